@@ -1,0 +1,1 @@
+"""Image folders, named datasets, text and torch datasets, as batches in a fixed order."""

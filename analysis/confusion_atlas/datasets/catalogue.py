@@ -1,0 +1,48 @@
+"""A list of labelled images that have not been decoded yet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from confusion_atlas.datasets.splits import hold_out
+
+
+@dataclass(frozen=True)
+class ImageList:
+    """``content`` identifies the images wherever they lie; ``version`` changes when one is touched."""
+
+    ids: list[str]
+    labels: np.ndarray
+    open: Callable[[int], Image.Image]
+    content: str
+    version: str = ""
+
+    def take(self, rows: np.ndarray) -> "ImageList":
+        return ImageList(
+            [self.ids[row] for row in rows],
+            self.labels[rows],
+            lambda index: self.open(int(rows[index])),
+            self.content,
+            self.version,
+        )
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    classes: list[str]
+    train: ImageList
+    val: ImageList
+    notes: list[str] = field(default_factory=list)
+
+
+CARVED_NOTE = (
+    "The dataset has no validation split, so a fifth of each class serves as one. "
+    "If the network trained on those samples, its accuracy there is flattering."
+)
+
+
+def carve_validation(classes: list[str], images: ImageList, notes: list[str]) -> Catalogue:
+    kept, held = hold_out(images.labels, seed=2)
+    return Catalogue(classes, images.take(kept), images.take(held), [*notes, CARVED_NOTE])

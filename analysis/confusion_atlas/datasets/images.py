@@ -1,0 +1,208 @@
+"""Decoding images once, and serving them as normalised batches."""
+
+import io
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from PIL import Image
+
+from confusion_atlas.datasets.catalogue import Catalogue, ImageList
+from confusion_atlas.datasets.samples import Data, to_device
+from confusion_atlas.datasets.splits import at_most
+from confusion_atlas.digests import digest
+from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.home import home
+from confusion_atlas.preprocessing import Preprocessing
+
+THUMBNAIL_SIDE = 96
+KEEP_DECODED_SECONDS = 7 * 24 * 3600
+UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_CHUNK = 256
+
+
+@dataclass
+class ImageSamples:
+    """``pixels`` is (images, height, width, channels) bytes, of which ``rows`` were readable."""
+
+    ids: list[str]
+    labels: np.ndarray
+    pixels: np.ndarray
+    rows: np.ndarray
+    preprocessing: Preprocessing
+
+    def batches(self, size: int, device: torch.device) -> Iterator[torch.Tensor]:
+        for start in range(0, len(self.ids), size):
+            yield self.inputs(np.arange(start, min(start + size, len(self.ids))), device)
+
+    def inputs(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+        """The given samples as a (rows, channels, height, width) tensor."""
+        return self.normalised(self.pixels[self.rows[rows]], device)
+
+    def normalised(self, pixels: np.ndarray, device: torch.device) -> torch.Tensor:
+        batch = to_device(torch.from_numpy(pixels), device)
+        assert isinstance(batch, torch.Tensor)
+        mean, std = self._statistics.to(device)
+        return batch.permute(0, 3, 1, 2).contiguous().float().sub_(mean).div_(std)
+
+    @cached_property
+    def _statistics(self) -> torch.Tensor:
+        return 255 * torch.tensor([self.preprocessing.mean, self.preprocessing.std])[:, :, None, None]
+
+    def previews(self, rows: np.ndarray) -> list[bytes]:
+        return [thumbnail(as_image(self.pixels[row])) for row in self.rows[rows]]
+
+
+def as_image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def thumbnail(image: Image.Image) -> bytes:
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=92 if image.width < 64 else 80, subsampling=0)
+    return buffer.getvalue()
+
+
+def prepare_images(
+    catalogue: Catalogue,
+    wanted: Preprocessing,
+    max_samples: int | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Data:
+    """Decode both splits. What ``wanted`` leaves open is taken from the training images."""
+    train, val = (part.take(at_most(part.labels, max_samples)) for part in (catalogue.train, catalogue.val))
+    settled = _settle_shape(train, wanted)
+    share = len(train.ids) / (len(train.ids) + len(val.ids))
+    train_pixels, train_rows = _decoded(train, settled, lambda done: progress(done * share))
+    val_pixels, val_rows = _decoded(val, settled, lambda done: progress(share + done * (1 - share)))
+    settled = _settle_statistics(train_pixels, train_rows, settled)
+
+    splits, unreadable = [], []
+    for images, pixels, rows in ((train, train_pixels, train_rows), (val, val_pixels, val_rows)):
+        kept = images.take(rows)
+        splits.append(ImageSamples(kept.ids, kept.labels, pixels, rows, settled))
+        unreadable += sorted(set(images.ids) - set(kept.ids))
+    notes = list(catalogue.notes)
+    if unreadable:
+        notes.append(f"Unreadable images were left out ({len(unreadable)}): {listing(unreadable)}.")
+    fingerprint = digest(train.content, val.content, splits[0].ids, splits[1].ids)
+    return Data(catalogue.classes, splits[0], splits[1], fingerprint, asdict(settled), notes)
+
+
+def _settle_shape(images: ImageList, wanted: Preprocessing) -> Preprocessing:
+    sizes: Counter[tuple[int, int]] = Counter()
+    grey = True
+    for row in np.linspace(0, len(images.ids) - 1, 64).astype(int):
+        with suppress(*UNREADABLE), images.open(row) as image:
+            sizes[image.height, image.width] += 1
+            grey &= image.mode in ("1", "L")
+    if not sizes:
+        raise AtlasError(f"The images cannot be read, for example {images.ids[0]}. Check the dataset.")
+    usual, count = sizes.most_common(1)[0]
+    if wanted.size is None and count <= sizes.total() / 2:
+        raise AtlasError(
+            f"The images come in many sizes ({listing((f'{w}×{h}' for h, w in sizes), 3)}). "
+            "Give the size that the model was trained on, as in --image-size 224."
+        )
+    return replace(wanted, size=wanted.size or usual, channels=wanted.channels or (1 if grey else 3))
+
+
+def _settle_statistics(pixels: np.ndarray, rows: np.ndarray, wanted: Preprocessing) -> Preprocessing:
+    channels = pixels.shape[-1]
+    if wanted.mean is None or wanted.std is None:
+        step = max(1, len(rows) * pixels[0].size // 20_000_000)
+        sample = torch.from_numpy(pixels[rows[::step]]).reshape(-1, channels).T.float() / 255
+        mean, std = (tuple(round(float(v), 4) for v in s) for s in (sample.mean(1), sample.std(1).clamp(1e-3)))
+        return replace(wanted, mean=wanted.mean or mean, std=wanted.std or std)
+    if not {len(wanted.mean), len(wanted.std)} <= {1, channels} or len(wanted.mean) != len(wanted.std):
+        raise AtlasError(
+            f"--mean has {len(wanted.mean)} values and --std has {len(wanted.std)}, but the model reads "
+            f"{channels}-channel images. Give one value for each channel."
+        )
+    return wanted
+
+
+def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
+    """One image as (height, width, channels) bytes."""
+    assert how.size is not None
+    height, width = how.size
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image = image.convert("L" if how.channels == 1 else "RGB")
+    resample = Image.Resampling[how.interpolation.upper()]
+    if how.crop is None:
+        image = image.resize((width, height), resample)
+    elif image.size != (width, height) or how.crop != 1:
+        scale = max(int(width / how.crop) / image.width, int(height / how.crop) / image.height)
+        image = image.resize((int(image.width * scale + 1e-6), int(image.height * scale + 1e-6)), resample)
+        left, top = round((image.width - width) / 2), round((image.height - height) / 2)
+        image = image.crop((left, top, left + width, top + height))
+    return np.asarray(image).reshape(height, width, -1)
+
+
+def _decoded(
+    images: ImageList, how: Preprocessing, progress: Callable[[float], None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels, mapped from a file that later jobs reuse, and the rows that were readable."""
+    key = digest(images.content, images.version, images.ids, how.size, how.channels, how.crop, how.interpolation)
+    path = home("images") / f"{key}.npy"
+    readable = path.with_suffix(".rows.npy")
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(OSError, ValueError, EOFError):
+            found = np.load(path, mmap_mode="r"), np.load(readable)
+            path.touch()
+            return found
+        readable.unlink(missing_ok=True)
+        _forget_unused(path.parent)
+        np.save(readable, _decode(images, how, path, progress))
+    return np.load(path, mmap_mode="r"), np.load(readable)
+
+
+def _decode(images: ImageList, how: Preprocessing, path: Path, progress: Callable[[float], None]) -> np.ndarray:
+    assert how.size is not None and how.channels is not None
+    shape = (len(images.ids), *how.size, how.channels)
+    needed, free = int(np.prod(shape)), shutil.disk_usage(path.parent).free
+    if needed > free:
+        raise AtlasError(
+            f"The decoded images need {needed / 1e9:.1f} GB in {path.parent}, which has {free / 1e9:.1f} GB "
+            "free. Use fewer with --max-samples, or point CONFUSION_ATLAS_HOME at a larger disk."
+        )
+    good = np.ones(shape[0], dtype=bool)
+
+    def chunk(start: int) -> np.ndarray:
+        pixels = np.zeros((min(_CHUNK, shape[0] - start), *shape[1:]), dtype=np.uint8)
+        for offset in range(len(pixels)):
+            try:
+                with images.open(start + offset) as image:
+                    pixels[offset] = fitted(image, how)
+            except UNREADABLE:
+                good[start + offset] = False
+        return pixels
+
+    # Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it.
+    threads = torch.get_num_threads() if how.size[0] >= 64 else 1
+    starts = range(0, shape[0], _CHUNK)
+    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for first in range(0, len(starts), threads):
+            for pixels in pool.map(chunk, starts[first : first + threads]):
+                file.write(pixels.tobytes())
+            progress(first / len(starts))
+    return np.flatnonzero(good)
+
+
+def _forget_unused(folder: Path) -> None:
+    for path in folder.glob("*.npy"):
+        with suppress(OSError):
+            if path.suffixes == [".npy"] and time.time() - path.stat().st_mtime > KEEP_DECODED_SECONDS:
+                path.unlink()

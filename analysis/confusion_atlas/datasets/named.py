@@ -1,0 +1,42 @@
+"""Datasets known by name: torchvision's three, and the subset that ships for the demo."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from torchvision import datasets
+
+from confusion_atlas.bundled import bundled
+from confusion_atlas.datasets.catalogue import Catalogue, ImageList
+from confusion_atlas.digests import digest
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.home import home
+
+TORCHVISION = {"cifar10": datasets.CIFAR10, "cifar100": datasets.CIFAR100, "fashion-mnist": datasets.FashionMNIST}
+DEMO = "fashion-mnist-demo"
+NAMES = (*TORCHVISION, DEMO)
+
+
+def read_named(name: str, root: Path | None = None) -> Catalogue:
+    """Load from ``root``, torchvision's download folder. Without one, download to the cache."""
+    if name == DEMO:
+        with np.load(bundled("fashion-mnist", "subset.npz")) as file:
+            train, val = (_in_memory(s, file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "test"))
+        return Catalogue(list(datasets.FashionMNIST.classes), train, val)
+    try:
+        parts = [TORCHVISION[name](root or home("datasets"), train, download=not root) for train in (True, False)]
+    except (RuntimeError, OSError) as error:
+        where = f"is not in {root}" if root else f"could not be downloaded ({error})"
+        raise AtlasError(
+            f"The dataset {name} {where}. Name the folder that torchvision downloaded it to, as in {name}:./data"
+        ) from error
+    train, val = (
+        _in_memory(split, np.asarray(part.data), np.asarray(part.targets))
+        for split, part in zip(("train", "test"), parts, strict=True)
+    )
+    return Catalogue(list(parts[0].classes), train, val)
+
+
+def _in_memory(split: str, pixels: np.ndarray, labels: np.ndarray) -> ImageList:
+    ids = [f"{split}/{index}" for index in range(len(labels))]
+    return ImageList(ids, labels.astype(np.int64), lambda i: Image.fromarray(pixels[i]), digest(pixels, labels))

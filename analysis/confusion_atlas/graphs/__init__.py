@@ -1,0 +1,1 @@
+"""Metrics, communities, tracking and layout of confusion graphs. Values in, values out."""

@@ -1,0 +1,1 @@
+"""The durable job queue, its client and the worker."""

@@ -1,0 +1,1 @@
+"""Model specs, checkpoints and the choice of layers."""

@@ -1,0 +1,1 @@
+"""Activation capture, pooling and the probe solvers. Values in, values out."""

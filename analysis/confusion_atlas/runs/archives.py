@@ -1,0 +1,107 @@
+"""An epoch's two files: NumPy archives with a JSON header, and no pickle."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.files import replacing
+from confusion_atlas.frames import Confusions, Frame, FrameKey
+from confusion_atlas.graphs.views import View
+from confusion_atlas.runs.records import Checkpoint, EpochHeader, MeasuredFrame, Record, ViewedFrame, ViewHeader
+
+R = TypeVar("R", bound=Record)
+
+
+class DamagedFile(AtlasError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path.parent.name}/{path.name} in the run {path.parent.parent.name} is damaged. "
+            "Restore it, or repeat the command that made the run."
+        )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            yield archive
+    except (OSError, ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise DamagedFile(path) from error
+
+
+def header_of(archive: Any, record: type[R]) -> R:
+    return record.model_validate_json(archive["header"].tobytes())
+
+
+def _write(path: Path, header: Record, arrays: dict[str, Any]) -> None:
+    arrays["header"] = np.frombuffer(header.model_dump_json(by_alias=True).encode(), dtype=np.uint8)
+    with replacing(path) as file:
+        np.savez_compressed(file, **arrays)
+
+
+def _narrow(indices: np.ndarray) -> np.ndarray:
+    return indices.astype(np.min_scalar_type(int(indices.max(initial=0))))
+
+
+def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Frame]) -> None:
+    arrays: dict[str, Any] = {}
+    for index, frame in enumerate(frames):
+        if frame.predicted is None:
+            cells = frame.confusions
+            arrays[f"{index}.cells"] = _narrow(np.stack([cells.true, cells.predicted]))
+            arrays[f"{index}.count"] = _narrow(cells.count) if cells.counted else cells.count
+        else:
+            arrays[f"{index}.predicted"] = _narrow(frame.predicted)
+        if frame.confidence is not None:
+            arrays[f"{index}.confidence"] = frame.confidence.astype(np.float16)
+    records = [MeasuredFrame(**MeasuredFrame.fields(f.key), digest=f.confusions.digest, probe=f.probe) for f in frames]
+    _write(path, EpochHeader(checkpoint=checkpoint, frames=records), arrays)
+
+
+def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, labels: np.ndarray | None) -> Frame:
+    """``labels`` are the true classes of the split's samples, where the run lists them."""
+    index = [record.key(key.epoch) for record in header.frames].index(key)
+    record = header.frames[index]
+    predicted, confidence = archive.get(f"{index}.predicted"), archive.get(f"{index}.confidence")
+    if predicted is None:
+        true, taken_for = archive[f"{index}.cells"]
+        confusions = Confusions.of(classes, true, taken_for, archive[f"{index}.count"])
+    elif labels is None:
+        raise LookupError("the split's samples are missing")
+    else:
+        confusions = Confusions.of(classes, labels, predicted)
+    if confusions.digest != record.digest or confusions.true.max(initial=0) >= classes:
+        raise ValueError("the frame does not match its fingerprint")
+    return Frame(key, confusions, predicted, confidence, record.probe)
+
+
+def write_views(
+    path: Path, views: Mapping[FrameKey, View], digests: Mapping[FrameKey, str], follows: str, next_community: int
+) -> None:
+    records = [
+        ViewedFrame(**ViewedFrame.fields(key), digest=digests[key], communities=view.communities, metrics=view.metrics)
+        for key, view in views.items()
+    ]
+    arrays = {
+        "community": np.stack([view.community for view in views.values()]).astype(np.int32),
+        "position": np.stack([view.position for view in views.values()]),
+    }
+    _write(path, ViewHeader(follows=follows, next_community=next_community, frames=records), arrays)
+
+
+def read_views(path: Path, epoch: int, digests: Mapping[FrameKey, str]) -> tuple[ViewHeader, dict[FrameKey, View]]:
+    """The stored views of the frames that still have the given ``digests``."""
+    with opened(path) as archive:
+        header = header_of(archive, ViewHeader)
+        parts = zip(header.frames, archive["community"], archive["position"], strict=True)
+        return header, {
+            record.key(epoch): View(community, position, record.communities, record.metrics)
+            for record, community, position in parts
+            if digests.get(record.key(epoch)) == record.digest
+        }

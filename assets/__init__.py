@@ -1,0 +1,1 @@
+"""Style sheets and scripts of the Confusion Atlas dashboard."""
