@@ -16,7 +16,7 @@ class Options(Spec):
     """How to analyse, whatever the model and the data come from. docs/reference.md describes each."""
 
     layers: tuple[str, ...] = ()
-    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] | None = None
+    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.0, 1.0), min_length=1)
     mean: tuple[float, ...] | None = None
     std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
     image_size: int | None = Field(None, gt=0)

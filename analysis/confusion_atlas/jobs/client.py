@@ -1,0 +1,71 @@
+"""Submitting work and following it."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.queue import Job
+from confusion_atlas.jobs.workers import ensure_workers
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.writer import check_destination
+from confusion_atlas.specs import AnalysisSpec, Options, TrainingSpec, checked
+
+POLL_SECONDS = 0.2
+NOT_YOURS = (
+    "More can be computed only for a run that you made on this machine from a model spec. "
+    "A run never says which code to execute."
+)
+
+
+def submit(spec: AnalysisSpec | TrainingSpec) -> Job:
+    """Queue the work and see that a worker is there. Mistakes that show without torch are refused here."""
+    if isinstance(spec, AnalysisSpec):
+        check_destination(spec.out)
+        if spec.checkpoints is not None and not spec.checkpoints.exists():
+            raise AtlasError(f"The checkpoints {spec.checkpoints} do not exist. Give a checkpoint file or a folder of them.")
+        file = spec.model.rpartition(":")[0]
+        if file.endswith(".py") and not Path(file).is_file():
+            raise AtlasError(f"The model file {file} does not exist. Check the path before the colon in --model.")
+    return _start(Job(spec=spec))
+
+
+def retry(job_id: str) -> Job:
+    job = queue.get_job(job_id)
+    return job if job.active else _start(Job(spec=job.spec, context=job.context))
+
+
+def extend(run: RunFolder, layer: str | None, lam: float | None) -> Job:
+    """Ask for a further layer or λ in every epoch of a run that this user made."""
+    made = queue.job_that_made(run.manifest.id, run.path)
+    if made is None:
+        raise AtlasError(NOT_YOURS)
+    probed = [key for key in run.records if key.lam is not None]
+    layers = dict.fromkeys([*(key.layer for key in probed), *([layer] if layer else [])])
+    lambdas = {key.lam for key in probed} | ({lam} if lam is not None else set())
+    more = {"layers": tuple(layers), "lambdas": tuple(lambdas) or made.spec.options.lambdas}
+    options = checked(Options, **{**dict(made.spec.options), **more})
+    return _start(Job(spec=made.spec.model_copy(update={"options": options}), context=made.context))
+
+
+def _start(job: Job) -> Job:
+    job = queue.enqueue(job)
+    ensure_workers()
+    return job
+
+
+def wait(job: Job, watch: Callable[[Job], None] = lambda job: None) -> Job:
+    """Block until the job is done, and raise its error if it is not. Ctrl-C cancels it."""
+    try:
+        while (job := queue.get_job(job.id)).active:
+            watch(job)
+            ensure_workers()
+            time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        queue.cancel(job.id)
+        raise
+    watch(job)
+    if job.state != "done":
+        raise AtlasError(job.message)
+    return job

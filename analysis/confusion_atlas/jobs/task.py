@@ -1,0 +1,87 @@
+"""The process in which one job runs. This is the only module of ``jobs`` that reaches torch."""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.jobs import queue
+from confusion_atlas.reporting import Reporter
+from confusion_atlas.runs.folder import is_run, read_manifest
+from confusion_atlas.specs import AnalysisSpec
+
+MOST_CRASHES = 2
+REPORT_SECONDS = 0.3
+
+
+class JobReporter(Reporter):
+    def __init__(self, job: queue.Job) -> None:
+        self.job = job
+        self._reported = 0.0
+
+    def _change(self, **fields: object) -> None:
+        self.job = queue.change(self.job.id, lambda job: fields if job.state == "running" else {})
+
+    def progress(self, message: str, share: float) -> None:
+        if message != self.job.message or time.monotonic() - self._reported > REPORT_SECONDS:
+            self._reported = time.monotonic()
+            self._change(message=message, share=share)
+
+    def note(self, text: str) -> None:
+        self._change(notes=list(dict.fromkeys([*self.job.notes, text])))
+
+    def problem(self, text: str) -> None:
+        self._change(problems=list(dict.fromkeys([*self.job.problems, text])))
+
+    def begin(self, piece: str | None) -> bool:
+        if piece is None:
+            self._change(piece=None, attempts=0)
+        elif self.job.crashes.count(piece) >= MOST_CRASHES:
+            self.problem(f"{piece} was skipped: the process died {MOST_CRASHES} times on it. It may be short of memory.")
+            return False
+        else:
+            self._change(piece=piece)
+        return True
+
+    def finish(self, state: str, message: str) -> None:
+        self._change(state=state, message=message, piece=None, share=1.0 if state == "done" else self.job.share)
+
+
+def _exit_with_worker() -> None:
+    """The worker holds our standard input open. If it dies, the next worker takes the job over."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+def run(job_id: str, device: str) -> None:
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    reporter = JobReporter(queue.get_job(job_id))
+    try:
+        import torch
+
+        from confusion_atlas.pipeline import commands
+
+        job = reporter.job
+        if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
+            torch.cuda.set_device(device)
+        sys.path.insert(0, str(Path.cwd()))
+
+        def opened(spec: AnalysisSpec) -> None:
+            if is_run(job.target):
+                queue.remember(read_manifest(job.target).id, job.model_copy(update={"spec": spec}))
+
+        reporter.finish("done", commands.run_spec(job.spec, reporter, opened))
+    except AtlasError as error:
+        reporter.finish("failed", str(error))
+    except Exception as error:
+        traceback.print_exc()
+        reporter.finish("failed", f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    run(*sys.argv[1:])
+    sys.stdout.flush()
+    os._exit(0)  # a model's stray threads must not hold up the next job

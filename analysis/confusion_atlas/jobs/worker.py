@@ -1,0 +1,98 @@
+"""The worker: claims one device's jobs and runs each in a process of its own.
+
+The user's model is thus imported afresh for each job, a crash takes only that job with it, and
+cancelling is immediate. The worker itself stays small and never imports torch.
+"""
+
+import math
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+from filelock import Timeout
+
+from confusion_atlas.home import home
+from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.queue import Job
+from confusion_atlas.jobs.workers import devices_for, worker_lock
+
+POLL_SECONDS = 0.2
+HEARTBEAT_SECONDS = 5
+
+
+def work(device: str, idle_seconds: float = math.inf) -> bool:
+    """Run jobs until none has come for ``idle_seconds``. False if the device has a worker already."""
+
+    def accepts(job: Job) -> bool:
+        return device in devices_for(job)
+
+    while True:
+        try:
+            lock = worker_lock(device).acquire(timeout=1)
+        except Timeout:
+            return False
+        with lock:
+            last = time.monotonic()
+            while time.monotonic() - last < idle_seconds:
+                if job := queue.claim(device, accepts):
+                    _supervise(job, device)
+                    last = time.monotonic()
+                else:
+                    time.sleep(POLL_SECONDS)
+        # Whoever submitted a job just now saw our lock, and started no worker.
+        if not any(job.state == "queued" and accepts(job) for job in queue.all_jobs()):
+            return True
+
+
+def _supervise(job: Job, device: str) -> None:
+    environment = {**os.environ, **job.context.environment, "CONFUSION_ATLAS_HOME": str(home())}
+    log_path = home("logs") / f"{job.id}.log"
+    try:
+        with log_path.open("ab") as log:
+            task = subprocess.Popen(
+                [job.context.python, "-P", "-m", "confusion_atlas.jobs.task", job.id, device],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=job.context.folder,
+                env={name: value for name, value in environment.items() if value is not None},
+                start_new_session=True,
+            )
+    except OSError as error:
+        message = f"The job could not be started: {error}."
+        queue.change(job.id, lambda _: {"state": "failed", "message": message})
+        return
+    try:
+        while task.poll() is None and (job := queue.get_job(job.id)).state != "cancelled":
+            if time.time() - job.heartbeat > HEARTBEAT_SECONDS:
+                queue.change(job.id, lambda _: {"heartbeat": time.time()})
+            time.sleep(POLL_SECONDS)
+    finally:
+        _end(task)
+    cause = f"signal {-task.returncode}" if task.returncode < 0 else f"exit status {task.returncode}"
+    queue.change(job.id, lambda job: _after_exit(job, f"The process died ({cause}). Its output is in {log_path}."))
+    if log_path.stat().st_size == 0:
+        log_path.unlink()
+
+
+def _end(task: subprocess.Popen[bytes]) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(task.pid).children(recursive=True) if task.poll() is None else ():
+            child.kill()
+    task.kill()
+    task.communicate()
+
+
+def _after_exit(job: Job, cause: str) -> dict[str, object]:
+    if job.state != "running":
+        return {}
+    if job.piece is None:
+        return {"state": "failed", "message": cause}
+    return {"state": "queued", "attempts": 0, "crashes": [*job.crashes, job.piece], "message": cause}
+
+
+if __name__ == "__main__":
+    work(sys.argv[1], float(sys.argv[2]))
