@@ -88,6 +88,13 @@ class Confusions:
         return self.true != self.predicted
 
     @cached_property
+    def correct(self) -> np.ndarray:
+        """The diagonal."""
+        diagonal = np.zeros(self.classes, self.count.dtype)
+        diagonal[self.true[~self.errors]] = self.count[~self.errors]
+        return diagonal
+
+    @cached_property
     def adjacency(self) -> sparse.csr_matrix:
         """A: each row divided by its sum, with a zero diagonal."""
         true, predicted = self.true[self.errors], self.predicted[self.errors]

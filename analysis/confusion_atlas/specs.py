@@ -1,5 +1,7 @@
 """What a user asks for. Specs are kept in the user's own queue, never in a run."""
 
+import operator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -30,6 +32,9 @@ class Options(Spec):
     memory_gb: float | None = Field(None, gt=0)
     recipe: Literal["pooled", "paper"] = "pooled"
     seeds: int = Field(1, ge=1, le=100)
+    probe_rate: float | None = Field(None, gt=0)
+    probe_batch_size: int | None = Field(None, gt=0)
+    probe_weight_decay: float | None = Field(None, ge=0)
 
 
 class AnalysisSpec(Spec):
@@ -39,6 +44,7 @@ class AnalysisSpec(Spec):
     model_args: dict[str, Any] = {}
     checkpoints: Path | None = None
     data: str
+    cluster: str | None = None
     options: Options = Options()
 
 
@@ -48,8 +54,11 @@ class TrainingSpec(Spec):
     kind: Literal["train"] = "train"
     out: Path
     data: str
-    network: str = "resnet10"
+    network: str = "convnet"
     width: int = Field(32, gt=0)
+    depth: int = Field(6, gt=0)
+    hierarchy_aware: bool = False
+    recipe: str | None = None
     epochs: int = Field(12, gt=0)
     seed: int = Field(0, ge=0)
     order_seed: int = Field(0, ge=0)
@@ -57,6 +66,38 @@ class TrainingSpec(Spec):
     options: Options = Options()
 
 
+class TaxonomySpec(Spec):
+    """``out`` is the run. ``epochs`` is empty for all of them."""
+
+    kind: Literal["taxonomy"] = "taxonomy"
+    out: Path
+    hierarchy: str | None = None
+    senses: Path | None = None
+    threshold: float = Field(0.3, ge=0.1, lt=1)
+    embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(("fastrp",), min_length=1)
+    epochs: tuple[int, ...] = ()
+
+
+class Experiment(Spec):
+    """Change the images of two classes, or with ``upload`` put an edited image in the place of ``sample``."""
+
+    epoch: int
+    true: int = Field(ge=0)
+    predicted: int = Field(ge=0)
+    change: Literal["hue", "greyscale", "blur", "centre", "border", "upload"]
+    degrees: int = Field(0, ge=-180, le=180)
+    sample: int = Field(0, ge=0)
+    upload: str = Field("", pattern=r"^[0-9a-f]*$")
+
+
+class ExperimentSpec(Spec):
+    kind: Literal["experiment"] = "experiment"
+    out: Path
+    analysis: AnalysisSpec
+    experiment: Experiment
+
+
+JobSpec = AnalysisSpec | TrainingSpec | TaxonomySpec | ExperimentSpec
 S = TypeVar("S", bound=Spec)
 
 
@@ -70,3 +111,20 @@ def checked(spec: type[S], **fields: Any) -> S:
         if problem["type"] == "extra_forbidden":
             raise AtlasError(f"There is no option {name!r}. Choose from: {', '.join(spec.model_fields)}.") from None
         raise AtlasError(f"{name} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+
+def options_of(given: Mapping[str, Any]) -> Options:
+    """Options as Python callers write them: arrays for tuples, numbers as class names, one value for a list of one."""
+    fields = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items() if value is not None}
+    for name in ("layers", "lambdas", "mean", "std"):
+        if isinstance(fields.get(name), str | int | float):
+            fields[name] = [fields[name]]
+    if isinstance(fields.get("classes"), list | tuple | range):
+        fields["classes"] = tuple(map(str, fields["classes"]))
+    return checked(Options, **{name: str(value) if name in ("device", "target") else value for name, value in fields.items()})
+
+
+def checked_epoch(epoch: Any) -> int:
+    if not hasattr(epoch, "__index__") or operator.index(epoch) < 0:
+        raise AtlasError(f"The epoch cannot be {epoch!r}. Give a whole number from 0.")
+    return operator.index(epoch)

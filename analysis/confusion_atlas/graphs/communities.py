@@ -24,7 +24,7 @@ class Detection:
 DEFAULT_DETECTION = Detection()
 
 
-def find_communities(adjacency: sparse.csr_matrix, detection: Detection = DEFAULT_DETECTION) -> np.ndarray:
+def find_communities(adjacency: sparse.csr_matrix, detection: Detection = DEFAULT_DETECTION, seeds: int = LOUVAIN_SEEDS) -> np.ndarray:
     """Each class's community, numbered from the largest. A class with no edge has ``NO_COMMUNITY``."""
     if detection.method not in METHODS:
         raise unknown("community method", detection.method, METHODS)
@@ -33,7 +33,7 @@ def find_communities(adjacency: sparse.csr_matrix, detection: Detection = DEFAUL
     if len(linked):
         graph = adjacency[linked][:, linked]
         if detection.method == "louvain":
-            labels = louvain(graph, detection.resolution)
+            labels = louvain(graph, detection.resolution, seeds)
         else:
             labels = _propagation(graph) if detection.method == "propagation" else _infomap(graph)
         _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.errors import AtlasError, unknown
 from confusion_atlas.jobs import queue
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.jobs.workers import ensure_workers
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.writer import check_destination
-from confusion_atlas.specs import AnalysisSpec, Options, TrainingSpec, checked
+from confusion_atlas.specs import AnalysisSpec, Experiment, ExperimentSpec, JobSpec, Options, checked
 
 POLL_SECONDS = 0.2
 NOT_YOURS = (
@@ -19,7 +19,7 @@ NOT_YOURS = (
 )
 
 
-def submit(spec: AnalysisSpec | TrainingSpec) -> Job:
+def submit(spec: JobSpec) -> Job:
     """Queue the work and see that a worker is there. Mistakes that show without torch are refused here."""
     if isinstance(spec, AnalysisSpec):
         check_destination(spec.out)
@@ -36,17 +36,30 @@ def retry(job_id: str) -> Job:
     return job if job.active else _start(Job(spec=job.spec, context=job.context))
 
 
+def _made(run: RunFolder) -> tuple[AnalysisSpec, queue.Context]:
+    made = queue.job_that_made(run.manifest.id, run.path)
+    if made is None or not isinstance(made.spec, AnalysisSpec):
+        raise AtlasError(NOT_YOURS)
+    return made.spec, made.context
+
+
+def try_change(run: RunFolder, experiment: Experiment) -> Job:
+    """Ask for the model of a run that this user made to be run on changed images."""
+    spec, context = _made(run)
+    return _start(Job(spec=ExperimentSpec(out=spec.out, analysis=spec, experiment=experiment), context=context))
+
+
 def extend(run: RunFolder, layer: str | None, lam: float | None) -> Job:
     """Ask for a further layer or λ in every epoch of a run that this user made."""
-    made = queue.job_that_made(run.manifest.id, run.path)
-    if made is None:
-        raise AtlasError(NOT_YOURS)
+    spec, context = _made(run)
+    if layer and layer not in run.manifest.available_layers:
+        raise unknown("layer", layer, run.manifest.available_layers)
     probed = [key for key in run.records if key.lam is not None]
     layers = dict.fromkeys([*(key.layer for key in probed), *([layer] if layer else [])])
     lambdas = {key.lam for key in probed} | ({lam} if lam is not None else set())
-    more = {"layers": tuple(layers), "lambdas": tuple(lambdas) or made.spec.options.lambdas}
-    options = checked(Options, **{**dict(made.spec.options), **more})
-    return _start(Job(spec=made.spec.model_copy(update={"options": options}), context=made.context))
+    more = {"layers": tuple(layers), "lambdas": tuple(lambdas) or spec.options.lambdas}
+    options = checked(Options, **{**dict(spec.options), **more})
+    return _start(Job(spec=spec.model_copy(update={"options": options}), context=context))
 
 
 def _start(job: Job) -> Job:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from confusion_atlas.caches import open_cache
 from confusion_atlas.errors import unknown
-from confusion_atlas.specs import AnalysisSpec, TrainingSpec
+from confusion_atlas.specs import JobSpec
 
 MOST_ATTEMPTS = 5
 STALE_SECONDS = 120
@@ -34,7 +34,7 @@ class Job(BaseModel):
     """``piece`` is the checkpoint in hand. ``crashes`` lists those during which the process died."""
 
     id: str = Field(default_factory=lambda: uuid.uuid4().hex[:8])
-    spec: AnalysisSpec | TrainingSpec = Field(discriminator="kind")
+    spec: JobSpec = Field(discriminator="kind")
     context: Context = Field(default_factory=Context)
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     submitted: float = Field(default_factory=time.time)

@@ -10,7 +10,7 @@ from pathlib import Path
 from confusion_atlas.errors import AtlasError
 from confusion_atlas.jobs import queue
 from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.folder import is_run, read_manifest
+from confusion_atlas.runs.folder import read_manifest
 from confusion_atlas.specs import AnalysisSpec
 
 MOST_CRASHES = 2
@@ -40,7 +40,6 @@ class JobReporter(Reporter):
         if piece is None:
             self._change(piece=None, attempts=0)
         elif self.job.crashes.count(piece) >= MOST_CRASHES:
-            self.problem(f"{piece} was skipped: the process died {MOST_CRASHES} times on it. It may be short of memory.")
             return False
         else:
             self._change(piece=piece)
@@ -56,26 +55,39 @@ def _exit_with_worker() -> None:
     os._exit(1)
 
 
+def _carry_out(job: queue.Job, device: str, reporter: Reporter) -> str:
+    spec = job.spec
+    if spec.kind == "taxonomy":
+        from confusion_atlas.runs.extraction import extract_taxonomies
+
+        return extract_taxonomies(spec, reporter)
+    import torch
+
+    from confusion_atlas.pipeline import commands, experiments
+
+    if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
+        torch.cuda.set_device(device)
+    sys.path.insert(0, str(Path.cwd()))
+
+    def opened(analysis: AnalysisSpec) -> None:
+        queue.remember(read_manifest(job.target).id, job.model_copy(update={"spec": analysis}))
+
+    if spec.kind == "experiment":
+        return experiments.run_experiment(spec, reporter)
+    if spec.kind == "train":
+        return commands.run_training(spec, reporter, opened)
+    return commands.run_analysis(spec, reporter, opened)
+
+
 def run(job_id: str, device: str) -> None:
     threading.Thread(target=_exit_with_worker, daemon=True).start()
     reporter = JobReporter(queue.get_job(job_id))
     try:
-        import torch
-
-        from confusion_atlas.pipeline import commands
-
-        job = reporter.job
-        if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
-            torch.cuda.set_device(device)
-        sys.path.insert(0, str(Path.cwd()))
-
-        def opened(spec: AnalysisSpec) -> None:
-            if is_run(job.target):
-                queue.remember(read_manifest(job.target).id, job.model_copy(update={"spec": spec}))
-
-        reporter.finish("done", commands.run_spec(job.spec, reporter, opened))
+        reporter.finish("done", _carry_out(reporter.job, device, reporter))
     except AtlasError as error:
         reporter.finish("failed", str(error))
+    except OSError as error:
+        reporter.finish("failed", f"{error}. Finished checkpoints are kept: put that right, and retry.")
     except Exception as error:
         traceback.print_exc()
         reporter.finish("failed", f"{type(error).__name__}: {error}")

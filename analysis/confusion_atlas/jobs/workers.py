@@ -28,7 +28,9 @@ def default_devices() -> list[str]:
 
 
 def devices_for(job: Job) -> list[str]:
-    device = job.spec.options.device
+    if job.spec.kind == "taxonomy":
+        return ["cpu"]
+    device = (job.spec.analysis if job.spec.kind == "experiment" else job.spec).options.device
     return {"auto": default_devices(), "cuda": [d for d in default_devices() if d != "cpu"] or ["cuda:0"]}.get(device, [device])
 
 
@@ -45,17 +47,23 @@ def is_running(device: str) -> bool:
 
 
 _started: dict[str, subprocess.Popen[bytes]] = {}
+_starting = threading.Lock()
 
 
 def ensure_workers() -> None:
     """Start a worker for each device that has work and none. It outlives us, and ends when idle."""
     for device in {device for job in all_jobs() if job.active for device in devices_for(job)}:
-        key = str(worker_lock(device).lock_file)
-        if (key in _started and _started[key].poll() is None) or is_running(device):
-            continue
+        start_unless_running(device, ["confusion_atlas.jobs.worker", device, str(IDLE_SECONDS)])
+
+
+def start_unless_running(name: str, module_and_arguments: list[str]) -> None:
+    key = str(worker_lock(name).lock_file)
+    with _starting:
+        if (key in _started and _started[key].poll() is None) or is_running(name):
+            return
         with (home("logs") / "worker.log").open("ab") as log:
             _started[key] = subprocess.Popen(
-                [sys.executable, "-m", "confusion_atlas.jobs.worker", device, str(IDLE_SECONDS)],
+                [sys.executable, "-m", *module_and_arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -64,3 +72,9 @@ def ensure_workers() -> None:
                 start_new_session=True,
             )
         threading.Thread(target=_started[key].wait, daemon=True).start()
+
+
+def stop_own(name: str) -> None:
+    """End the worker of that name, if this process started it."""
+    if started := _started.get(str(worker_lock(name).lock_file)):
+        started.kill()

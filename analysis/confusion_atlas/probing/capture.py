@@ -26,6 +26,11 @@ class Layer:
     pooling: Pooling
     features: int
 
+    @property
+    def neurons(self) -> int:
+        """Its channels. The features of one channel lie side by side."""
+        return self.shape[self.pooling.channel_axis - 1]
+
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:

@@ -18,6 +18,11 @@ PENALTY_PER_FEATURE = 0.08
 COVARIANCE_ROWS_PER_FEATURE = 12
 CHUNK_VALUES = {"cpu": 2**20}
 ACCELERATOR_CHUNK_VALUES = 2**27
+# These four change how soon the solver arrives, not where. They were tuned on CIFAR-100 features.
+CURVATURE = 0.3
+MEAN_SHIFT = 0.5
+START_SHRINKAGE = 4.0
+START_SCALE = 0.5
 
 
 def choose_penalty(samples: int, features: int) -> float:
@@ -25,11 +30,15 @@ def choose_penalty(samples: int, features: int) -> float:
     return PENALTY_PER_FEATURE * features / samples
 
 
-def _chunks(features: torch.Tensor, device: torch.device, width: int = 0) -> Iterator[tuple[slice, torch.Tensor]]:
+def chunks(
+    features: torch.Tensor, device: torch.device, width: int = 0, rows: torch.Tensor | None = None
+) -> Iterator[tuple[slice, torch.Tensor]]:
+    """All rows, or the given ones, in float32 pieces that suit the device's cache."""
     values = CHUNK_VALUES.get(device.type, ACCELERATOR_CHUNK_VALUES)
-    size = max(1024, values // max(features.shape[1], width))
-    for start in range(0, len(features), size):
-        yield slice(start, start + size), features[start : start + size].to(device, non_blocking=True)
+    size = max(min(1024, 2**25 // features.shape[1] + 1), values // max(features.shape[1], width))
+    for start in range(0, len(features if rows is None else rows), size):
+        part = slice(start, start + size)
+        yield part, features[part if rows is None else rows[part]].to(device, torch.float32, non_blocking=True)
 
 
 def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
@@ -37,7 +46,7 @@ def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
     fitting, device = features[:fitting_rows], features.device
     rough = fitting[:1024].mean(0)
     total, squares = torch.zeros(2, features.shape[1], device=device)
-    for _, chunk in _chunks(fitting, device):
+    for _, chunk in chunks(fitting, device):
         centred = chunk - rough
         total += centred.sum(0)
         squares += centred.square_().sum(0)
@@ -46,7 +55,7 @@ def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
     # A dead channel varies by rounding alone, which must not be blown up into a feature.
     factor = torch.where(spread > 1e-5 * mean.abs(), 1 / spread, 0)
     check = mean.sum() + spread.sum()
-    for _, chunk in _chunks(features, device):
+    for _, chunk in chunks(features, device):
         check += chunk.sub_(mean).mul_(factor).sum()
     return bool(check.isfinite())
 
@@ -65,7 +74,7 @@ class Probe:
         """Each row's class, and the probability given to it."""
         best = [
             torch.addmm(self.weights[-1], chunk, self.weights[:-1]).softmax(1).max(1)
-            for _, chunk in _chunks(features, self.weights.device, len(self.classes))
+            for _, chunk in chunks(features, self.weights.device, len(self.classes))
         ]
         return self.classes[torch.cat([part.indices for part in best])], torch.cat([part.values for part in best])
 
@@ -79,7 +88,7 @@ class Solver:
     def _class_sums(self, labels: torch.Tensor, classes: int) -> torch.Tensor:
         """(features + 1, classes): each class's share of the mean of the features, and of the samples."""
         sums = torch.zeros(classes, self.features.shape[1], device=self.device)
-        for rows, chunk in _chunks(self.features, self.device):
+        for rows, chunk in chunks(self.features, self.device):
             sums.index_add_(0, labels[rows], chunk)
         return torch.cat([sums.T, torch.bincount(labels, minlength=classes)[None]]) / len(labels)
 
@@ -94,7 +103,7 @@ class Solver:
         sample = self.features[: max(4096, COVARIANCE_ROWS_PER_FEATURE * width)]
         means = (self._true_sums[:-1] / self._true_sums[-1].clamp(min=1e-12)).T.contiguous()
         covariance = torch.zeros(width, width, device=self.device)
-        for rows, chunk in _chunks(sample, self.device):
+        for rows, chunk in chunks(sample, self.device):
             centred = chunk - means[self.true[: len(sample)][rows]]
             covariance.addmm_(centred.T, centred)
         where = "cpu" if self.device.type == "mps" else self.device
@@ -112,15 +121,15 @@ class Solver:
         target = target[:, present].contiguous()
         shares, means = target[-1], target[:-1] / target[-1]
         values, vectors = self._within_class
-        stiffness = CURV * shares * values[:, None] + self.penalty
+        stiffness = CURVATURE * shares * values[:, None] + self.penalty
 
         def precondition(gradient: torch.Tensor) -> torch.Tensor:
             """Inverts each class's block of the Hessian, as if its uncertain samples lay around its mean."""
-            weights = vectors @ (vectors.T @ (gradient[:-1] - MU * means * gradient[-1]) / stiffness)
-            return torch.cat([weights, (gradient[-1] / (CURV * shares) - MU * (means * weights).sum(0))[None]])
+            weights = vectors @ (vectors.T @ (gradient[:-1] - MEAN_SHIFT * means * gradient[-1]) / stiffness)
+            return torch.cat([weights, (gradient[-1] / (CURVATURE * shares) - MEAN_SHIFT * (means * weights).sum(0))[None]])
 
         # Linear discriminant analysis, shrunk by the penalty, is a close first guess.
-        guess = vectors @ (vectors.T @ means / (values[:, None] + SHR * self.penalty / shares)) * INIT
+        guess = vectors @ (vectors.T @ means / (values[:, None] + START_SHRINKAGE * self.penalty / shares)) * START_SCALE
         start = torch.cat([guess, (shares.log() - (means * guess).sum(0) / 2)[None]])
         found = minimise(lambda weights: self._loss(weights, target), precondition, start, tolerance, MOST_PASSES)
         return Probe(found.point, present, self.penalty, found.converged, found.losses)
@@ -128,7 +137,7 @@ class Solver:
     def _loss(self, weights: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The labels enter only through ``target``, their product with the features."""
         partition, gradient = torch.zeros((), device=self.device), torch.zeros_like(weights)
-        for _, chunk in _chunks(self.features, self.device, weights.shape[1]):
+        for _, chunk in chunks(self.features, self.device, weights.shape[1]):
             scores = torch.addmm(weights[-1], chunk, weights[:-1])
             top = scores.amax(1, keepdim=True)
             # The floor keeps the product below clear of denormal numbers, which are a hundred times slower.

@@ -1,4 +1,4 @@
-"""An epoch's two files: NumPy archives with a JSON header, and no pickle."""
+"""An epoch's files: NumPy archives with a JSON header, and no pickle."""
 
 import zipfile
 import zlib
@@ -13,7 +13,8 @@ from confusion_atlas.errors import AtlasError
 from confusion_atlas.files import replacing
 from confusion_atlas.frames import Confusions, Frame, FrameKey
 from confusion_atlas.graphs.views import View
-from confusion_atlas.runs.records import Checkpoint, EpochHeader, MeasuredFrame, Record, ViewedFrame, ViewHeader
+from confusion_atlas.runs.records import Checkpoint, EpochHeader, MeasuredFrame, NeuronHeader, Record, ViewedFrame, ViewHeader
+from confusion_atlas.taxonomy.coactivation import Coactivation
 
 R = TypeVar("R", bound=Record)
 
@@ -39,7 +40,7 @@ def header_of(archive: Any, record: type[R]) -> R:
     return record.model_validate_json(archive["header"].tobytes())
 
 
-def _write(path: Path, header: Record, arrays: dict[str, Any]) -> None:
+def write_archive(path: Path, header: Record, arrays: dict[str, Any]) -> None:
     arrays["header"] = np.frombuffer(header.model_dump_json(by_alias=True).encode(), dtype=np.uint8)
     with replacing(path) as file:
         np.savez_compressed(file, **arrays)
@@ -61,7 +62,7 @@ def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Fra
         if frame.confidence is not None:
             arrays[f"{index}.confidence"] = frame.confidence.astype(np.float16)
     records = [MeasuredFrame(**MeasuredFrame.fields(f.key), digest=f.confusions.digest, probe=f.probe) for f in frames]
-    _write(path, EpochHeader(checkpoint=checkpoint, frames=records), arrays)
+    write_archive(path, EpochHeader(checkpoint=checkpoint, frames=records), arrays)
 
 
 def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, labels: np.ndarray | None) -> Frame:
@@ -92,7 +93,7 @@ def write_views(
         "community": np.stack([view.community for view in views.values()]).astype(np.int32),
         "position": np.stack([view.position for view in views.values()]),
     }
-    _write(path, ViewHeader(follows=follows, next_community=next_community, frames=records), arrays)
+    write_archive(path, ViewHeader(follows=follows, next_community=next_community, frames=records), arrays)
 
 
 def read_views(path: Path, epoch: int, digests: Mapping[FrameKey, str]) -> tuple[ViewHeader, dict[FrameKey, View]]:
@@ -105,3 +106,17 @@ def read_views(path: Path, epoch: int, digests: Mapping[FrameKey, str]) -> tuple
             for record, community, position in parts
             if digests.get(record.key(epoch)) == record.digest
         }
+
+
+def write_coactivation(path: Path, checkpoint: str, coactivation: Coactivation) -> None:
+    header = NeuronHeader(checkpoint=checkpoint, layers=coactivation.layers)
+    write_archive(path, header, {"correlation": coactivation.correlation})
+
+
+def read_coactivation(path: Path, checkpoint: str) -> Coactivation | None:
+    """``None`` where the run holds none for these weights."""
+    if not path.exists():
+        return None
+    with opened(path) as archive:
+        header = header_of(archive, NeuronHeader)
+        return Coactivation(header.layers, archive["correlation"]) if header.checkpoint == checkpoint else None

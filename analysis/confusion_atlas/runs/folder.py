@@ -14,7 +14,6 @@ from confusion_atlas import names
 from confusion_atlas.digests import digest
 from confusion_atlas.errors import AtlasError, unknown
 from confusion_atlas.frames import OUTPUT, Frame, FrameKey, Series
-from confusion_atlas.home import home
 from confusion_atlas.runs import archives
 from confusion_atlas.runs.archives import DamagedFile
 from confusion_atlas.runs.records import FORMAT_VERSION, MANIFEST, EpochHeader, Manifest, MeasuredFrame
@@ -30,7 +29,7 @@ def is_run(path: Path) -> bool:
 def revision(path: Path) -> str:
     """A fingerprint that changes whenever a file of the run does."""
     stats = []
-    for folder in (path, path / "epochs", path / "views", path / "thumbnails", home("thumbnails")):
+    for folder in (path, path / "epochs", path / "views", path / "thumbnails", path / "taxonomies"):
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():
@@ -82,12 +81,9 @@ class RunFolder:
     def split_file(self, split: str, kind: str) -> Path:
         return self.path / kind / f"{self.manifest.splits.index(split)}.parquet"
 
-    def attached_file(self, split: str) -> Path:
-        """Where thumbnails go for a run that cannot be written to."""
-        return home("thumbnails") / f"{digest(self.manifest.id, split)}.parquet"
-
-    def thumbnail_file(self, split: str) -> Path | None:
-        return next(filter(Path.exists, (self.split_file(split, "thumbnails"), self.attached_file(split))), None)
+    @cached_property
+    def groupings_digest(self) -> str:
+        return digest(self.manifest.groupings)
 
     @cached_property
     def classes(self) -> list[str]:
@@ -134,6 +130,12 @@ class RunFolder:
                 keys = [key for key in keys if key[position] == value]
         return max(keys, key=lambda key: (key.epoch, key.layer != OUTPUT, *self.refinement(key)))
 
+    def outcome(self, epoch: int | None = None) -> FrameKey:
+        """The frame closest to the model's own predictions."""
+        key = self.find(epoch)
+        output = key._replace(layer=OUTPUT, lam=None, seed=0)
+        return output if output in self.records else key
+
     def refinement(self, key: FrameKey) -> tuple[float, ...]:
         """Orders an epoch's frames: highest for the one that best shows what the network has learnt."""
         splits = self.manifest.splits
@@ -148,6 +150,12 @@ class RunFolder:
         with archives.opened(self.epoch_file(key.epoch)) as archive:
             header = archives.header_of(archive, EpochHeader)
             return archives.read_frame(archive, header, key, len(self.classes), labels)
+
+    def is_intact(self, epoch: int) -> bool:
+        """Whether the epoch's file matches its checksums."""
+        with suppress(DamagedFile), archives.opened(self.epoch_file(epoch)) as archive:
+            return archive.zip.testzip() is None
+        return False
 
     def true_labels(self, split: str) -> np.ndarray | None:
         samples = self.samples(split)

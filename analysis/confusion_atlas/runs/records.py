@@ -29,6 +29,7 @@ class Manifest(Record):
     splits: list[str]
     source: dict[str, Any]
     notes: list[str] = []
+    available_layers: list[str] = []
 
 
 class Checkpoint(Record):
@@ -37,6 +38,7 @@ class Checkpoint(Record):
     name: str
     digest: str
     origin: str
+    precision: str = "float32"
 
 
 class FrameRecord(Record):
@@ -74,3 +76,31 @@ class ViewHeader(Record):
     follows: str
     next_community: int
     frames: list[ViewedFrame]
+
+
+class NeuronHeader(Record):
+    """``layers`` gives each layer's number of neurons, in order. The output neurons come last."""
+
+    checkpoint: str
+    layers: dict[str, int]
+
+
+class Reference(Record):
+    """A hierarchy as (child, parent) edges, and each class's node in it."""
+
+    name: str
+    edges: list[tuple[str, str]]
+    nodes: list[str | None]
+
+
+class Extraction(Record):
+    reference: Reference
+    threshold: float
+    embedding: str
+
+
+class TaxonomyHeader(Record):
+    """``digest`` is that of the weights, or of the frame, that the taxonomy was made from."""
+
+    digest: str
+    scores: list[dict[str, str | float | None]]

@@ -15,6 +15,7 @@ from confusion_atlas.runs.folder import RunFolder, is_run, read_manifest
 from confusion_atlas.runs.painting import paint_run
 from confusion_atlas.runs.records import MANIFEST, Checkpoint, Manifest
 from confusion_atlas.runs.samples import write_samples, write_thumbnails
+from confusion_atlas.taxonomy.coactivation import Coactivation
 
 
 def check_destination(path: Path, wanted: Manifest | None = None) -> Manifest | None:
@@ -76,6 +77,11 @@ class RunWriter:
             merged = {**kept, **{frame.key: frame for frame in frames}}
             archives.write_frames(run.epoch_file(epoch), checkpoint, list(merged.values()))
             self.paint()
+
+    def add_coactivation(self, epoch: int, checkpoint: Checkpoint, coactivation: Coactivation) -> None:
+        with self._lock:
+            path = RunFolder(self.path).epoch_file(epoch, "neurons")
+            archives.write_coactivation(path, checkpoint.digest, coactivation)
 
     def add_epochs(self, epochs: Mapping[int, Sequence[Frame]], progress: Callable[[float], None]) -> None:
         """Write many epochs of a new run, and paint them once."""

@@ -1,50 +1,74 @@
-"""SGD with a one-cycle schedule, random crops and flips."""
+"""One network's optimisation, an epoch at a time, with random crops and flips."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from confusion_atlas.datasets.images import ImageSamples
-
-BATCH_SIZE = 128
-PEAK_RATE = 0.2
-WEIGHT_DECAY = 5e-4
-LABEL_SMOOTHING = 0.1
+from confusion_atlas.training.muon import Muon
 
 
-def train_epochs(
-    model: nn.Module,
-    images: ImageSamples,
-    epochs: int,
-    order_seed: int,
-    device: torch.device,
-    progress: Callable[[float], None] = lambda share: None,
-) -> Iterator[tuple[int, float]]:
-    """Train ``model``, yielding the epoch's number and its mean loss after each."""
-    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    labels = torch.from_numpy(images.labels).to(device)
-    steps = math.ceil(len(labels) / BATCH_SIZE)
-    optimiser = torch.optim.SGD(model.parameters(), PEAK_RATE, 0.9, weight_decay=WEIGHT_DECAY, nesterov=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, PEAK_RATE, epochs * steps + 1, pct_start=0.25, anneal_strategy="linear", cycle_momentum=False
-    )
-    for epoch in range(1, epochs + 1):
+@dataclass(frozen=True)
+class Recipe:
+    """With ``one_cycle`` the rate climbs to ``rate`` in the first 15% of the steps and then falls to zero."""
+
+    optimiser: Callable[[Any, float], torch.optim.Optimizer]
+    rate: float
+    batch_size: int
+    one_cycle: bool = True
+    label_smoothing: float = 0.1
+
+
+RECIPES = {
+    "muon": Recipe(Muon, 0.07, 256, label_smoothing=0.2),
+    "sgd": Recipe(lambda weights, rate: torch.optim.SGD(weights, rate, 0.9, 0, 5e-4, nesterov=True), 0.2, 128),
+    "adamw": Recipe(lambda weights, rate: torch.optim.AdamW(weights, rate, weight_decay=0.05), 0.003, 128),
+    "graphic": Recipe(torch.optim.Adam, 0.003, 1024, one_cycle=False, label_smoothing=0),
+}
+
+
+class Loop:
+    """``levels`` maps each class to its group, for each further classification layer of the model."""
+
+    def __init__(
+        self, model: nn.Module, images: ImageSamples, recipe: Recipe, epochs: int, levels: Sequence[np.ndarray] = ()
+    ) -> None:
+        self.model, self.images, self.recipe = model, images, recipe
+        self.device = next(model.parameters()).device
+        self.steps, self.epochs = math.ceil(len(images.labels) / recipe.batch_size), epochs
+        self.optimiser = recipe.optimiser(model.parameters(), recipe.rate)
+        self.levels = [torch.from_numpy(groups).to(self.device) for groups in levels]
+
+    def epoch(self, epoch: int, order_seed: int, progress: Callable[[float], None]) -> float:
+        """Train for the epoch of that number, counted from 1, and return its mean loss."""
         random = np.random.default_rng([order_seed, epoch])
-        total = torch.zeros((), device=device)
-        model.train()
-        for step, rows in enumerate(np.array_split(random.permutation(len(labels)), steps)):
-            inputs = _augmented(images.inputs(rows, device), random)
-            loss = nn.functional.cross_entropy(model(inputs), labels[rows], label_smoothing=LABEL_SMOOTHING)
-            optimiser.zero_grad()
+        labels = torch.from_numpy(self.images.labels).to(self.device)
+        total = torch.zeros((), device=self.device)
+        self.model.train()
+        for step, rows in enumerate(np.array_split(random.permutation(len(labels)), self.steps)):
+            share = (epoch - 1 + step / self.steps) / self.epochs
+            if self.recipe.one_cycle:
+                self.optimiser.param_groups[0]["lr"] = self.recipe.rate * np.interp(share, [0, 0.15, 1], [0.04, 1, 0]).item()
+            loss = self._loss(_augmented(self.images.inputs(rows, self.device), random), labels[rows])
+            self.optimiser.zero_grad()
             loss.backward()
-            optimiser.step()
-            schedule.step()
+            self.optimiser.step()
             total += loss.detach()
-            progress((epoch - 1 + step / steps) / epochs)
-        yield epoch, float(total) / steps
+            progress(share)
+        return float(total) / self.steps
+
+    def _loss(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        scores = self.model(inputs)
+        loss = nn.functional.cross_entropy(scores, labels, label_smoothing=self.recipe.label_smoothing)
+        for layer, groups in zip(getattr(self.model, "levels", ()), self.levels, strict=True):
+            scores = layer(scores)
+            loss = loss + nn.functional.cross_entropy(scores, groups[labels], ignore_index=-1) / len(self.levels)
+        return loss
 
 
 def _augmented(batch: torch.Tensor, random: np.random.Generator) -> torch.Tensor:

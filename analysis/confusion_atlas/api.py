@@ -1,0 +1,106 @@
+"""The functions that make a run from Python. Those that need torch import it when they are called."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from confusion_atlas.errors import AtlasError, AtlasWarning
+from confusion_atlas.formats.arrays import store_predictions
+from confusion_atlas.formats.class_files import read_classes
+from confusion_atlas.jobs.client import submit
+from confusion_atlas.jobs.following import follow
+from confusion_atlas.run import Run
+from confusion_atlas.specs import AnalysisSpec, checked, checked_epoch, options_of
+
+PathLike = str | os.PathLike[str]
+
+
+def analyze(
+    model: Any,
+    checkpoints: PathLike | None = None,
+    data: Any = None,
+    out: PathLike | None = None,
+    *,
+    val: Any = None,
+    model_args: Mapping[str, Any] | None = None,
+    background: bool = False,
+    cluster: str | None = None,
+    **options: Any,
+) -> Run:
+    """Probe every checkpoint, and write what the run ``out`` still lacks.
+
+    ``model`` is a spec such as ``"net.py:Net"``, or a torch module. ``data`` is a dataset's path or name, or
+    a Dataset or DataLoader with ``val`` beside it. A spec with a path goes to the worker; live objects are
+    analysed in this process and left as they were. docs/reference.md lists the ``options``.
+
+    >>> run = analyze("net.py:Net", "checkpoints", "data/birds", "runs/birds")
+    """
+    if data is None or out is None:
+        raise AtlasError("analyze() needs data, the dataset, and out, the folder of the run.")
+    named = isinstance(data, str | os.PathLike)
+    spec = checked(
+        AnalysisSpec,
+        out=out,
+        model=model if isinstance(model, str) else "",
+        model_args=dict(model_args or {}),
+        checkpoints=checkpoints,
+        data=os.fspath(data) if named else "",
+        cluster=cluster,
+        options=options_of(options),
+    )
+    if isinstance(model, str) and named and val is None:
+        job = submit(spec)
+        for problem in () if background else follow(job, show_problems=False).problems:
+            warnings.warn(problem, AtlasWarning, stacklevel=2)
+    elif background or cluster:
+        raise AtlasError("Live objects cannot be sent to a worker or a cluster. Give a model spec and a data path.")
+    else:
+        from confusion_atlas.pipeline.commands import analyze_here
+
+        analyze_here(spec, model, spec.data if named else data, val)
+    return Run(spec.out)
+
+
+def from_predictions(
+    true: Any,
+    predicted: Any,
+    out: PathLike,
+    *,
+    epoch: int = 0,
+    classes: PathLike | Sequence[str] | None = None,
+    groups: PathLike | None = None,
+) -> Run:
+    """Make a run from labels and predictions: names, indices, or a row of scores for each sample.
+
+    Call it again with another ``epoch`` of the same samples to add that epoch.
+    """
+    options = options_of({"classes": classes, "groups": groups})
+    store_predictions(true, predicted, Path(out), checked_epoch(epoch), read_classes(options.classes), options.groups)
+    return Run(out)
+
+
+def from_activations(
+    activations: Mapping[str, Any],
+    true: Any,
+    out: PathLike,
+    *,
+    predicted: Any = None,
+    validation: Any = None,
+    epoch: int = 0,
+    lambdas: Sequence[float] | None = None,
+    classes: PathLike | Sequence[str] | None = None,
+    groups: PathLike | None = None,
+) -> Run:
+    """Probe arrays of activations, given by layer in order of depth, with a row for each sample.
+
+    ``validation`` marks the samples of the ``val`` split; by default that is a fifth of each class.
+    λ is 0 and 1 with the model's ``predicted`` labels, and 1 without them.
+    """
+    from confusion_atlas.pipeline.activations import probe_activations
+
+    lambdas = ((1,) if predicted is None else (0, 1)) if lambdas is None else lambdas
+    options = options_of({"lambdas": lambdas, "classes": classes, "groups": groups})
+    probe_activations(activations, true, predicted, validation, Path(out), checked_epoch(epoch), options)
+    return Run(out)

@@ -1,0 +1,67 @@
+"""What all figures share."""
+
+import html
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from confusion_atlas.frames import OUTPUT, FrameKey
+
+Figure = dict[str, Any]
+
+INK = {"light": "#1c2330", "dark": "#e4e8ef"}
+MUTED = {"light": "#667085", "dark": "#98a2b3"}
+GRID = {"light": "#e9ecf1", "dark": "#262d3a"}
+PAPER = {"light": "#ffffff", "dark": "#151a23"}
+# Shallow to deep, changing in lightness as well as in hue.
+_DEPTHS = {"light": ["#e0a526", "#4fae6d", "#238a9d", "#3b5bb5", "#5b2a86"], "dark": ["#8f7bf0", "#4f9df0", "#2fc4b2", "#9ad65a", "#f7d84a"]}
+
+
+def text(name: str) -> str:
+    """Plotly reads some tags in labels, and ``%{…}`` in templates. A user's name is neither."""
+    return html.escape(name, quote=False).replace("%{", "%&#123;")
+
+
+def clipped(name: str, most: int = 22) -> str:
+    return text(name if len(name) <= most else name[: most - 1] + "…")
+
+
+def go_to(key: FrameKey | None = None, **more: Any) -> str:
+    """The change of view that opens ``key``, as assets/state.mjs names its fields."""
+    frame = {} if key is None else {"epoch": key.epoch, "layer": key.layer, "split": key.split}
+    return json.dumps({**frame, **({"lam": key.lam} if key and key.lam is not None else {}), **more})
+
+
+def layer_colour(layer: str, layers: Sequence[str], theme: str) -> str:
+    probed, ramp = [name for name in layers if name != OUTPUT], _DEPTHS[theme]
+    if layer == OUTPUT:
+        return INK[theme]
+    place = (len(ramp) - 1) * (probed.index(layer) / (len(probed) - 1) if len(probed) > 1 else 1)
+    low, high = bytes.fromhex(ramp[int(place)][1:]), bytes.fromhex(ramp[min(int(place) + 1, len(ramp) - 1)][1:])
+    return "#" + bytes(round(a + (b - a) * (place % 1)) for a, b in zip(low, high, strict=True)).hex()
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return "rgba({},{},{},{})".format(*bytes.fromhex(colour[1:]), opacity)
+
+
+def shades(theme: str) -> list[list[Any]]:
+    stops = ["#f4f7fb", "#9cc3e6", "#2f74b5", "#1b2a66"] if theme == "light" else ["#1b2230", "#24568c", "#4ba3e3", "#e4f3ff"]
+    return [[at / (len(stops) - 1), colour] for at, colour in enumerate(stops)]
+
+
+def styled(data: list[dict[str, Any]], theme: str, title: str = "", **layout: Any) -> Figure:
+    axis = {"gridcolor": GRID[theme], "zeroline": False, "automargin": True, "tickfont": {"color": MUTED[theme], "size": 10}}
+    return {
+        "data": data,
+        "layout": {
+            "title": {"text": title, "x": 0.01, "font": {"size": 13}},
+            "font": {"family": "Inter, system-ui, sans-serif", "size": 11, "color": INK[theme]},
+            "paper_bgcolor": PAPER[theme],
+            "plot_bgcolor": PAPER[theme],
+            "margin": {"l": 44, "r": 12, "t": 36 if title else 8, "b": 34},
+            "hoverlabel": {"bgcolor": PAPER[theme], "font": {"color": INK[theme]}, "namelength": -1},
+            **layout,
+            **{name: {**axis, **layout.get(name, {})} for name in ("xaxis", "yaxis")},
+        },
+    }

@@ -1,0 +1,46 @@
+"""A run as one HTML file that scrubs with no server."""
+
+import base64
+import gzip
+import json
+from dataclasses import asdict
+from html import escape
+from string import Template
+
+from confusion_atlas.bundled import assets
+from confusion_atlas.formats import payloads
+from confusion_atlas.frames import FrameKey
+from confusion_atlas.runs.findings import findings
+from confusion_atlas.runs.statistics import chances, stabilities
+from confusion_atlas.runs.viewing import ViewedRun
+
+SCRIPTS = ("state", "pruning", "scene", "geometry", "labels", "painter", "camera", "stage", "readout", "offline")
+STYLES = ("theme", "stage", "offline")
+
+
+def page_bytes(run: ViewedRun, start: FrameKey) -> bytes:
+    """It opens on ``start``. Frames carry the statistics that are known already, and that frame always does."""
+    chances(run, start), stabilities(run, start)
+    keys = {key[:4]: key for key in reversed(run.records)}.values()
+    content = {
+        "outline": payloads.outline(run),
+        "start": start._asdict(),
+        "findings": [{**asdict(found), "key": found.key._asdict()} for found in findings(run) or ()],
+        "frames": [{"key": key._asdict(), "frame": payloads.frame(run, key)} for key in keys],
+    }
+    folder = assets()
+    return (
+        Template((folder / "offline.html").read_text("utf-8"))
+        .substitute(
+            title=escape(run.path.resolve().name),
+            content=base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6)).decode(),
+            styles="\n".join((folder / f"{name}.css").read_text("utf-8") for name in STYLES),
+            scripts="\n".join(_inlined((folder / f"{name}.mjs").read_text("utf-8")) for name in SCRIPTS),
+        )
+        .encode()
+    )
+
+
+def _inlined(module: str) -> str:
+    """The modules share one scope in the page, so they need not import each other."""
+    return "\n".join(line for line in module.splitlines() if not line.startswith("import "))

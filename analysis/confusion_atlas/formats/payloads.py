@@ -1,0 +1,63 @@
+"""A run as the scripts in assets/ read it, from the server or from inside an exported page."""
+
+from typing import Any
+
+import numpy as np
+
+from confusion_atlas import palette
+from confusion_atlas.frames import FrameKey
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
+from confusion_atlas.graphs.significance import LEVEL, edge_tests
+from confusion_atlas.runs.statistics import chances, stabilities
+from confusion_atlas.runs.viewing import ViewedRun
+
+
+def outline(run: ViewedRun) -> dict[str, Any]:
+    """What the run holds. ``frames`` lists the epochs of each series of the first seed."""
+    series: dict[tuple[Any, ...], list[int]] = {}
+    for key in run.records:
+        series.setdefault(key[1:4], []).append(key.epoch)
+    first = run.find() if run.records else None
+    return {
+        "revision": run.revision,
+        "labels": run.labels,
+        "groupings": run.manifest.groupings,
+        "layers": run.layers,
+        "series": [{"layer": layer, "lam": lam, "split": split, "epochs": sorted(set(epochs))} for (layer, lam, split), epochs in series.items()],
+        "first": first and {"layer": first.layer, "lam": first.lam, "split": first.split},
+        "palette": palette.COMMUNITIES,
+        "grey": palette.NO_COMMUNITY,
+    }
+
+
+def frame(run: ViewedRun, key: FrameKey, detection: Detection = DEFAULT_DETECTION) -> dict[str, Any]:
+    """Edges are the parallel lists ``from``, ``to`` and ``count``; ``significant`` indexes them."""
+    cells, view = run.confusions(key), run.view(key, detection)
+    errors = cells.errors
+    return {
+        "from": cells.true[errors].tolist(),
+        "to": cells.predicted[errors].tolist(),
+        "count": np.round(cells.count[errors], 6).tolist(),
+        "significant": np.flatnonzero(edge_tests(cells).q[errors] <= LEVEL).tolist() if cells.counted else None,
+        "support": np.round(cells.support, 6).tolist(),
+        "community": view.community.tolist(),
+        "x": view.position[:, 0].astype(float).round(2).tolist(),
+        "y": view.position[:, 1].astype(float).round(2).tolist(),
+        "communities": [{"id": found.id, "colour": found.colour, "name": run.community_name(found)} for found in view.communities],
+        "metrics": view.metrics,
+        "statistics": statistics(run, key) if detection == DEFAULT_DETECTION else {},
+    }
+
+
+def statistics(run: ViewedRun, key: FrameKey) -> dict[str, Any] | None:
+    """``None`` until the worker has computed them."""
+    shares = stabilities(run, key, wait=False)
+    found = None if shares is None else chances(run, key, wait=False)
+    if found is None or shares is None:
+        return None
+    structure = found.structure
+    return {
+        "chance": structure and structure.chance.mean,
+        "real": structure and structure.is_real(),
+        "stability": [None if np.isnan(share) else share for share in shares.tolist()],
+    }

@@ -1,0 +1,93 @@
+"""The low-priority worker that computes statistics and findings for the runs that people are looking at."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+
+from filelock import Timeout
+from pydantic import BaseModel
+
+from confusion_atlas.caches import derived, open_cache, recall
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.frames import FrameKey
+from confusion_atlas.jobs.queue import all_jobs
+from confusion_atlas.jobs.workers import start_unless_running, worker_lock
+from confusion_atlas.runs.findings import findings
+from confusion_atlas.runs.statistics import chances, stabilities
+from confusion_atlas.runs.viewing import ViewedRun
+
+NAME = "statistics"
+INTEREST_SECONDS = 10
+IN_VIEW, FINDINGS, SERIES, REST = range(4)
+
+
+class Interest(BaseModel):
+    path: Path
+    revision: str
+    key: FrameKey
+
+
+def ask_for(run: ViewedRun, key: FrameKey) -> None:
+    """Say that someone is looking at this frame. Unless that is repeated, the worker soon stops."""
+    if recall(["settled", run.path, run.revision]) is None:
+        interest = Interest(path=run.path, revision=run.revision, key=key).model_dump_json()
+        open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
+        start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
+
+
+def _interests() -> list[Interest]:
+    """The newest first."""
+    store = open_cache("interests")
+    store.expire()
+    newest = sorted(store.iterkeys(), key=lambda text: -store.get(text, 0))
+    return [Interest.model_validate_json(text) for text in newest]
+
+
+@lru_cache(maxsize=32)
+def _opened(path: Path, revision: str) -> ViewedRun:
+    return ViewedRun(path)
+
+
+def _tasks(run: ViewedRun, key: FrameKey, urgency: int) -> Iterator[tuple[object, Callable[[], object]]]:
+    if urgency == FINDINGS:
+        yield "findings", partial(findings, run)
+        return
+    keys = [key] if urgency == IN_VIEW else run.keys_of(key.series) if urgency == SERIES else run.records
+    for each in keys:
+        yield ("chances", each), partial(chances, run, each)
+        if urgency != SERIES:
+            yield ("stabilities", each), partial(stabilities, run, each)
+
+
+def _work_on_one(tried: set[object]) -> bool:
+    """Do the most urgent task. While a job is probing, only what is on someone's screen counts as one."""
+    interests, busy = _interests(), any(job.active for job in all_jobs())
+    for urgency in (IN_VIEW, FINDINGS) if busy else (IN_VIEW, FINDINGS, SERIES, REST):
+        for interest in interests:
+            with suppress(AtlasError, KeyError):  # the run changed or is damaged, and the page says so
+                run = _opened(interest.path, interest.revision)
+                for name, task in _tasks(run, interest.key, urgency):
+                    if (mark := (run.path, run.revision, name)) not in tried:
+                        tried.add(mark)
+                        task()
+                        return True
+                if urgency == REST:
+                    derived(["settled", run.path, run.revision], lambda: "yes")
+    return False
+
+
+def work() -> None:
+    if hasattr(os, "nice"):
+        os.nice(19)
+    tried: set[object] = set()
+    with suppress(Timeout), worker_lock(NAME).acquire(timeout=1):
+        while _interests():
+            if not _work_on_one(tried):
+                time.sleep(0.2)
+
+
+if __name__ == "__main__":
+    work()

@@ -1,0 +1,1 @@
+"""Where models, datasets, probes and runs are joined together."""

@@ -1,0 +1,90 @@
+"""Filling a run with what it still lacks. Resuming, extending and recording are all this."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from confusion_atlas.frames import OUTPUT, FrameKey
+from confusion_atlas.pipeline.measuring import Measurement, Measurer
+from confusion_atlas.pipeline.subject import Subject
+from confusion_atlas.runs.archives import DamagedFile
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.records import Checkpoint, Manifest
+from confusion_atlas.runs.samples import sample_table
+from confusion_atlas.runs.writer import RunWriter, check_destination
+
+_SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
+
+
+class Analysis:
+    """Opens the run ``out`` for this subject, or refuses to and leaves it as it was."""
+
+    def __init__(self, subject: Subject, out: Path) -> None:
+        self.subject, self.out = subject, out
+        self.measurer = Measurer(subject)
+        self.budget = self.measurer.budget()
+        self.writer = RunWriter(out, self._manifest())
+        self._add_samples()
+
+    def _manifest(self) -> Manifest:
+        subject, found = self.subject, check_destination(self.out)
+        probed = {layer.name for layer in subject.layers} | set(found.layers if found else ())
+        available = [layer.name for layer in subject.available]
+        return Manifest(
+            classes=subject.targets.classes,
+            groupings=subject.targets.groupings,
+            layers=[name for name in available if name in probed] + [OUTPUT] * subject.has_output,
+            available_layers=available,
+            splits=list(subject.targets.splits),
+            source={
+                "kind of input": "model",
+                "model": subject.model.fingerprint,
+                "dataset": subject.data.fingerprint,
+                "preprocessing": subject.data.preprocessing,
+                "target": subject.targets.name,
+                **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
+            },
+            notes=subject.data.notes,
+        )
+
+    def _add_samples(self) -> None:
+        data, targets, run = self.subject.data, self.subject.targets, RunFolder(self.out)
+        for split, samples, first in (("train", data.train, 0), ("val", data.val, len(data.train.ids))):
+            with suppress(DamagedFile):
+                if run.samples(split) is not None:
+                    continue
+            part = targets.splits[split]
+            rows = targets.order[part] - first
+            previews = samples.previews(rows) or []
+            texts = [preview for preview in previews if isinstance(preview, str)]
+            jpegs = [preview for preview in previews if isinstance(preview, bytes)]
+            table = sample_table([samples.ids[row] for row in rows], targets.labels[part], text=texts or None)
+            self.writer.add_samples(split, table, jpegs or None)
+
+    def lacking(self, epoch: int, weights: str, run: RunFolder) -> list[FrameKey]:
+        """The epoch's wanted frames that the run does not hold, intact, for the weights of that fingerprint."""
+        wanted, header = self.measurer.keys(epoch), run.headers.get(epoch)
+        if header is None or header.checkpoint is None or header.checkpoint.digest != weights:
+            return wanted
+        return [key for key in wanted if key not in run.records] if run.is_intact(epoch) else wanted
+
+    def store(self, epoch: int, checkpoint: Checkpoint, measurement: Measurement) -> None:
+        checkpoint = checkpoint.model_copy(update={"precision": measurement.precision})
+        if measurement.coactivation is not None:
+            self.writer.add_coactivation(epoch, checkpoint, measurement.coactivation)
+        self.writer.add_epoch(epoch, measurement.frames, checkpoint)
+
+    def suspicion(self) -> str | None:
+        """A warning, where the last checkpoint does hardly better than guessing."""
+        run = RunFolder(self.out)
+        if OUTPUT not in run.layers:
+            return None
+        cells = run.frame(run.find(layer=OUTPUT)).confusions
+        samples, chance = cells.count.sum(), 1 / (cells.support > 0).sum()
+        accuracy = cells.count[~cells.errors].sum() / samples
+        if accuracy > chance + min(2 * chance, 0.1) + math.sqrt(chance * (1 - chance) / samples):
+            return None
+        return (
+            f"The last checkpoint's accuracy is {accuracy:.1%}, and guessing gives {chance:.1%}. If the model is "
+            "trained, check the order of the classes (--classes) and the normalisation (--mean, --std)."
+        )

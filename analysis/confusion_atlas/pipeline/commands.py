@@ -1,0 +1,88 @@
+"""Carrying out each kind of spec that needs a model."""
+
+import copy
+from collections.abc import Callable
+
+from torch import nn
+
+from confusion_atlas.datasets.loaders import private_randomness
+from confusion_atlas.errors import AtlasError
+from confusion_atlas.models.factories import FORMS, Model, unwrapped
+from confusion_atlas.models.layers import select_layers
+from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
+from confusion_atlas.pipeline.subject import load_data, prepare, traced
+from confusion_atlas.probing.capture import Layer
+from confusion_atlas.reporting import Reporter
+from confusion_atlas.specs import AnalysisSpec, TrainingSpec
+from confusion_atlas.training.trainer import Trainer
+
+Opened = Callable[[AnalysisSpec], None]
+"""Told, once a run exists, which spec can compute more of it."""
+
+
+def run_analysis(spec: AnalysisSpec, reporter: Reporter, opened: Opened = lambda spec: None) -> str:
+    reporter.progress("Building the model", 0)
+    model = model_of(spec)
+    return analyze_checkpoints(
+        model,
+        spec.checkpoints,
+        lambda: prepare(model, spec.data, None, spec.options, reporter),
+        spec.out,
+        reporter,
+        lambda: opened(spec),
+        spec if spec.cluster else None,
+    )
+
+
+def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object) -> None:
+    """With live objects in the place of the spec's model or data. A module gets its own weights back."""
+    if not isinstance(given, str | nn.Module):
+        raise AtlasError(f"The model is a {type(given).__name__}. Give a torch module, or a spec: {FORMS}.")
+    model, reporter = model_of(spec) if isinstance(given, str) else Model(unwrapped(given)), Reporter()
+    own = copy.deepcopy(model.module.state_dict()) if spec.checkpoints else None
+    try:
+        with private_randomness():
+            analyze_checkpoints(model, spec.checkpoints, lambda: prepare(model, train, val, spec.options, reporter), spec.out, reporter)
+    finally:
+        if own is not None:
+            model.module.load_state_dict(own)
+
+
+class _Quiet(Reporter):
+    """For the analyses within a training, whose progress and early accuracy are not news."""
+
+    def problem(self, text: str) -> None:
+        pass
+
+
+def run_training(spec: TrainingSpec, reporter: Reporter, opened: Opened = lambda spec: None) -> str:
+    reporter.progress("Reading the images", 0)
+    trainer = Trainer(spec)
+
+    def progress(share: float) -> None:
+        reporter.progress(f"Training epoch {trainer.done + 1} of {spec.epochs}", share)
+
+    for epoch, _ in trainer.epochs(progress):
+        reporter.begin(None)
+        if spec.run is not None and epoch < spec.epochs:
+            reporter.progress(f"Probing epoch {epoch} of {spec.epochs}", epoch / spec.epochs)
+            run_analysis(trainer.analysis_spec(spec.run), _Quiet(), opened)
+    if spec.run is not None:
+        reporter.progress(f"Probing epoch {spec.epochs} of {spec.epochs}", 1)
+        run_analysis(trainer.analysis_spec(spec.run), _Quiet(), opened)
+        return f"Trained {spec.epochs} epochs, and analysed them into {spec.run}."
+    analysis = trainer.analysis_spec(spec.out)
+    arguments = " ".join(f"--model-arg {name}={str(value).replace(' ', '')}" for name, value in analysis.model_args.items())
+    return f"Trained {spec.epochs} epochs into {spec.out}. Analyse them with: --model {analysis.model} {arguments}"
+
+
+def list_layers(spec: AnalysisSpec) -> list[tuple[Layer, bool]]:
+    """Every layer that can be probed, and whether the spec chooses it."""
+    model = model_of(spec)
+    load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+    with private_randomness():
+        layers, _ = traced(model, load_data(model, spec.data, None, spec.options, rehearsal=True))
+    if not layers:
+        raise AtlasError("The model has no submodule whose output could be probed. Build it from torch.nn modules.")
+    chosen = select_layers(model.module, layers, spec.options.layers)
+    return [(layer, layer in chosen) for layer in layers]

@@ -1,0 +1,65 @@
+"""A run, as users of the library see it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from confusion_atlas.runs.folder import revision
+from confusion_atlas.runs.tables import table
+from confusion_atlas.runs.viewing import ViewedRun
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+class Run:
+    """A run folder. It follows the folder, so epochs that arrive later show in later calls."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self._opened: ViewedRun | None = None
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def _current(self) -> ViewedRun:
+        if self._opened is None or self._opened.revision != revision(self.path):
+            self._opened = ViewedRun(self.path)
+        return self._opened
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of: confusions, metrics, classes, edges, probes, findings, relabel, taxonomy."""
+        return table(self._current(), name)
+
+    def figure(
+        self,
+        name: str = "graph",
+        *,
+        epoch: int | None = None,
+        layer: str | None = None,
+        lam: float | None = None,
+        split: str | None = None,
+    ) -> "Figure":
+        """A Plotly figure: graph, matrix, flow, difficulty, probes, modularity_accuracy, or a metric's timeline.
+
+        What is left open is the last epoch, the deepest probed layer, λ=0 and ``val``.
+        """
+        from confusion_atlas.figures.catalogue import figure
+
+        run = self._current()
+        return figure(run, name, run.find(epoch, layer, lam, split))
+
+    def show(self, *, height: int = 760) -> str:
+        """Open the dashboard, inside the notebook if there is one, for as long as Python runs. Returns its URL."""
+        from confusion_atlas.showing import show
+
+        return show(self.path, height)
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Open a run folder. Nothing in it is executed."""
+    run = Run(path)
+    run._current()
+    return run

@@ -1,0 +1,93 @@
+"""Training a reference network into a folder of checkpoints, and resuming it."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from confusion_atlas.datasets.images import ImageSamples, prepare_images
+from confusion_atlas.datasets.locate import find_images
+from confusion_atlas.digests import digest
+from confusion_atlas.errors import AtlasError, unknown
+from confusion_atlas.files import replacing
+from confusion_atlas.formats.class_files import read_groupings
+from confusion_atlas.graphs.metrics import group_codes
+from confusion_atlas.models.devices import pick_device
+from confusion_atlas.preprocessing import Preprocessing
+from confusion_atlas.specs import AnalysisSpec, TrainingSpec
+from confusion_atlas.training import networks
+from confusion_atlas.training.loop import RECIPES, Loop
+
+RESUME_FILE = ".resume.pt"
+
+
+class Trainer:
+    """A network and its data. A folder that holds an unfinished training of the same spec is carried on."""
+
+    def __init__(self, spec: TrainingSpec) -> None:
+        if spec.network not in networks.NETWORKS:
+            raise unknown("network", spec.network, networks.NETWORKS)
+        recipe = spec.recipe or {"vit": "adamw", "convnet": "muon"}.get(spec.network, "sgd")
+        if recipe not in RECIPES:
+            raise unknown("recipe", recipe, RECIPES)
+        self.spec = spec
+        side = spec.options.image_size
+        wanted = Preprocessing(size=(side, side) if side else None)
+        data = prepare_images(find_images(spec.data), wanted, spec.options.max_samples)
+        assert isinstance(data.train, ImageSamples)
+        _, side, _, channels = data.train.pixels.shape
+
+        self.model_args: dict[str, Any] = {"classes": len(data.classes), "width": spec.width, "channels": channels}
+        if spec.network == "vit":
+            self.model_args |= {"depth": spec.depth, "side": side}
+        levels = []
+        if spec.hierarchy_aware:
+            levels = sorted(map(group_codes, read_groupings(spec.options.groups, data.classes).values()), key=max)[::-1]
+            if not levels or not spec.network.startswith("resnet"):
+                raise AtlasError("A hierarchy-aware network is a ResNet, and needs --groups with a column for each level.")
+            self.model_args["levels"] = [int(groups.max()) + 1 for groups in levels]
+        torch.manual_seed(spec.seed)
+        self.model = networks.NETWORKS[spec.network](**self.model_args)
+        self.model.to(pick_device(spec.options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._loop = Loop(self.model, data.train, RECIPES[recipe], spec.epochs, levels)
+        self._settings = digest(data.fingerprint, spec.network, self.model_args, recipe, spec.epochs, spec.seed, spec.order_seed)
+        self.done = self._resume()
+
+    def _resume(self) -> int:
+        file = self.spec.out / RESUME_FILE
+        saved = torch.load(file, map_location="cpu", weights_only=True) if file.exists() else None
+        if saved is not None and saved["settings"] == self._settings:
+            self.model.load_state_dict(saved["model"])
+            self._loop.optimiser.load_state_dict(saved["optimiser"])
+            return int(saved["epoch"])
+        if any(self.spec.out.glob("epoch_*.pth")):
+            raise AtlasError(f"{self.spec.out} holds checkpoints of another training. Choose another --out.")
+        self._save(0)
+        return 0
+
+    def _save(self, epoch: int) -> None:
+        state = {"model": self.model.state_dict(), "optimiser": self._loop.optimiser.state_dict()}
+        with replacing(self.spec.out / RESUME_FILE) as file:
+            torch.save({**state, "epoch": epoch, "settings": self._settings}, file)
+
+    def analysis_spec(self, out: Path) -> AnalysisSpec:
+        """What analyses this training's checkpoints into the run ``out``."""
+        return AnalysisSpec(
+            out=out,
+            model=f"{networks.__name__}:{self.spec.network}",
+            model_args=self.model_args,
+            checkpoints=self.spec.out,
+            data=self.spec.data,
+            options=self.spec.options,
+        )
+
+    def epochs(self, progress: Callable[[float], None] = lambda share: None) -> Iterator[tuple[int, float]]:
+        """Train the remaining epochs, yielding each one's number and mean loss once its checkpoint is saved."""
+        for epoch in range(self.done + 1, self.spec.epochs + 1):
+            loss = self._loop.epoch(epoch, self.spec.order_seed, progress)
+            with replacing(self.spec.out / f"epoch_{epoch}.pth") as file:
+                torch.save(self.model.state_dict(), file)
+            self._save(epoch)
+            self.done = epoch
+            yield epoch, loss

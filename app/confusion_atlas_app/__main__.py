@@ -1,0 +1,3 @@
+from confusion_atlas_app.cli import main
+
+main()

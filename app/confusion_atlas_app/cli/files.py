@@ -1,0 +1,70 @@
+"""The commands that bring files into a run, and take them out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from confusion_atlas.errors import AtlasError, unknown
+from confusion_atlas_app.cli import options as given
+
+
+def import_(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Tables, matrices, or another tool's folder of logs.")],
+    out: given.Out,
+    classes: given.Classes = None,
+    groups: given.Groups = None,
+    transpose: Annotated[bool, Option("--transpose", help="A matrix's columns are the true classes.")] = False,
+) -> None:
+    """Make a run from predictions or confusion matrices."""
+    from confusion_atlas.formats.importing import import_files
+    from confusion_atlas.runs.folder import RunFolder
+
+    for run in map(RunFolder, import_files(paths, out, classes, groups, transpose)):
+        frames = f"{len(run.records)} frame{'s' * (len(run.records) > 1)}"
+        summary = f"Imported {frames} of {len(run.classes)} classes. Open the run with: confusion-atlas serve {run.path}"
+        print(*run.manifest.notes, summary, sep="\n", file=sys.stderr)
+
+
+def export(
+    run: given.RunPath,
+    table: Annotated[str | None, Option(metavar="NAME", help="confusions, metrics, classes, edges, probes, findings, relabel or taxonomy.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help=".csv or .parquet for a table; else .gexf, .graphml, .svg, .html or .nwk.")] = None,
+    epoch: Annotated[int | None, Option(metavar="N", help="For a graph, by default the last. A table is cut down to it.")] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default the deepest that was probed.")] = None,
+    lam: Annotated[float | None, Option("--lambda", metavar="L", help="For a graph, by default the lowest.")] = None,
+    split: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default val.")] = None,
+) -> None:
+    """Write one of a run's tables, a frame's graph, or the whole run as a page."""
+    from confusion_atlas.files import replacing
+    from confusion_atlas.formats.exporting import frame_bytes
+    from confusion_atlas.formats.table_files import TABLE_FORMATS, table_bytes
+    from confusion_atlas.runs import tables
+    from confusion_atlas.runs.viewing import ViewedRun
+
+    if table is None and out is None:
+        raise AtlasError("Say what to export: --table metrics, for example, or --out graph.svg.")
+    opened, suffix = ViewedRun(run), out.suffix.lower() if out else ".csv"
+    key = opened.find(epoch, layer, lam, split)
+    for problem in opened.problems:
+        print(f"Warning: {problem}", file=sys.stderr)
+    if table is None:
+        content = frame_bytes(opened, key, suffix)
+    elif suffix not in TABLE_FORMATS:
+        raise unknown("table format", suffix, TABLE_FORMATS)
+    else:
+        only = {"epoch": epoch, "layer": layer, "lambda": lam if key.lam is not None else None, "split": split}
+        content = table_bytes(tables.table(opened, table, only), suffix)
+    if out is None:
+        sys.stdout.buffer.write(content)
+    else:
+        with replacing(out) as file:
+            file.write(content)
+
+
+def attach(run: given.RunPath, data: given.Data) -> None:
+    """Store thumbnails of a dataset's images in a run that has none."""
+    from confusion_atlas.pipeline.attaching import attach_images
+
+    print(f"Attached {attach_images(run, data):,} images to {run}.", file=sys.stderr)
