@@ -14,8 +14,11 @@ from confusion_atlas.runs.findings import findings
 from confusion_atlas.runs.statistics import chances, stabilities
 from confusion_atlas.runs.viewing import ViewedRun
 
-SCRIPTS = ("state", "pruning", "scene", "geometry", "labels", "painter", "camera", "stage", "readout", "offline")
-STYLES = ("theme", "stage", "offline")
+SCRIPTS = (
+    *("dom", "state", "pruning", "focus", "scene", "geometry", "labels", "painter", "camera", "readout"),
+    *("stage", "controls", "search", "explorer", "inputs", "offline"),
+)
+STYLES = ("theme", "explorer")
 
 
 def page_bytes(run: ViewedRun, start: FrameKey) -> bytes:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from confusion_atlas import palette
+from confusion_atlas.digests import digest
 from confusion_atlas.frames import FrameKey
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
@@ -13,21 +14,33 @@ from confusion_atlas.runs.viewing import ViewedRun
 
 
 def outline(run: ViewedRun) -> dict[str, Any]:
-    """What the run holds. ``frames`` lists the epochs of each series of the first seed."""
-    series: dict[tuple[Any, ...], list[int]] = {}
-    for key in run.records:
-        series.setdefault(key[1:4], []).append(key.epoch)
+    """What the run holds. A frame that the browser keeps is good while ``naming`` and its digest stay the same."""
+    series: dict[tuple[Any, ...], dict[int, str]] = {}
+    for key, record in run.records.items():
+        series.setdefault(key[1:4], {}).setdefault(key.epoch, record.digest[:6])
     first = run.find() if run.records else None
     return {
         "revision": run.revision,
+        "naming": digest(run.manifest.id, run.groupings_digest, [run.community_name(found) for found in run.clearest.values()]),
         "labels": run.labels,
         "groupings": run.manifest.groupings,
         "layers": run.layers,
-        "series": [{"layer": layer, "lam": lam, "split": split, "epochs": sorted(set(epochs))} for (layer, lam, split), epochs in series.items()],
+        "series": [
+            {"layer": layer, "lam": lam, "split": split, "epochs": list(digests), "digests": list(digests.values())}
+            for (layer, lam, split), digests in series.items()
+        ],
         "first": first and {"layer": first.layer, "lam": first.lam, "split": first.split},
+        "bounds": first and _bounds(run),
         "palette": palette.COMMUNITIES,
         "grey": palette.NO_COMMUNITY,
     }
+
+
+def _bounds(run: ViewedRun) -> list[float]:
+    """Left, top, right and bottom of all frames together, so that scrubbing never needs another zoom."""
+    positions = [view.position for view in run.views.values()]
+    corners = np.min([part.min(0) for part in positions], 0) - 0.3, np.max([part.max(0) for part in positions], 0) + 0.3
+    return np.concatenate(corners).tolist()
 
 
 def frame(run: ViewedRun, key: FrameKey, detection: Detection = DEFAULT_DETECTION) -> dict[str, Any]:

@@ -94,3 +94,11 @@ def require_taxonomies(run: RunFolder) -> list[Taxonomy]:
     if not (found := stored_taxonomies(run)):
         raise AtlasError(f"The run has no taxonomy yet. Extract one with: confusion-atlas taxonomy {run.path}")
     return found
+
+
+def difference(first: Taxonomy, second: Taxonomy, score: str) -> tuple[float, float, float]:
+    """Both means over the clustering configurations, and the p of Student's t-test between them."""
+    from scipy.stats import ttest_ind  # slow to import
+
+    ours, theirs = (np.array([row[score] for row in found.scores], dtype=float) for found in (first, second))
+    return float(ours.mean()), float(theirs.mean()), float(ttest_ind(ours, theirs).pvalue)

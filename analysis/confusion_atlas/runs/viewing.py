@@ -29,7 +29,7 @@ class ViewedRun(RunFolder):
         return {key: found[key] for key in self.records}
 
     @cached_property
-    def _best_seen(self) -> dict[int, Community]:
+    def clearest(self) -> dict[int, Community]:
         """Each community where it is clearest, in its most accurate frame. That names it in all of them."""
         ranked = sorted(
             self.views.items(), key=lambda item: (item[0].split != "train", item[1].metrics["balanced_accuracy"] or 0)
@@ -37,7 +37,7 @@ class ViewedRun(RunFolder):
         return {community.id: community for _, view in ranked for community in view.communities}
 
     def community_name(self, community: Community) -> str:
-        return community_name(self._best_seen.get(community.id, community), self.labels)
+        return community_name(self.clearest.get(community.id, community), self.labels)
 
     def view(self, key: FrameKey, detection: Detection = DEFAULT_DETECTION) -> View:
         """Under another ``detection``, colours and places follow the default view of the same frame."""

@@ -1,0 +1,81 @@
+"""The evidence for one class."""
+
+from typing import Any
+
+import numpy as np
+from dash import html
+
+from confusion_atlas.figures.timelines import course
+from confusion_atlas.frames import OUTPUT, Confusions, FrameKey
+from confusion_atlas.runs.evidence import samples_in
+from confusion_atlas.runs.statistics import stabilities
+from confusion_atlas.runs.taxonomies import coactivation_of
+from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas_app.panels.parts import bar, grid, heading, link, plot, remark
+from confusion_atlas_app.panels.samples import gallery
+from confusion_atlas_app.view import View
+
+MOST_LISTED = 6
+NEURONS_PER_LAYER = 3
+
+
+def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
+    key = view.key_in(run)
+    cells = run.confusions(key)
+    examples = (samples_in(run, key, [(index, index, MOST_LISTED)]) or [[]])[0]
+    only = sorted(set(view.only) ^ {index})
+    return [
+        heading(run.classes[index]),
+        html.P(_summary(run, key, cells, index)),
+        bar(
+            link("Neighbourhood alone", {"alone": not view.alone, "tab": "graph"}, className="chip", id="alone", **{"aria-pressed": str(view.alone).lower()}),
+            link("Unpick" if index in view.only else "Pick", {"only": only}, className="chip", title="View only the picked classes"),
+        ),
+        *([gallery(examples, "correct")] if any(sample.jpeg for sample in examples) else []),
+        html.H2("It is taken for"),
+        _shares(run, cells, cells.true == index, cells.predicted, "taken-for"),
+        html.H2("Taken for it"),
+        _shares(run, cells, cells.predicted == index, cells.true, "taken-for-it"),
+        html.H2("Error rate over epochs and layers"),
+        plot(course(run, key, index, None, view.theme), "120px"),
+        *_neurons(run, key.epoch, index),
+    ]
+
+
+def _summary(run: ViewedRun, key: FrameKey, cells: Confusions, index: int) -> str:
+    samples, view = cells.support[index], run.views[key]
+    of = f" of {samples:.0f} samples" if cells.counted else ""
+    parts = [f"{cells.correct[index] / samples:.0%}{of} correct." if samples else "It has no samples in this split."]
+    for community in (found for found in view.communities if found.id == view.community[index]):
+        shares = stabilities(run, key, wait=False)
+        firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
+        parts.append(f"Community: {run.community_name(community)}{firm}.")
+    return " ".join(parts + [f"{name}: {groups[index]}." for name, groups in run.manifest.groupings.items() if groups[index]][:1])
+
+
+def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.ndarray, name: str) -> html.Div:
+    rates, found = cells.count / cells.support[cells.true], np.flatnonzero(chosen & cells.errors)
+    found = found[np.argsort(-rates[found], kind="stable")]
+    rows: list[Any] = [
+        link(
+            [html.Span(run.labels[other[at]]), html.Small((f"{cells.count[at]} · " if cells.counted else "") + f"{rates[at]:.0%}")],
+            {"edge": [int(cells.true[at]), int(cells.predicted[at])], "node": None},
+            className="share",
+            style={"--share": f"{rates[at] / max(rates[found[0]], 0.2):.0%}"},
+        )
+        for at in found[:MOST_LISTED]
+    ]
+    if len(rest := found[MOST_LISTED:]):
+        rows.append(remark(f"and {len(rest)} more classes" + (f", {cells.count[rest].sum()} times in all" if cells.counted else "")))
+    return html.Div(rows or remark("Nothing."), className=name)
+
+
+def _neurons(run: ViewedRun, epoch: int, index: int) -> list[Any]:
+    coactivation = coactivation_of(run, epoch)
+    if coactivation is None:
+        return []
+    row, rows = coactivation.row(coactivation.outputs[index]), []
+    for layer, own in zip(coactivation.layers, np.split(row, np.cumsum(list(coactivation.layers.values()))), strict=False):
+        best = [at for at in np.argsort(-own, kind="stable")[:NEURONS_PER_LAYER] if own[at]]
+        rows.append([layer, ", ".join(f"{run.labels[at] if layer == OUTPUT else f'#{at}'} ({own[at]:.2f})" for at in best) or "none"])
+    return [html.H2("Most co-activated neurons"), html.Div(grid(["Layer", "Channel (Spearman's ρ)"], rows), className="neurons")]
