@@ -25,7 +25,8 @@ function chosenImage() {
   input.click();
   return new Promise((resolve, reject) => {
     input.onchange = () => {
-      if (input.files[0].size > MOST_UPLOAD_BYTES) return reject(new Error("The image is larger than 10 MB. Upload a smaller one."));
+      if (input.files[0].size > MOST_UPLOAD_BYTES)
+        return reject(new Error("The image is larger than 10 MB. Upload a smaller one."));
       const reader = new FileReader();
       reader.onload = () => resolve(reader.result.split(",")[1]);
       return reader.readAsDataURL(input.files[0]);
@@ -36,7 +37,10 @@ function chosenImage() {
 /** `poll` asks the server for its news at once. */
 export function commandsOf(explorer, poll) {
   const stem = () => `${explorer.state.run}-epoch${explorer.key.epoch}-${explorer.key.layer}`;
-  const formOf = (control) => Object.fromEntries([...(control.closest(".form")?.querySelectorAll("[name]") ?? [])].map(({ name, value }) => [name, value]));
+  const formOf = (control) =>
+    Object.fromEntries(
+      [...(control.closest(".form")?.querySelectorAll("[name]") ?? [])].map(({ name, value }) => [name, value]),
+    );
   const work = async ({ job: kind, ...given }, control) => {
     const answer = await ask(`jobs/${kind}`, { run: explorer.state.run }, { ...formOf(control), ...given });
     if (answer.experiment) explorer.go({ experiment: answer.experiment });
@@ -46,7 +50,8 @@ export function commandsOf(explorer, poll) {
   const commands = {
     work,
     upload: async (given, control) => work({ ...given, image: await chosenImage() }, control),
-    picture: async ({ format }) => save(await (format === "svg" ? asSvg : asPng)(explorer.stage), `${stem()}.${format}`),
+    picture: async ({ format }) =>
+      save(await (format === "svg" ? asSvg : asPng)(explorer.stage), `${stem()}.${format}`),
     download: async (given, control) => {
       const { run, method, resolution } = explorer.state;
       const wanted = { ...formOf(control), ...given };

@@ -67,9 +67,11 @@ export class Explorer extends EventTarget {
   pick(mark, shift) {
     const { node, edge } = mark ?? {};
     if (node?.members) this.go({ open: [...this.state.open, node.community] });
-    else if (node?.index !== undefined && shift) this.go({ only: [...new Set([...this.state.only, this.state.node ?? node.index, node.index])] });
+    else if (node?.index !== undefined && shift)
+      this.go({ only: [...new Set([...this.state.only, this.state.node ?? node.index, node.index])] });
     else if (node?.index !== undefined) this.go({ node: node.index, edge: null });
-    else if (edge?.source.index !== undefined && edge.target.index !== undefined) this.go({ edge: [edge.source.index, edge.target.index], node: null });
+    else if (edge?.source.index !== undefined && edge.target.index !== undefined)
+      this.go({ edge: [edge.source.index, edge.target.index], node: null });
     else if (!mark) this.go({ node: null, edge: null });
   }
 

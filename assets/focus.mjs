@@ -17,7 +17,8 @@ export function focusOf(frame, previous, edges, state) {
     return { ...nothing, places: places.set(state.node, [0, 0]) };
   }
   const picked = state.only.filter((index) => index in all);
-  if (picked.length > MOST_IN_A_RING) return { ...nothing, places: new Map(picked.map((index) => [index, own(index)])) };
+  if (picked.length > MOST_IN_A_RING)
+    return { ...nothing, places: new Map(picked.map((index) => [index, own(index)])) };
   if (picked.length) return { ...nothing, places: ring(picked, frame) };
   if (state.community !== null) return followed(state.community, frame, previous, all);
   return { ...nothing, partial: false, places: new Map(all.map((index) => [index, own(index)])) };
@@ -26,7 +27,9 @@ export function focusOf(frame, previous, edges, state) {
 function ring(classes, frame, radius = Math.max(2.2, classes.length / 5.5)) {
   const ordered = classes.toSorted((a, b) => frame.community[a] - frame.community[b] || a - b);
   const angle = (at) => (2 * Math.PI * at) / ordered.length + Math.PI;
-  return new Map(ordered.map((index, at) => [index, [1.45 * radius * Math.cos(angle(at)), radius * Math.sin(angle(at))]]));
+  return new Map(
+    ordered.map((index, at) => [index, [1.45 * radius * Math.cos(angle(at)), radius * Math.sin(angle(at))]]),
+  );
 }
 
 function followed(id, frame, previous, all) {

@@ -21,7 +21,20 @@ export const headLength = (width) => 3.5 + 1.9 * width;
 /** A node's outline as a polygon, or null for a circle. */
 export function cornersOf({ x, y, radius, shape }) {
   if (shape === "ellipse") return null;
-  const offsets = shape === "diamond" ? [[0, -1], [1, 0], [0, 1], [-1, 0]] : [[-1, -1], [1, -1], [1, 1], [-1, 1]];
+  const offsets =
+    shape === "diamond"
+      ? [
+          [0, -1],
+          [1, 0],
+          [0, 1],
+          [-1, 0],
+        ]
+      : [
+          [-1, -1],
+          [1, -1],
+          [1, 1],
+          [-1, 1],
+        ];
   const reach = radius * (shape === "diamond" ? 1.2 : 0.88);
   return offsets.map(([across, down]) => [x + across * reach, y + down * reach]);
 }
@@ -54,8 +67,11 @@ export function markAt(scene, [x, y], reach) {
   for (const each of scene.edges) {
     const { start, control } = arrowOf(each);
     const end = [each.target.x, each.target.y];
-    const at = (t) => [0, 1].map((axis) => (1 - t) ** 2 * start[axis] + 2 * t * (1 - t) * control[axis] + t ** 2 * end[axis]);
-    const along = ((x - start[0]) * (end[0] - start[0]) + (y - start[1]) * (end[1] - start[1])) / ((end[0] - start[0]) ** 2 + (end[1] - start[1]) ** 2);
+    const at = (t) =>
+      [0, 1].map((axis) => (1 - t) ** 2 * start[axis] + 2 * t * (1 - t) * control[axis] + t ** 2 * end[axis]);
+    const along =
+      ((x - start[0]) * (end[0] - start[0]) + (y - start[1]) * (end[1] - start[1])) /
+      ((end[0] - start[0]) ** 2 + (end[1] - start[1]) ** 2);
     if (!(along >= 0 && along <= 1)) continue;
     const [px, py] = at(along);
     const distance = Math.hypot(px - x, py - y) + (reach * (1 - each.opacity)) / 2;

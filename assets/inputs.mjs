@@ -30,17 +30,29 @@ export function listen(explorer, commands = {}) {
   });
   document.addEventListener("input", ({ target }) => {
     const { field } = target.dataset;
-    if (field) explorer.go({ [field]: parsed(field, target.multiple ? [...target.selectedOptions].map(({ value }) => value) : [target.value]) });
+    if (field)
+      explorer.go({
+        [field]: parsed(
+          field,
+          target.multiple ? [...target.selectedOptions].map(({ value }) => value) : [target.value],
+        ),
+      });
   });
-  document.addEventListener("pointerdown", ({ target }) => target.closest?.("#scrubber .track, input[type=range]") && (explorer.held = true), true);
-  for (const end of ["pointerup", "pointercancel"]) document.addEventListener(end, () => (explorer.held = play.running ?? false), true);
+  document.addEventListener(
+    "pointerdown",
+    ({ target }) => target.closest?.("#scrubber .track, input[type=range]") && (explorer.held = true),
+    true,
+  );
+  for (const end of ["pointerup", "pointercancel"])
+    document.addEventListener(end, () => (explorer.held = play.running ?? false), true);
   document.addEventListener("keydown", (event) => onKey(event, explorer, play), true);
 }
 
 function onKey(event, explorer, play) {
   const { target, key } = event;
   const slider = target.closest?.("#epoch-slider, #layer-slider");
-  if (event.altKey || event.ctrlKey || event.metaKey || (!slider && target.matches?.("input, select, textarea"))) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || (!slider && target.matches?.("input, select, textarea")))
+    return;
   if (key in ARROWS) explorer.step(slider ? slider.id.split("-")[0] : ARROWS[key][0], ARROWS[key][1]);
   else if (key === " " && !target.matches?.("button, summary, a")) play();
   else if (key === "Escape") explorer.go({ node: null, edge: null });
@@ -57,7 +69,10 @@ function player(explorer) {
     byId("play").setAttribute("aria-pressed", toggle.running);
     if (!toggle.running) return;
     if (explorer.key.epoch === explorer.epochs.at(-1)) explorer.go({ epoch: explorer.epochs[0] });
-    timer = setInterval(() => explorer.step("epoch", 1) || toggle(), Math.max(100, Math.min(PLAY_MS, LONGEST_FILM_MS / explorer.epochs.length)));
+    timer = setInterval(
+      () => explorer.step("epoch", 1) || toggle(),
+      Math.max(100, Math.min(PLAY_MS, LONGEST_FILM_MS / explorer.epochs.length)),
+    );
   };
   return toggle;
 }

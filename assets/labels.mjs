@@ -66,12 +66,27 @@ export function placeLabels(scene, { zoom, x, y }, width, height) {
   for (const { px, py, r } of visible) taken.add([px - 0.85 * r, py - 0.85 * r, px + 0.85 * r, py + 0.85 * r]);
   for (const { node, px, py, r } of visible) {
     const [down, text] = [r + FONT_SIZE / 2 + 1, (node.joined ? "+ " : node.left ? "− " : "") + node.label];
-    const spots = (half) => [[px, py + down], [px, py - down], [px + r + half, py], [px - r - half, py], [px + half / 2, py + down], [px - half / 2, py + down], [px + half / 2, py - down], [px - half / 2, py - down]];
-    place(text, spots, { strong: Boolean(node.selected || node.members || node.joined), opacity: Math.min(1, node.opacity + 0.1) });
+    const spots = (half) => [
+      [px, py + down],
+      [px, py - down],
+      [px + r + half, py],
+      [px - r - half, py],
+      [px + half / 2, py + down],
+      [px - half / 2, py + down],
+      [px + half / 2, py - down],
+      [px - half / 2, py - down],
+    ];
+    place(text, spots, {
+      strong: Boolean(node.selected || node.members || node.joined),
+      opacity: Math.min(1, node.opacity + 0.1),
+    });
   }
   for (const { name, nodes } of afar ? scene.communities.filter((each) => each.nodes.length > 2) : []) {
     const mean = (axis) => nodes.reduce((sum, node) => sum + node[axis], 0) / nodes.length;
-    place(name, () => [0, 13, -13].map((shift) => [mean("x") * zoom + x, mean("y") * zoom + y + shift]), { strong: true, opacity: 1 });
+    place(name, () => [0, 13, -13].map((shift) => [mean("x") * zoom + x, mean("y") * zoom + y + shift]), {
+      strong: true,
+      opacity: 1,
+    });
   }
   return placed;
 }

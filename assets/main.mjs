@@ -44,7 +44,8 @@ async function poll() {
   asked = state.run;
   try {
     const pulse = await ask("pulse", { run: state.run, ...key, statistics: key && frame?.statistics === null });
-    const outline = pulse.revision && pulse.revision !== explorer.outline?.revision ? await ask("outline", { run: pulse.run }) : null;
+    const outline =
+      pulse.revision && pulse.revision !== explorer.outline?.revision ? await ask("outline", { run: pulse.run }) : null;
     if (own !== turn) return;
     showPulse(pulse);
     if (outline) adopt(outline);
@@ -61,7 +62,15 @@ async function poll() {
 
 function showPulse(pulse) {
   const runs = pulse.runs.includes(pulse.run) || !pulse.run ? pulse.runs : [pulse.run, ...pulse.runs];
-  fill(byId("run-picker"), [runs, pulse.run], () => [runs.length > 0 && dropdown("run", "Run", runs.map((run) => [run, run]), pulse.run)]);
+  fill(byId("run-picker"), [runs, pulse.run], () => [
+    runs.length > 0 &&
+      dropdown(
+        "run",
+        "Run",
+        runs.map((run) => [run, run]),
+        pulse.run,
+      ),
+  ]);
   if (pulse.notice) explorer.notice(...pulse.notice);
   const { runs: listed, jobs, finished, findings, chances } = pulse;
   news = { runs: listed, jobs, finished, findings, chances };
@@ -75,7 +84,9 @@ explorer.addEventListener("change", () => {
 explorer.addEventListener("rest", () => {
   const { outline, state, key, epochs } = explorer;
   if (!key) return;
-  const near = epochs.toSorted((a, b) => Math.abs(a - key.epoch) - Math.abs(b - key.epoch)).map((epoch) => ({ ...key, epoch }));
+  const near = epochs
+    .toSorted((a, b) => Math.abs(a - key.epoch) - Math.abs(b - key.epoch))
+    .map((epoch) => ({ ...key, epoch }));
   const layers = outline.layers.map((layer) => resolve(outline, { ...state, layer }).key);
   frames.fetchAhead([...near.slice(0, 5), ...layers, ...near.slice(5)], state);
 });

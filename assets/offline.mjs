@@ -16,12 +16,18 @@ for (const field of ["epoch", "layer"]) {
   const slider = byId(`${field}-slider`);
   const values = () => (field === "epoch" ? page.epochs : content.outline.layers);
   slider.addEventListener("input", () => page.go({ [field]: values()[slider.value] }));
-  page.addEventListener("change", () => Object.assign(slider, { max: values().length - 1, value: values().indexOf(page.key[field]) }));
+  page.addEventListener("change", () =>
+    Object.assign(slider, { max: values().length - 1, value: values().indexOf(page.key[field]) }),
+  );
 }
 byId("findings").append(
   ...content.findings.map(({ key, text, true: from, predicted: to }) => {
     const pair = from !== null && to !== null;
-    return goButton({ ...viewOf(key), edge: pair ? [from, to] : null, node: pair ? null : (from ?? to) }, { class: "finding" }, element("span", {}, text));
+    return goButton(
+      { ...viewOf(key), edge: pair ? [from, to] : null, node: pair ? null : (from ?? to) },
+      { class: "finding" },
+      element("span", {}, text),
+    );
   }),
 );
 listen(page);

@@ -29,7 +29,14 @@ export function paint(pen, scene, labels, camera, look, { scale, lent = 0, movin
   for (const node of scene.nodes) paintNode(pen, node, look, camera.zoom);
 
   pen.setTransform(scale, 0, 0, scale, 0, 0);
-  Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 3, strokeStyle: look.paper, fillStyle: look.ink });
+  Object.assign(pen, {
+    textAlign: "center",
+    textBaseline: "middle",
+    lineJoin: "round",
+    lineWidth: 3,
+    strokeStyle: look.paper,
+    fillStyle: look.ink,
+  });
   for (const strong of [false, true]) {
     pen.font = fontOf(strong);
     for (const label of labels.filter((each) => each.strong === strong)) {
@@ -41,7 +48,8 @@ export function paint(pen, scene, labels, camera, look, { scale, lent = 0, movin
   }
 }
 
-export const hulled = (scene) => (scene.focus.partial && !scene.focus.follows ? [] : scene.communities.filter(({ nodes }) => nodes.length > 1));
+export const hulled = (scene) =>
+  scene.focus.partial && !scene.focus.follows ? [] : scene.communities.filter(({ nodes }) => nodes.length > 1);
 
 /** A line of one device pixel is several times cheaper to draw than any other. */
 function paintHairline(pen, { source, target, colour, opacity, width }, pixels) {

@@ -21,7 +21,10 @@ const TABS = {
 function fieldsOf({ tab, node, edge }) {
   return {
     timelines: ["run", "revision", "layer", "lam", "split", "theme", "grouping", "chances"],
-    detail: node === null && edge === null ? ["run", "revision", "findings"] : [...FRAME, "node", "edge", "alone", "only", "change", "experiment", "finished", "measured"],
+    detail:
+      node === null && edge === null
+        ? ["run", "revision", "findings"]
+        : [...FRAME, "node", "edge", "alone", "only", "change", "experiment", "finished", "measured"],
     work: ["run", "revision", "finished"],
     sheet: ["tab", ...(TABS[tab] ?? [])],
   };
@@ -36,7 +39,14 @@ export function bindPanels(explorer, setProps, news) {
   const refresh = () => {
     const { state, key, outline, theme, frame } = explorer;
     if (explorer.stage.moving) return;
-    const known = { ...state, ...key, ...news(), theme, revision: outline?.revision, measured: Boolean(frame?.statistics) };
+    const known = {
+      ...state,
+      ...key,
+      ...news(),
+      theme,
+      revision: outline?.revision,
+      measured: Boolean(frame?.statistics),
+    };
     known.lam ??= state.lam;
     send("jobs", known.jobs ?? null);
     for (const [panel, fields] of Object.entries(fieldsOf(state))) {
@@ -52,7 +62,11 @@ export function bindPanels(explorer, setProps, news) {
   });
 
   new MutationObserver(() => placeCursors(explorer.key?.epoch)).observe(byId("timelines"), { childList: true });
-  new MutationObserver(growTrees).observe(byId("sheet"), { childList: true, subtree: true, attributeFilter: ["data-tree"] });
+  new MutationObserver(growTrees).observe(byId("sheet"), {
+    childList: true,
+    subtree: true,
+    attributeFilter: ["data-tree"],
+  });
   // Dash's clickData drops the customdata of heat maps and flow diagrams, so Plotly is asked directly.
   document.addEventListener("pointerover", ({ target }) => {
     const plot = target.closest?.("#sheet .js-plotly-plot, #detail .js-plotly-plot");

@@ -7,7 +7,9 @@ const MOST_NAMED = 6;
 
 export function tipOf({ node, edge }, counted) {
   if (edge) {
-    const amount = counted ? `${whole(edge.count)} of ${whole(edge.source.support)} (${percent(edge.rate, 1)})` : percent(edge.rate, 1);
+    const amount = counted
+      ? `${whole(edge.count)} of ${whole(edge.source.support)} (${percent(edge.rate, 1)})`
+      : percent(edge.rate, 1);
     return `${edge.source.label} → ${edge.target.label}: ${amount}`;
   }
   if (node.members) return `${node.label}${counted ? `: ${whole(node.inner)} errors within` : ""}. Click to expand.`;
@@ -31,10 +33,17 @@ function showScores(key, { metrics, statistics }) {
 
 function showCounts({ counts, focus, counted }, labels, state) {
   const { drawn, all, errors, drawnErrors, leaving } = counts;
-  const names = (classes) => [...classes].slice(0, MOST_NAMED).map((index) => labels[index]).join(", ") + (classes.size > MOST_NAMED ? ` and ${classes.size - MOST_NAMED} more` : "");
-  const hidden = all > drawn ? `; ${whole(all - drawn)} hidden, with ${percent(1 - drawnErrors / errors)} of the errors` : "";
+  const names = (classes) =>
+    [...classes]
+      .slice(0, MOST_NAMED)
+      .map((index) => labels[index])
+      .join(", ") + (classes.size > MOST_NAMED ? ` and ${classes.size - MOST_NAMED} more` : "");
+  const hidden =
+    all > drawn ? `; ${whole(all - drawn)} hidden, with ${percent(1 - drawnErrors / errors)} of the errors` : "";
   const parts = [
-    all || focus.partial ? `${whole(drawn)} of ${whole(all)} edges drawn${hidden}` : "No errors between these nodes in this frame",
+    all || focus.partial
+      ? `${whole(drawn)} of ${whole(all)} edges drawn${hidden}`
+      : "No errors between these nodes in this frame",
     leaving > 0 && (counted ? `${whole(leaving)} errors go to hidden classes` : "some errors go to hidden classes"),
     focus.joined.size > 0 && `joined: ${names(focus.joined)}`,
     focus.left.size > 0 && `left: ${names(focus.left)}`,
@@ -54,16 +63,33 @@ function showLegend({ communities, groups }, state) {
       element("small", {}, String(size)),
     );
   const listed = communities.slice(0, MOST_LEGEND_ROWS);
-  const inputs = [listed.map(({ id, name, colour, size }) => [id, name, colour, size]), communities.length, state.community, state.only, state.colour];
+  const inputs = [
+    listed.map(({ id, name, colour, size }) => [id, name, colour, size]),
+    communities.length,
+    state.community,
+    state.only,
+    state.colour,
+  ];
   fill(byId("community-filter"), inputs, () => [
     ...[...(groups?.values() ?? [])].slice(0, MOST_LEGEND_ROWS).map((group) => {
       const pressed = String(group.members) === String(state.only);
       return row({ only: pressed ? [] : group.members }, pressed, group, group.members.length);
     }),
-    element("h2", {}, communities.length ? `${whole(communities.length)} communit${communities.length > 1 ? "ies" : "y"}` : "No communities"),
+    element(
+      "h2",
+      {},
+      communities.length
+        ? `${whole(communities.length)} communit${communities.length > 1 ? "ies" : "y"}`
+        : "No communities",
+    ),
     ...listed.map((each) => {
       const pressed = each.id === state.community;
-      return row({ community: pressed ? null : each.id }, pressed, groups ? { ...each, colour: "var(--line)" } : each, each.size);
+      return row(
+        { community: pressed ? null : each.id },
+        pressed,
+        groups ? { ...each, colour: "var(--line)" } : each,
+        each.size,
+      );
     }),
   ]);
 }

@@ -16,7 +16,10 @@ export function buildScene(outline, frame, previous, state, theme) {
   const focus = focusOf(frame, previous, graph.edges, state);
   const palette = outline.palette[theme];
   const communities = new Map(
-    frame.communities.map(({ id, name, colour }) => [id, { id, name, colour: palette[colour % palette.length], size: 0, nodes: [] }]),
+    frame.communities.map(({ id, name, colour }) => [
+      id,
+      { id, name, colour: palette[colour % palette.length], size: 0, nodes: [] },
+    ]),
   );
   for (const id of frame.community) if (communities.has(id)) communities.get(id).size += 1;
   const groups = groupsOf(outline.groupings[state.colour], palette);
@@ -31,10 +34,25 @@ export function buildScene(outline, frame, previous, state, theme) {
   const leaving = focus.partial ? graph.edges.filter(({ from, to }) => nodeOf[from] && !nodeOf[to]) : [];
   if (leaving.length) addHidden(nodes, edges, leaving, nodeOf, outline.grey);
   emphasise(nodes, edges, state);
-  for (const node of nodes) if (node.index !== undefined && !node.left) communities.get(node.community)?.nodes.push(node);
+  for (const node of nodes)
+    if (node.index !== undefined && !node.left) communities.get(node.community)?.nodes.push(node);
 
-  const counts = { drawn: kept.length, all: candidates.length, errors: totalOf(candidates), drawnErrors: totalOf(kept), leaving: totalOf(leaving) };
-  return { nodes, edges, communities: [...communities.values()], groups, focus, counts, counted: frame.significant !== null };
+  const counts = {
+    drawn: kept.length,
+    all: candidates.length,
+    errors: totalOf(candidates),
+    drawnErrors: totalOf(kept),
+    leaving: totalOf(leaving),
+  };
+  return {
+    nodes,
+    edges,
+    communities: [...communities.values()],
+    groups,
+    focus,
+    counts,
+    counted: frame.significant !== null,
+  };
 }
 
 /** Beyond the palette's length, groups are told apart by shape as well. */
@@ -44,7 +62,8 @@ function groupsOf(grouping, palette) {
   grouping.forEach((name, index) => {
     if (name === null) return;
     const shape = ["ellipse", "rectangle", "diamond"][Math.floor(groups.size / palette.length) % 3];
-    if (!groups.has(name)) groups.set(name, { name, shape, colour: palette[groups.size % palette.length], members: [] });
+    if (!groups.has(name))
+      groups.set(name, { name, shape, colour: palette[groups.size % palette.length], members: [] });
     groups.get(name).members.push(index);
   });
   return groups;
@@ -89,7 +108,14 @@ function collapse(edges, nodeOf, frame, communities, grey, open) {
     const { name = "no confusions", colour = grey } = communities.get(node.community) ?? {};
     if (!supernodes.has(node.community)) {
       const blank = { x: 0, y: 0, members: 0, support: 0, inner: 0, opacity: 1, shape: "ellipse", size: 1 };
-      supernodes.set(node.community, { ...blank, id: `c${node.community}`, first: index, community: node.community, name, colour });
+      supernodes.set(node.community, {
+        ...blank,
+        id: `c${node.community}`,
+        first: index,
+        community: node.community,
+        name,
+        colour,
+      });
     }
     const whole = (nodeOf[index] = supernodes.get(node.community));
     whole.members += 1;
@@ -99,7 +125,12 @@ function collapse(edges, nodeOf, frame, communities, grey, open) {
   });
   for (const whole of supernodes.values()) {
     const size = Math.sqrt(whole.members);
-    Object.assign(whole, { label: `${whole.name} (${whole.members})`, radius: 0.22 * UNIT * size, priority: 1e3 + size, size: Math.max(1, size / 2) });
+    Object.assign(whole, {
+      label: `${whole.name} (${whole.members})`,
+      radius: 0.22 * UNIT * size,
+      priority: 1e3 + size,
+      size: Math.max(1, size / 2),
+    });
   }
   const summed = new Map();
   for (const edge of edges) {
@@ -121,7 +152,9 @@ function collapse(edges, nodeOf, frame, communities, grey, open) {
 /** A selection shows its edges however weak they are. */
 function withSelection(kept, candidates, { node, edge, alone }) {
   if (node === null && edge === null) return kept;
-  const own = candidates.filter(({ from, to }) => (edge ? from === edge[0] && to === edge[1] : from === node || to === node));
+  const own = candidates.filter(({ from, to }) =>
+    edge ? from === edge[0] && to === edge[1] : from === node || to === node,
+  );
   return [...new Set([...kept, ...(alone ? own : own.slice(0, EDGES_OF_SELECTED))])];
 }
 
@@ -129,13 +162,33 @@ function edgeMark({ count, rate, mutual }, source, target) {
   const within = source.community === target.community || source.members || target.members;
   const width = source.size * (0.7 + 8 * Math.min(rate, 0.4) ** 0.75);
   const opacity = (within ? 0.4 : 0.12) + Math.min(rate * (within ? 4 : 3), 0.45);
-  return { id: `${source.id}-${target.id}`, source, target, count, rate, mutual, width, opacity, colour: source.colour };
+  return {
+    id: `${source.id}-${target.id}`,
+    source,
+    target,
+    count,
+    rate,
+    mutual,
+    width,
+    opacity,
+    colour: source.colour,
+  };
 }
 
 function addHidden(nodes, edges, leaving, nodeOf, colour) {
   const x = nodes.reduce((most, node) => Math.max(most, node.x), -Infinity) + 2.2 * UNIT;
   const y = nodes.reduce((sum, node) => sum + node.y, 0) / nodes.length + 0.45 * UNIT;
-  const rest = { id: HIDDEN, label: "hidden classes", x, y, radius: 9, priority: 1e3, colour, shape: "rectangle", opacity: 0.8 };
+  const rest = {
+    id: HIDDEN,
+    label: "hidden classes",
+    x,
+    y,
+    radius: 9,
+    priority: 1e3,
+    colour,
+    shape: "rectangle",
+    opacity: 0.8,
+  };
   const totals = new Map();
   for (const { from, count } of leaving) totals.set(from, (totals.get(from) ?? 0) + count);
   for (const [from, count] of totals) {

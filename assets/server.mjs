@@ -11,7 +11,11 @@ export function address(route, parameters) {
 }
 
 export async function request(url, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const options = body && {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(url, options).catch(() => {
     throw new Error("The server does not answer. Start it again with `confusion-atlas serve`.");
   });
@@ -36,7 +40,9 @@ export class Frames {
   /** A frame is fetched again only if the outline says that it, or the names of its communities, changed. */
   know(outline) {
     this.#digests = new Map(
-      outline.series.flatMap((series) => series.epochs.map((epoch, at) => [nameOfKey({ ...series, epoch }), outline.naming + series.digests[at]])),
+      outline.series.flatMap((series) =>
+        series.epochs.map((epoch, at) => [nameOfKey({ ...series, epoch }), outline.naming + series.digests[at]]),
+      ),
     );
   }
 

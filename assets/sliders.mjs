@@ -60,7 +60,8 @@ export function bindSliders(explorer, setProps) {
     if (!explorer.key) return;
     const change = {};
     if (epoch !== shown["epoch-slider"].value) change.epoch = shown["epoch-slider"].value = epoch;
-    if (layer !== shown["layer-slider"].value) change.layer = explorer.outline.layers[(shown["layer-slider"].value = layer)];
+    if (layer !== shown["layer-slider"].value)
+      change.layer = explorer.outline.layers[(shown["layer-slider"].value = layer)];
     explorer.go(change);
   };
 }

@@ -46,8 +46,14 @@ export class Stage {
   /** Nodes start from where they are now. `drawn` is called once the scene is on the canvas. */
   show(scene, look, drawn) {
     const before = new Map(STILL.matches ? [] : this.scene?.nodes.map((node) => [node.id, node]));
-    const moves = scene.nodes.filter(({ id, x, y }) => before.has(id) && (before.get(id).x !== x || before.get(id).y !== y));
-    const paths = moves.map((node) => ({ node, from: [before.get(node.id).x, before.get(node.id).y], to: [node.x, node.y] }));
+    const moves = scene.nodes.filter(
+      ({ id, x, y }) => before.has(id) && (before.get(id).x !== x || before.get(id).y !== y),
+    );
+    const paths = moves.map((node) => ({
+      node,
+      from: [before.get(node.id).x, before.get(node.id).y],
+      to: [node.x, node.y],
+    }));
     Object.assign(this, { scene, look });
     this.#glide = { start: performance.now() - 24, paths };
     this.#drawn = drawn;
@@ -71,7 +77,11 @@ export class Stage {
   /** The camera as the zoom and the point in the middle, which suits a window of any size. */
   get view() {
     const { zoom, x, y } = this.camera;
-    return [Number(zoom.toPrecision(3)), Math.round((this.width / 2 - x) / zoom), Math.round((this.height / 2 - y) / zoom)];
+    return [
+      Number(zoom.toPrecision(3)),
+      Math.round((this.width / 2 - x) / zoom),
+      Math.round((this.height / 2 - y) / zoom),
+    ];
   }
 
   set view([zoom, x, y]) {
@@ -90,7 +100,7 @@ export class Stage {
   }
 
   redraw() {
-    this.#request ??= requestAnimationFrame(() => this.#draw());
+    if (this.#request === null) this.#request = requestAnimationFrame(() => this.#draw());
   }
 
   #draw() {
@@ -106,7 +116,11 @@ export class Stage {
     }
     if (time === 1) this.#glide.paths = [];
     this.labels = placeLabels(this.scene, this.camera, this.width, this.height);
-    paint(pen, this.scene, this.labels, this.camera, this.look, { scale: devicePixelRatio, lent: this.lent, moving: this.moving });
+    paint(pen, this.scene, this.labels, this.camera, this.look, {
+      scale: devicePixelRatio,
+      lent: this.lent,
+      moving: this.moving,
+    });
     this.#drawn?.();
     this.#drawn = null;
     if (this.gliding) this.redraw();

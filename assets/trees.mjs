@@ -5,25 +5,53 @@ import { element, goButton } from "./dom.mjs";
 const OPEN_DEPTH = 3;
 
 function branch({ name, classes, children, agrees, adequacy, chance }, depth) {
-  const mark = element("i", { class: agrees ? "agrees" : "differs", title: agrees ? "Same parent in both trees" : "Another parent in the other tree" }, agrees ? "✓" : "≠");
-  if (!children.length) return element("div", { class: "leaf", "data-name": name }, mark, goButton({ node: classes[0], edge: null }, {}, name));
+  const mark = element(
+    "i",
+    {
+      class: agrees ? "agrees" : "differs",
+      title: agrees ? "Same parent in both trees" : "Another parent in the other tree",
+    },
+    agrees ? "✓" : "≠",
+  );
+  if (!children.length)
+    return element(
+      "div",
+      { class: "leaf", "data-name": name },
+      mark,
+      goButton({ node: classes[0], edge: null }, {}, name),
+    );
   const gain = Math.max(0, Math.min(1, (adequacy - chance) / Math.max(1 - chance, 1e-6)));
   const summary = element(
     "summary",
     { "data-name": name },
     mark,
     element("span", {}, name),
-    element("b", { style: `--gain:${gain}`, title: "Transitive F of this subtree, and its chance level" }, adequacy.toFixed(2), element("small", {}, ` / ${chance.toFixed(2)}`)),
-    goButton({ only: classes, tab: "graph" }, { class: "chip", title: "View these classes in the graph" }, `${classes.length} classes`),
+    element(
+      "b",
+      { style: `--gain:${gain}`, title: "Transitive F of this subtree, and its chance level" },
+      adequacy.toFixed(2),
+      element("small", {}, ` / ${chance.toFixed(2)}`),
+    ),
+    goButton(
+      { only: classes, tab: "graph" },
+      { class: "chip", title: "View these classes in the graph" },
+      `${classes.length} classes`,
+    ),
   );
-  return element("details", { open: depth < OPEN_DEPTH ? "" : null }, summary, ...children.map((child) => branch(child, depth + 1)));
+  return element(
+    "details",
+    { open: depth < OPEN_DEPTH ? "" : null },
+    summary,
+    ...children.map((child) => branch(child, depth + 1)),
+  );
 }
 
 function highlight(host, text) {
   const wanted = text.trim().toLowerCase();
   for (const row of host.querySelectorAll("[data-name]")) {
     const found = row.classList.toggle("found", wanted !== "" && row.dataset.name.toLowerCase().includes(wanted));
-    for (let above = row.closest("details"); found && above; above = above.parentElement.closest("details")) above.open = true;
+    for (let above = row.closest("details"); found && above; above = above.parentElement.closest("details"))
+      above.open = true;
   }
   for (const tree of host.querySelectorAll(".tree")) tree.querySelector(".found")?.scrollIntoView({ block: "nearest" });
 }
@@ -33,10 +61,20 @@ export function growTrees() {
   for (const host of document.querySelectorAll("[data-tree]")) {
     if (host.grownFrom === host.dataset.tree) continue;
     host.grownFrom = host.dataset.tree;
-    const search = element("input", { type: "search", id: "tree-search", placeholder: "Search the trees", "aria-label": "Search the trees" });
+    const search = element("input", {
+      type: "search",
+      id: "tree-search",
+      placeholder: "Search the trees",
+      "aria-label": "Search the trees",
+    });
     search.addEventListener("input", () => highlight(host, search.value));
     const trees = Object.entries(JSON.parse(host.dataset.tree)).map(([title, roots]) =>
-      element("section", {}, element("h2", {}, title), element("div", { class: "tree" }, ...roots.map((root) => branch(root, 0)))),
+      element(
+        "section",
+        {},
+        element("h2", {}, title),
+        element("div", { class: "tree" }, ...roots.map((root) => branch(root, 0))),
+      ),
     );
     host.replaceChildren(search, ...trees);
   }

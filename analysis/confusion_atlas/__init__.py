@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from confusion_atlas.recorder import Recorder
     from confusion_atlas.run import Run, open_run
 
-__all__ = ["AtlasError", "AtlasWarning", "Recorder", "Run", "analyze", "from_activations", "from_predictions", "open_run"]
+__all__ = [
+    "AtlasError",
+    "AtlasWarning",
+    "Recorder",
+    "Run",
+    "analyze",
+    "from_activations",
+    "from_predictions",
+    "open_run",
+]
 
 _MODULES = {"Recorder": "recorder", "Run": "run", "open_run": "run"}
 

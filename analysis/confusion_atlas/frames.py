@@ -50,9 +50,7 @@ class Confusions:
     count: np.ndarray
 
     @classmethod
-    def of(
-        cls, classes: int, true: np.ndarray, predicted: np.ndarray, count: np.ndarray | None = None
-    ) -> "Confusions":
+    def of(cls, classes: int, true: np.ndarray, predicted: np.ndarray, count: np.ndarray | None = None) -> "Confusions":
         """Total the given samples, or the given cells where there is a ``count``."""
         flat = np.asarray(true, dtype=np.int64) * classes + np.asarray(predicted, dtype=np.int64)
         if count is None:

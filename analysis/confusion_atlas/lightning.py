@@ -18,14 +18,22 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
     """
 
     def __init__(
-        self, out: str | os.PathLike[str], *, data: Any = None, val: Any = None, network: str = "", **options: Any
+        self,
+        out: str | os.PathLike[str],
+        *,
+        data: Any = None,
+        val: Any = None,
+        network: str = "",
+        **options: Any,
     ) -> None:
         options_of({name: value for name, value in options.items() if name not in _RECORDER_ARGUMENTS})
         self._out, self._data, self._val, self._network, self._options = out, data, val, network, options
         self._recorder: Recorder | None = None
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
-        data, val = (trainer.train_dataloader, trainer.val_dataloaders) if self._data is None else (self._data, self._val)
+        data, val = (
+            (trainer.train_dataloader, trainer.val_dataloaders) if self._data is None else (self._data, self._val)
+        )
         val = val[0] if isinstance(val, list) and self._data is None else val
         self._recorder = Recorder(module.get_submodule(self._network), data, val, out=self._out, **self._options)
 

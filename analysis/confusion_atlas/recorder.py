@@ -63,7 +63,12 @@ class Recorder:
             if not isinstance(self._data, str) or val is not None:
                 raise AtlasError("The worker cannot be sent a Dataset. With spec, give data as a path, and no val.")
             folder = self._out.with_name(f"{self._out.name}-checkpoints")
-            fields = {"model": spec, "model_args": model_args or {}, "checkpoints": folder, "data": self._data}
+            fields = {
+                "model": spec,
+                "model_args": model_args or {},
+                "checkpoints": folder,
+                "data": self._data,
+            }
             self._spec = checked(AnalysisSpec, out=self._out, options=self._options, **fields)
         if _writes():
             check_destination(self._out)

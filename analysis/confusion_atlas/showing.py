@@ -13,7 +13,16 @@ _servers: dict[Path, tuple[subprocess.Popen[str], str]] = {}
 
 def show(path: Path, height: int) -> str:
     if path not in _servers or _servers[path][0].poll() is not None:
-        command = [sys.executable, "-P", "-m", "confusion_atlas_app", "serve", str(path), "--no-browser", "--until-input-ends"]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "confusion_atlas_app",
+            "serve",
+            str(path),
+            "--no-browser",
+            "--until-input-ends",
+        ]
         server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert server.stdout is not None
         address = re.search(r"http://\S+", server.stdout.readline())

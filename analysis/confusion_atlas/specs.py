@@ -18,23 +18,23 @@ class Options(Spec):
     """How to analyse, whatever the model and the data come from. docs/reference.md describes each."""
 
     layers: tuple[str, ...] = ()
-    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.0, 1.0), min_length=1)
+    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(default=(0.0, 1.0), min_length=1)
     mean: tuple[float, ...] | None = None
     std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
-    image_size: int | None = Field(None, gt=0)
+    image_size: int | None = Field(default=None, gt=0)
     classes: Path | tuple[str, ...] | None = None
     groups: Path | None = None
     target: str | None = None
-    max_samples: int | None = Field(None, ge=10)
-    batch_size: int | None = Field(None, gt=0)
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    max_samples: int | None = Field(default=None, ge=10)
+    batch_size: int | None = Field(default=None, gt=0)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "float32"] = "auto"
-    memory_gb: float | None = Field(None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
     recipe: Literal["pooled", "paper"] = "pooled"
-    seeds: int = Field(1, ge=1, le=100)
-    probe_rate: float | None = Field(None, gt=0)
-    probe_batch_size: int | None = Field(None, gt=0)
-    probe_weight_decay: float | None = Field(None, ge=0)
+    seeds: int = Field(default=1, ge=1, le=100)
+    probe_rate: float | None = Field(default=None, gt=0)
+    probe_batch_size: int | None = Field(default=None, gt=0)
+    probe_weight_decay: float | None = Field(default=None, ge=0)
 
 
 class AnalysisSpec(Spec):
@@ -55,13 +55,13 @@ class TrainingSpec(Spec):
     out: Path
     data: str
     network: str = "convnet"
-    width: int = Field(32, gt=0)
-    depth: int = Field(6, gt=0)
+    width: int = Field(default=32, gt=0)
+    depth: int = Field(default=6, gt=0)
     hierarchy_aware: bool = False
     recipe: str | None = None
-    epochs: int = Field(12, gt=0)
-    seed: int = Field(0, ge=0)
-    order_seed: int = Field(0, ge=0)
+    epochs: int = Field(default=12, gt=0)
+    seed: int = Field(default=0, ge=0)
+    order_seed: int = Field(default=0, ge=0)
     run: Path | None = None
     options: Options = Options()
 
@@ -73,8 +73,8 @@ class TaxonomySpec(Spec):
     out: Path
     hierarchy: str | None = None
     senses: Path | None = None
-    threshold: float = Field(0.3, ge=0.1, lt=1)
-    embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(("fastrp",), min_length=1)
+    threshold: float = Field(default=0.3, ge=0.1, lt=1)
+    embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(default=("fastrp",), min_length=1)
     epochs: tuple[int, ...] = ()
 
 
@@ -85,9 +85,9 @@ class Experiment(Spec):
     true: int = Field(ge=0)
     predicted: int = Field(ge=0)
     change: Literal["hue", "greyscale", "blur", "centre", "border", "upload"]
-    degrees: int = Field(0, ge=-180, le=180)
-    sample: int = Field(0, ge=0)
-    upload: str = Field("", pattern=r"^[0-9a-f]*$")
+    degrees: int = Field(default=0, ge=-180, le=180)
+    sample: int = Field(default=0, ge=0)
+    upload: str = Field(default="", pattern=r"^[0-9a-f]*$")
 
 
 class ExperimentSpec(Spec):
@@ -115,13 +115,20 @@ def checked(spec: type[S], **fields: Any) -> S:
 
 def options_of(given: Mapping[str, Any]) -> Options:
     """Options as Python callers write them: arrays for tuples, numbers as class names, one value for a list of one."""
-    fields = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items() if value is not None}
+    fields = {
+        name: value.tolist() if hasattr(value, "tolist") else value
+        for name, value in given.items()
+        if value is not None
+    }
     for name in ("layers", "lambdas", "mean", "std"):
         if isinstance(fields.get(name), str | int | float):
             fields[name] = [fields[name]]
     if isinstance(fields.get("classes"), list | tuple | range):
         fields["classes"] = tuple(map(str, fields["classes"]))
-    return checked(Options, **{name: str(value) if name in ("device", "target") else value for name, value in fields.items()})
+    return checked(
+        Options,
+        **{name: str(value) if name in ("device", "target") else value for name, value in fields.items()},
+    )
 
 
 def checked_epoch(epoch: Any) -> int:

@@ -38,9 +38,15 @@ class Access:
             return _refusal("Only JSON is accepted.")
         if self.token is None:
             named = urlsplit(f"//{request.host}").hostname
-            return None if is_loopback(named) else _refusal("This server answers only as localhost. Behind a proxy, start it with --url.")
+            return (
+                None
+                if is_loopback(named)
+                else _refusal("This server answers only as localhost. Behind a proxy, start it with --url.")
+            )
         cookie = f"confusion-atlas-{digest(self.token)[:8]}"
-        if self._is_token(request.cookies.get(cookie)) or self._is_token(request.headers.get("Authorization", "").removeprefix("token ")):
+        if self._is_token(request.cookies.get(cookie)) or self._is_token(
+            request.headers.get("Authorization", "").removeprefix("token ")
+        ):
             return None
         if not self._is_token(request.args.get("token")):
             return _refusal("This server needs its token. Open the address that it printed when it started.")
@@ -59,5 +65,11 @@ def _refusal(text: str) -> Response:
 
 def _with_policies(response: Response) -> Response:
     policy = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
-    response.headers.update({"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"})
+    response.headers.update(
+        {
+            "Content-Security-Policy": policy,
+            "X-Content-Type-Options": "nosniff",
+            "Referrer-Policy": "no-referrer",
+        }
+    )
     return response

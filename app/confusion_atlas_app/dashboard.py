@@ -34,14 +34,20 @@ def create_app(library: Library, access: Access = Access()) -> Dash:  # noqa: B0
         enable_mcp=False,
         prevent_initial_callbacks=True,
     )
-    app.index_string = app.index_string.replace("{%favicon%}", f'<link rel="icon" href="{app.get_asset_url("logo.svg")}">')
+    app.index_string = app.index_string.replace(
+        "{%favicon%}", f'<link rel="icon" href="{app.get_asset_url("logo.svg")}">'
+    )
     app.layout = page(app.get_asset_url("logo.svg"))
     access.guard(app.server)
     app.server.register_blueprint(routes.blueprint(library))
-    app.clientside_callback(ClientsideFunction("atlas", "slid"), Input("epoch-slider", "value"), Input("layer-slider", "value"))
+    app.clientside_callback(
+        ClientsideFunction("atlas", "slid"), Input("epoch-slider", "value"), Input("layer-slider", "value")
+    )
     for name, panel in PANELS.items():
         app.callback(Output(name, "children"), Input(f"{name}-view", "data"))(_shown(library, panel))
-    app.callback(Output("jobs-title", "children"), Output("job-list", "children"), Input("jobs-view", "data"))(lambda _: jobs.listing(library))
+    app.callback(Output("jobs-title", "children"), Output("job-list", "children"), Input("jobs-view", "data"))(
+        lambda _: jobs.listing(library)
+    )
     app.callback(Output("more-work", "children"), Input("work-view", "data"))(_shown(library, jobs.more_work))
     return app
 

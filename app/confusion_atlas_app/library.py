@@ -77,5 +77,7 @@ def _is_being_painted(path: Path) -> bool:
     """An epoch has just arrived, and its views are about to. The server would only compute them as well."""
     with suppress(OSError, ValueError):
         newest = max((path / "epochs").glob("[0-9]*.npz"), key=lambda file: file.stat().st_mtime)
-        return 0 <= time.time() - newest.stat().st_mtime < PAINTING_SECONDS and not (path / "views" / newest.name).exists()
+        return (
+            0 <= time.time() - newest.stat().st_mtime < PAINTING_SECONDS and not (path / "views" / newest.name).exists()
+        )
     return False

@@ -10,7 +10,15 @@ from confusion_atlas_app.panels.sheet import TITLES
 
 STORES = ("timelines", "detail", "sheet", "jobs", "work")
 STYLESHEET = [
-    {"selector": "node", "style": {"width": "data(size)", "height": "data(size)", "background-color": "data(colour)", "opacity": "data(opacity)"}},
+    {
+        "selector": "node",
+        "style": {
+            "width": "data(size)",
+            "height": "data(size)",
+            "background-color": "data(colour)",
+            "opacity": "data(opacity)",
+        },
+    },
     {
         "selector": "edge",
         "style": {
@@ -24,13 +32,25 @@ STYLESHEET = [
             "target-distance-from-node": "data(gap)",
         },
     },
-    {"selector": "edge[bend > 0]", "style": {"curve-style": "unbundled-bezier", "control-point-distances": "data(bend)", "edge-distances": "node-position"}},
+    {
+        "selector": "edge[bend > 0]",
+        "style": {
+            "curve-style": "unbundled-bezier",
+            "control-point-distances": "data(bend)",
+            "edge-distances": "node-position",
+        },
+    },
 ]
 KEY = "Curved: confused both ways. Large: attracts errors. Hollow: unsure of its community."
 
 
 def page(logo: str) -> html.Div:
-    sidebar = [html.Div(id="search"), html.Div(id="controls"), html.Div(id="community-filter"), html.Div(KEY, id="key")]
+    sidebar = [
+        html.Div(id="search"),
+        html.Div(id="controls"),
+        html.Div(id="community-filter"),
+        html.Div(KEY, id="key"),
+    ]
     centre = [html.Div(id="scores"), _graph_panel(), html.Div(id="counts"), html.Div(id="sheet")]
     play = command("", "play", id="play", title="Play the epochs (space)")
     return html.Div(
@@ -50,7 +70,10 @@ def page(logo: str) -> html.Div:
 
 def _header(logo: str) -> html.Header:
     tabs = [link(title, {"tab": tab}, id=f"tab-{tab}") for tab, title in TITLES.items()]
-    jobs = [html.Summary("Jobs", id="jobs-title"), html.Div([html.Div(id="job-list"), html.Div(id="more-work")])]
+    jobs = [
+        html.Summary("Jobs", id="jobs-title"),
+        html.Div([html.Div(id="job-list"), html.Div(id="more-work")]),
+    ]
     return html.Header(
         [
             html.Img(src=logo, alt=""),
@@ -69,7 +92,10 @@ def _exports() -> list[html.Div | html.H2]:
     def buttons(action: str, *formats: str) -> list[html.Button]:
         return [command(name, action, {"format": name.lower()}, id=f"export-{name.lower()}") for name in formats]
 
-    tables = [choice(list(TABLES), "metrics", name="table"), *buttons("download", *(end[1:].upper() for end in TABLE_FORMATS))]
+    tables = [
+        choice(list(TABLES), "metrics", name="table"),
+        *buttons("download", *(end[1:].upper() for end in TABLE_FORMATS)),
+    ]
     return [
         html.H2("This view"),
         html.Div(buttons("picture", "SVG", "PNG"), className="bar"),
@@ -91,10 +117,33 @@ def _graph_panel() -> html.Div:
         stylesheet=STYLESHEET,
         style={"position": "absolute", "inset": 0},
     )
-    zoom = [command("−", "zoom-out", title="Zoom out"), command("+", "zoom-in", title="Zoom in"), command("Fit", "fit")]
-    return html.Div([graph, html.Div(id="stage"), html.Div(id="filters"), html.Div(zoom, id="zoom"), html.Div(id="notice")], id="graph-panel")
+    zoom = [
+        command("−", "zoom-out", title="Zoom out"),
+        command("+", "zoom-in", title="Zoom in"),
+        command("Fit", "fit"),
+    ]
+    return html.Div(
+        [
+            graph,
+            html.Div(id="stage"),
+            html.Div(id="filters"),
+            html.Div(zoom, id="zoom"),
+            html.Div(id="notice"),
+        ],
+        id="graph-panel",
+    )
 
 
 def _slider(name: str) -> list[html.Label | html.Div]:
-    slider = dcc.Slider(0, 1, 1, value=0, id=f"{name}-slider", marks={}, updatemode="drag", allow_direct_input=False, included=name == "epoch")
+    slider = dcc.Slider(
+        0,
+        1,
+        1,
+        value=0,
+        id=f"{name}-slider",
+        marks={},
+        updatemode="drag",
+        allow_direct_input=False,
+        included=name == "epoch",
+    )
     return [html.Label(name.capitalize()), html.Div(slider, className="track")]

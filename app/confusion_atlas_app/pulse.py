@@ -44,7 +44,10 @@ def pulse(library: Library, view: View, with_statistics: bool) -> dict[str, Any]
     news["revision"] = run.revision
     if not run.records:
         advice = run.problems[0] if run.problems else "Repeat the command that made it."
-        return {**news, "notice": _waiting([job for job in jobs if job.target == run.path]) or ("This run has no frames", advice)}
+        return {
+            **news,
+            "notice": _waiting([job for job in jobs if job.target == run.path]) or ("This run has no frames", advice),
+        }
     with suppress(AtlasError, *CACHE_FAULTS):
         news |= _statistics(run, view, with_statistics)
     return news
@@ -64,5 +67,8 @@ def _waiting(jobs: list[Job]) -> tuple[str, str] | None:
     if jobs and jobs[-1].active:
         return "The first epoch is on its way", f"{jobs[-1].message}. It appears here by itself."
     if jobs and jobs[-1].state != "done":
-        return f"The job {'failed' if jobs[-1].state == 'failed' else 'was cancelled'}", f"{jobs[-1].message}\n\nYou can retry it under Jobs."
+        return (
+            f"The job {'failed' if jobs[-1].state == 'failed' else 'was cancelled'}",
+            f"{jobs[-1].message}\n\nYou can retry it under Jobs.",
+        )
     return None

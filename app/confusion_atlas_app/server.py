@@ -39,14 +39,27 @@ def serve_library(
     if url is not None and not url.startswith(("http://", "https://")):
         raise AtlasError(f"--url {url} is not an address. Write it as in https://example.org/atlas/.")
     listener = _listen(host, port)
-    token = None if is_loopback(host) and url is None else os.environ.get("CONFUSION_ATLAS_TOKEN") or secrets.token_urlsafe(24)
+    token = (
+        None
+        if is_loopback(host) and url is None
+        else os.environ.get("CONFUSION_ATLAS_TOKEN") or secrets.token_urlsafe(24)
+    )
     prefix = urlsplit(url or "").path.rstrip("/")
     shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    address = (url or f"http://{shown}:{listener.getsockname()[1]}").rstrip("/") + (f"/?token={token}" if token else "/")
+    address = (url or f"http://{shown}:{listener.getsockname()[1]}").rstrip("/") + (
+        f"/?token={token}" if token else "/"
+    )
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     app = create_app(library, Access(token, f"{prefix}/"))
-    server = waitress.create_server(app.server, sockets=[listener], threads=THREADS, url_prefix=prefix, connection_limit=400, max_request_body_size=MOST_REQUEST_BYTES)
+    server = waitress.create_server(
+        app.server,
+        sockets=[listener],
+        threads=THREADS,
+        url_prefix=prefix,
+        connection_limit=400,
+        max_request_body_size=MOST_REQUEST_BYTES,
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"Confusion Atlas is at {address} (Ctrl-C stops it)", flush=True)
     if browser:
@@ -73,4 +86,6 @@ def _listen(host: str, port: int | None) -> socket.socket:
     try:
         return socket.create_server((host, port or 0), family=family)
     except OSError as error:
-        raise AtlasError(f"Cannot listen on {host}, port {port or 'any'}: {error.strerror}. Choose another --host or --port.") from error
+        raise AtlasError(
+            f"Cannot listen on {host}, port {port or 'any'}: {error.strerror}. Choose another --host or --port."
+        ) from error

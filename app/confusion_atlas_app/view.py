@@ -18,7 +18,7 @@ class View(BaseModel):
     lam: float | None = None
     split: str | None = None
     method: str = "louvain"
-    resolution: float = Field(1.0, ge=0.1, le=10)
+    resolution: float = Field(default=1.0, ge=0.1, le=10)
     theme: Literal["light", "dark"] = "light"
     community: int | None = None
     only: list[int] = []

@@ -48,7 +48,15 @@ def _extract(run: ViewedRun, given: dict[str, Any]) -> None:
         raise unknown("hierarchy", hierarchy, offered)
     embedding = given.get("embedding", "fastrp")
     epochs = () if embedding == "fastrp" else (run.find().epoch,)
-    client.submit(TaxonomySpec(out=run.path, hierarchy=hierarchy, threshold=given.get("threshold", 0.3), embeddings=(embedding,), epochs=epochs))
+    client.submit(
+        TaxonomySpec(
+            out=run.path,
+            hierarchy=hierarchy,
+            threshold=given.get("threshold", 0.3),
+            embeddings=(embedding,),
+            epochs=epochs,
+        )
+    )
 
 
 def _try(run: ViewedRun, given: dict[str, Any]) -> dict[str, str]:

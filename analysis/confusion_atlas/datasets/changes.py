@@ -17,7 +17,9 @@ def changed(pixels: np.ndarray, change: str, degrees: int = 0) -> np.ndarray:
         return np.where(middle == (change == "centre"), pixels, np.uint8(128))
     if change == "hue":
         hue, *rest = image.convert("RGB").convert("HSV").split()
-        result = Image.merge("HSV", [hue.point(lambda value: (value + round(degrees * 256 / 360)) % 256), *rest]).convert("RGB")
+        result = Image.merge(
+            "HSV", [hue.point(lambda value: (value + round(degrees * 256 / 360)) % 256), *rest]
+        ).convert("RGB")
     elif change == "greyscale":
         result = image.convert("L")
     else:

@@ -150,9 +150,7 @@ def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
     return np.asarray(image).reshape(height, width, -1)
 
 
-def _decoded(
-    images: ImageList, how: Preprocessing, progress: Callable[[float], None]
-) -> tuple[np.ndarray, np.ndarray]:
+def _decoded(images: ImageList, how: Preprocessing, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
     """The pixels, mapped from a file that later jobs reuse, and the rows that were readable."""
     key = digest(images.content, images.version, images.ids, how.size, how.channels, how.crop, how.interpolation)
     path = home("images") / f"{key}.npy"

@@ -143,7 +143,8 @@ def _in_order(source: Any, most: int | None) -> tuple[torch_data.DataLoader[Any]
 
 def _read(source: object, split: str, model: nn.Module, most: int | None) -> tuple[BatchedSamples, str]:
     loader, indices = _in_order(source, most)
-    labels, stored, size, count = [], [], 0, 0
+    stored: list[Inputs] = []
+    labels, size, count = [], 0, 0
     for batch in loader:
         inputs, batch_labels = _unpack(batch, model)
         labels.append(batch_labels)
@@ -171,7 +172,9 @@ def _unpack(batch: Any, model: nn.Module) -> tuple[Inputs, np.ndarray]:
     if isinstance(batch, Mapping):
         key = next((key for key in LABEL_KEYS if key in batch), None)
         if key is None:
-            raise AtlasError(f"A batch has the keys {listing(batch)}, and no label. Name it one of: {listing(LABEL_KEYS)}.")
+            raise AtlasError(
+                f"A batch has the keys {listing(batch)}, and no label. Name it one of: {listing(LABEL_KEYS)}."
+            )
         inputs, labels = {name: value for name, value in batch.items() if name != key}, batch[key]
     elif isinstance(batch, tuple | list) and len(batch) >= 2:
         inputs, labels = batch[:2]
@@ -191,5 +194,7 @@ def _arguments(batch: Mapping[str, Any], model: nn.Module) -> Inputs:
         return named
     key = next(iter(tensors)) if len(tensors) == 1 else next((key for key in INPUT_KEYS if key in tensors), None)
     if key is None:
-        raise AtlasError(f"It is unclear which of {listing(batch)} is the input. Name it as the model's forward() does.")
+        raise AtlasError(
+            f"It is unclear which of {listing(batch)} is the input. Name it as the model's forward() does."
+        )
     return tensors[key]

@@ -12,7 +12,11 @@ from confusion_atlas.digests import digest
 from confusion_atlas.errors import AtlasError
 from confusion_atlas.home import home
 
-TORCHVISION = {"cifar10": datasets.CIFAR10, "cifar100": datasets.CIFAR100, "fashion-mnist": datasets.FashionMNIST}
+TORCHVISION = {
+    "cifar10": datasets.CIFAR10,
+    "cifar100": datasets.CIFAR100,
+    "fashion-mnist": datasets.FashionMNIST,
+}
 DEMO = "fashion-mnist-demo"
 NAMES = (*TORCHVISION, DEMO)
 

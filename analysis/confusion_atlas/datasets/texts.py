@@ -21,15 +21,23 @@ MOST_TOKENS = 512
 
 
 def prepare_texts(
-    path: Path, tokenizer: Any, classes: list[str] | None, model_classes: list[str] | None, max_samples: int | None
+    path: Path,
+    tokenizer: Any,
+    classes: list[str] | None,
+    model_classes: list[str] | None,
+    max_samples: int | None,
 ) -> Data:
     """``path`` is a table with the columns ``text`` and ``label``, or a folder with a train and a val table."""
     files = [path]
     if path.is_dir():
         tables = {file.stem.lower(): file for file in path.iterdir() if file.suffix.lower() in SUFFIXES}
-        train, val = (next((tables[n] for n in names if n in tables), None) for names in (TRAIN_NAMES, (*VAL_NAMES, "dev")))
+        train, val = (
+            next((tables[n] for n in names if n in tables), None) for names in (TRAIN_NAMES, (*VAL_NAMES, "dev"))
+        )
         if train is None:
-            raise AtlasError(f"The model reads text, but {path} has no train.csv. Give a table with text and label columns.")
+            raise AtlasError(
+                f"The model reads text, but {path} has no train.csv. Give a table with text and label columns."
+            )
         files = [train, val] if val else [train]
     sheets = [_sheet(file) for file in files]
     labels = pd.concat([sheet["label"] for sheet in sheets])
@@ -48,7 +56,15 @@ def prepare_texts(
         texts = sheet["text"].iloc[rows].tolist()
         length = min(tokenizer.model_max_length, MOST_TOKENS)
         batches = [
-            dict(tokenizer(texts[at : at + BATCH_SIZE], padding=True, truncation=True, max_length=length, return_tensors="pt"))
+            dict(
+                tokenizer(
+                    texts[at : at + BATCH_SIZE],
+                    padding=True,
+                    truncation=True,
+                    max_length=length,
+                    return_tensors="pt",
+                )
+            )
             for at in range(0, len(texts), BATCH_SIZE)
         ]
         ids = [f"{file.name}:{row}" for row in sheet.index[rows]]

@@ -14,8 +14,28 @@ def adequacy_timeline(taxonomies: Sequence[Taxonomy], metric: str, linkage: str,
     epochs, traces = [found.epoch for found in taxonomies], []
     for score, colour in _COLOURS.items():
         name = score.replace("_f", " F")
-        shared = {"x": epochs, "mode": "lines" if len(epochs) > 1 else "markers", "customdata": [go_to(epoch=epoch) for epoch in epochs], "hovertemplate": "%{y:.3f}"}
+        shared = {
+            "x": epochs,
+            "mode": "lines" if len(epochs) > 1 else "markers",
+            "customdata": [go_to(epoch=epoch) for epoch in epochs],
+            "hovertemplate": "%{y:.3f}",
+        }
         spread = {"array": [row[f"{score}_spread"] for row in rows], "width": 0, "thickness": 1}
-        traces.append({**shared, "y": [row[score] for row in rows], "name": name, "line": {"color": colour, "width": 1.7}, "error_y": spread})
-        traces.append({**shared, "y": [row[f"{score}_chance"] for row in rows], "name": f"{name}, chance", "line": {"color": colour, "dash": "dot", "width": 1.2}})
+        traces.append(
+            {
+                **shared,
+                "y": [row[score] for row in rows],
+                "name": name,
+                "line": {"color": colour, "width": 1.7},
+                "error_y": spread,
+            }
+        )
+        traces.append(
+            {
+                **shared,
+                "y": [row[f"{score}_chance"] for row in rows],
+                "name": f"{name}, chance",
+                "line": {"color": colour, "dash": "dot", "width": 1.2},
+            }
+        )
     return styled(traces, theme, "Taxonomy adequacy", hovermode="x unified", xaxis={"title": {"text": "epoch"}})

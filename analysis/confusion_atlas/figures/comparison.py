@@ -30,15 +30,41 @@ def side_by_side(comparison: Comparison, ours: Shown, theirs: Shown, theme: str)
         cells, palette = renumbered(run.confusions(key), index, size), colours_of(run.views[key], theme)
         colours = [palette[at] for at in own]
         edges = [edge for edge in drawn_edges(cells, [*colours, NO_COMMUNITY]) if max(edge[:2]) < size]
-        figures.append(network(position, labels, colours, degrees(cells)[0][:size], edges, theme, text(f"{name}: {run.path.name}, {key}"), LABELLED))
+        figures.append(
+            network(
+                position,
+                labels,
+                colours,
+                degrees(cells)[0][:size],
+                edges,
+                theme,
+                text(f"{name}: {run.path.name}, {key}"),
+                LABELLED,
+            )
+        )
 
     found = comparison.changes
     kept = np.flatnonzero((found.q <= LEVEL) | np.isnan(found.q))[:MOST_CHANGES]
     change = (found.after - found.before)[kept]
-    edges = [(int(a), int(b), abs(c), MORE if c > 0 else FEWER) for a, b, c in zip(found.true[kept], found.predicted[kept], change, strict=True)]
+    edges = [
+        (int(a), int(b), abs(c), MORE if c > 0 else FEWER)
+        for a, b, c in zip(found.true[kept], found.predicted[kept], change, strict=True)
+    ]
     touched = np.bincount(found.true[kept], abs(change), size) + np.bincount(found.predicted[kept], abs(change), size)
     title = "Changes: orange grew, blue shrank"
-    return [*figures, network(position, labels, [NO_COMMUNITY] * size, touched, edges, theme, title, min(LABELLED, np.count_nonzero(touched)))]
+    return [
+        *figures,
+        network(
+            position,
+            labels,
+            [NO_COMMUNITY] * size,
+            touched,
+            edges,
+            theme,
+            title,
+            min(LABELLED, int(np.count_nonzero(touched))),
+        ),
+    ]
 
 
 def overlaid(ours: Shown, theirs: Shown, metric: str, theme: str) -> Figure:
@@ -47,5 +73,7 @@ def overlaid(ours: Shown, theirs: Shown, metric: str, theme: str) -> Figure:
     for (run, key), name, colour in ((theirs, "before", FEWER), (ours, "after", MORE)):
         score = metric_score(run, metric)
         own = lines(run, key, lambda at, score=score, key=key: score(at) if at.layer == key.layer else None, theme)  # type: ignore[misc]
-        traces += [{**trace, "name": name, "customdata": None, "line": {"color": colour}} for trace in own if trace["x"]]
+        traces += [
+            {**trace, "name": name, "customdata": None, "line": {"color": colour}} for trace in own if trace["x"]
+        ]
     return styled(traces, theme, text(title_of(metric)), hovermode="x unified", xaxis={"title": {"text": "epoch"}})

@@ -14,7 +14,10 @@ MUTED = {"light": "#667085", "dark": "#98a2b3"}
 GRID = {"light": "#e9ecf1", "dark": "#262d3a"}
 PAPER = {"light": "#ffffff", "dark": "#151a23"}
 # Shallow to deep, changing in lightness as well as in hue.
-_DEPTHS = {"light": ["#e0a526", "#4fae6d", "#238a9d", "#3b5bb5", "#5b2a86"], "dark": ["#8f7bf0", "#4f9df0", "#2fc4b2", "#9ad65a", "#f7d84a"]}
+_DEPTHS = {
+    "light": ["#e0a526", "#4fae6d", "#238a9d", "#3b5bb5", "#5b2a86"],
+    "dark": ["#8f7bf0", "#4f9df0", "#2fc4b2", "#9ad65a", "#f7d84a"],
+}
 
 
 def text(name: str) -> str:
@@ -37,7 +40,10 @@ def layer_colour(layer: str, layers: Sequence[str], theme: str) -> str:
     if layer == OUTPUT:
         return INK[theme]
     place = (len(ramp) - 1) * (probed.index(layer) / (len(probed) - 1) if len(probed) > 1 else 1)
-    low, high = bytes.fromhex(ramp[int(place)][1:]), bytes.fromhex(ramp[min(int(place) + 1, len(ramp) - 1)][1:])
+    low, high = (
+        bytes.fromhex(ramp[int(place)][1:]),
+        bytes.fromhex(ramp[min(int(place) + 1, len(ramp) - 1)][1:]),
+    )
     return "#" + bytes(round(a + (b - a) * (place % 1)) for a, b in zip(low, high, strict=True)).hex()
 
 
@@ -46,12 +52,21 @@ def translucent(colour: str, opacity: float) -> str:
 
 
 def shades(theme: str) -> list[list[Any]]:
-    stops = ["#f4f7fb", "#9cc3e6", "#2f74b5", "#1b2a66"] if theme == "light" else ["#1b2230", "#24568c", "#4ba3e3", "#e4f3ff"]
+    stops = (
+        ["#f4f7fb", "#9cc3e6", "#2f74b5", "#1b2a66"]
+        if theme == "light"
+        else ["#1b2230", "#24568c", "#4ba3e3", "#e4f3ff"]
+    )
     return [[at / (len(stops) - 1), colour] for at, colour in enumerate(stops)]
 
 
 def styled(data: list[dict[str, Any]], theme: str, title: str = "", **layout: Any) -> Figure:
-    axis = {"gridcolor": GRID[theme], "zeroline": False, "automargin": True, "tickfont": {"color": MUTED[theme], "size": 10}}
+    axis = {
+        "gridcolor": GRID[theme],
+        "zeroline": False,
+        "automargin": True,
+        "tickfont": {"color": MUTED[theme], "size": 10},
+    }
     return {
         "data": data,
         "layout": {

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from confusion_atlas.figures.style import MUTED, Figure, go_to, layer_colour, shades, styled, text, translucent
+from confusion_atlas.figures.style import (
+    MUTED,
+    Figure,
+    go_to,
+    layer_colour,
+    shades,
+    styled,
+    text,
+    translucent,
+)
 from confusion_atlas.frames import OUTPUT, FrameKey
 from confusion_atlas.runs.statistics import chances
 from confusion_atlas.runs.viewing import ViewedRun
@@ -42,15 +51,31 @@ def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str, label: str = 
         epochs, colour = list(seeds), layer_colour(layer, run.layers, theme)
         mean, spread = (np.array([measure(values) for values in seeds.values()]) for measure in (np.mean, np.std))
         if spread.any():
-            band = {"x": epochs + epochs[::-1], "y": [*(mean + spread), *(mean - spread)[::-1]], "fill": "toself"}
-            traces.append({**band, "fillcolor": translucent(colour, 0.2), "mode": "none", "hoverinfo": "skip", "showlegend": False})
+            band = {
+                "x": epochs + epochs[::-1],
+                "y": [*(mean + spread), *(mean - spread)[::-1]],
+                "fill": "toself",
+            }
+            traces.append(
+                {
+                    **band,
+                    "fillcolor": translucent(colour, 0.2),
+                    "mode": "none",
+                    "hoverinfo": "skip",
+                    "showlegend": False,
+                }
+            )
         traces.append(
             {
                 "x": epochs,
                 "y": mean.tolist(),
                 "name": text(label + ("model" if layer == OUTPUT else layer)),
                 "mode": "lines" if len(epochs) > 1 else "markers",
-                "line": {"color": colour, "width": 1.7, "dash": "dash" if layer == OUTPUT and len(run.layers) > 1 else "solid"},
+                "line": {
+                    "color": colour,
+                    "width": 1.7,
+                    "dash": "dash" if layer == OUTPUT and len(run.layers) > 1 else "solid",
+                },
                 "customdata": [go_to(epoch=epoch, layer=layer) for epoch in epochs],
                 "hovertemplate": "%{y:.3f}",
             }
@@ -66,10 +91,32 @@ def timeline(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -
     """The dotted line is chance for the key's layer, as far as it has been computed."""
     traces = lines(run, key, metric_score(run, metric), theme)
     if metric == "modularity" or metric.startswith("assortativity_"):
-        known = {own.epoch: found.columns().get(f"{metric}_chance") for own in run.keys_of(key.series) if (found := chances(run, own, wait=False))}
-        look = {"mode": "lines" if len(known) > 1 else "markers", "line": {"color": MUTED[theme], "dash": "dot", "width": 1.4}}
-        traces.append({"x": list(known), "y": list(known.values()), "name": "chance", "hovertemplate": "%{y:.3f}", **look})
-    return styled(traces, theme, text(title_of(metric)), hovermode="x unified", xaxis={"title": {"text": "epoch"}}, yaxis={"rangemode": "tozero"})
+        known = {
+            own.epoch: found.columns().get(f"{metric}_chance")
+            for own in run.keys_of(key.series)
+            if (found := chances(run, own, wait=False))
+        }
+        look = {
+            "mode": "lines" if len(known) > 1 else "markers",
+            "line": {"color": MUTED[theme], "dash": "dot", "width": 1.4},
+        }
+        traces.append(
+            {
+                "x": list(known),
+                "y": list(known.values()),
+                "name": "chance",
+                "hovertemplate": "%{y:.3f}",
+                **look,
+            }
+        )
+    return styled(
+        traces,
+        theme,
+        text(title_of(metric)),
+        hovermode="x unified",
+        xaxis={"title": {"text": "epoch"}},
+        yaxis={"rangemode": "tozero"},
+    )
 
 
 def course(run: ViewedRun, key: FrameKey, true: int, predicted: int | None, theme: str) -> Figure:
@@ -83,12 +130,21 @@ def course(run: ViewedRun, key: FrameKey, true: int, predicted: int | None, them
         return float(wrong / cells.support[true])
 
     traces = [{**trace, "hovertemplate": "%{y:.1%}"} for trace in lines(run, key, rate, theme)]
-    return styled(traces, theme, hovermode="x unified", showlegend=False, yaxis={"rangemode": "tozero", "tickformat": ".0%"}, margin={"l": 34, "r": 6, "t": 4, "b": 20})
+    return styled(
+        traces,
+        theme,
+        hovermode="x unified",
+        showlegend=False,
+        yaxis={"rangemode": "tozero", "tickformat": ".0%"},
+        margin={"l": 34, "r": 6, "t": 4, "b": 20},
+    )
 
 
 def heat_map(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -> Figure:
     layers, epochs = by_layer(run, key), list(run.headers)
-    found = {(own.layer, own.epoch): run.views[own].metrics.get(metric) for keys in layers.values() for own in reversed(keys)}
+    found = {
+        (own.layer, own.epoch): run.views[own].metrics.get(metric) for keys in layers.values() for own in reversed(keys)
+    }
     rows = list(range(len(layers)))
     cells = {
         "type": "heatmap",
@@ -103,10 +159,21 @@ def heat_map(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -
         "hovertemplate": "epoch %{x}: %{z:.3f}<extra></extra>",
         "colorbar": {"thickness": 10, "outlinewidth": 0},
     }
-    here = {"x": [key.epoch], "y": [list(layers).index(key.layer) - 0.36], "mode": "markers", "hoverinfo": "skip"}
+    here = {
+        "x": [key.epoch],
+        "y": [list(layers).index(key.layer) - 0.36],
+        "mode": "markers",
+        "hoverinfo": "skip",
+    }
     marker = {"symbol": "triangle-up", "size": 11, "color": "#e69f00"}
     y_axis = {"tickvals": rows, "ticktext": [text(layer) for layer in layers], "showgrid": False}
-    return styled([cells, {**here, "marker": marker}], theme, text(title_of(metric)), xaxis={"title": {"text": "epoch"}, "showgrid": False}, yaxis=y_axis)
+    return styled(
+        [cells, {**here, "marker": marker}],
+        theme,
+        text(title_of(metric)),
+        xaxis={"title": {"text": "epoch"}, "showgrid": False},
+        yaxis=y_axis,
+    )
 
 
 def modularity_accuracy(run: ViewedRun, key: FrameKey, theme: str = "light") -> Figure:
@@ -134,7 +201,10 @@ def probe_losses(run: ViewedRun, key: FrameKey, theme: str = "light") -> Figure:
             "y": list(probe.losses),
             "name": f"{text(own.layer)}, λ={own.lam:g}: {'converged' if probe.converged else 'NOT converged'}",
             "mode": "lines",
-            "line": {"color": layer_colour(own.layer, run.layers, theme), "dash": "solid" if own.lam == (key.lam or 0) else "dot"},
+            "line": {
+                "color": layer_colour(own.layer, run.layers, theme),
+                "dash": "solid" if own.lam == (key.lam or 0) else "dot",
+            },
         }
         for own, record in run.records.items()
         if (own.epoch, own.split) == (key.epoch, key.split) and (probe := record.probe)

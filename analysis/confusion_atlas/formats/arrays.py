@@ -1,6 +1,7 @@
 """Labels and predictions that come as arrays."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,15 +30,17 @@ def _labels(values: object, name: str) -> pd.Series:
 
 
 def encode_arrays(
-    true: object, predicted: object | None, classes: list[str] | None
+    true: object, predicted: Any, classes: list[str] | None
 ) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     """Both as class indices, and the classes."""
     parts = [_labels(true, "true")] + ([] if predicted is None else [_labels(predicted, "predicted")])
     size = len(parts[0])
     if len(parts[-1]) != size:
-        raise AtlasError(f"There are {size} true labels and {len(parts[-1])} predictions. Give one of each for every sample.")
-    if classes is None and np.ndim(predicted) == 2 and np.shape(predicted)[1] > 1:  # type: ignore[arg-type]
-        classes = [str(index) for index in range(np.shape(predicted)[1])]  # type: ignore[arg-type]
+        raise AtlasError(
+            f"There are {size} true labels and {len(parts[-1])} predictions. Give one of each for every sample."
+        )
+    if classes is None and np.ndim(predicted) == 2 and np.shape(predicted)[1] > 1:
+        classes = [str(index) for index in range(np.shape(predicted)[1])]
     codes, classes = encode_labels(pd.concat(parts, ignore_index=True), classes)
     return codes[:size], None if predicted is None else codes[size:], classes
 
@@ -48,7 +51,11 @@ def store_predictions(
     """Write one epoch. A run that holds other epochs of the same samples keeps them."""
     found = check_destination(out)
     labels, taken_for, classes = encode_arrays(true, predicted, classes or (found.classes if found else None))
-    frame = Frame(FrameKey(epoch, OUTPUT, None, "val"), Confusions.of(len(classes), labels, np.asarray(taken_for)), taken_for)
+    frame = Frame(
+        FrameKey(epoch, OUTPUT, None, "val"),
+        Confusions.of(len(classes), labels, np.asarray(taken_for)),
+        taken_for,
+    )
     writer = RunWriter(out, manifest_of(Imported(classes, [frame]), groups, digest(labels)))
     if RunFolder(out).samples("val") is None:
         writer.add_samples("val", sample_table(None, labels))

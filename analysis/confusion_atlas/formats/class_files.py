@@ -58,7 +58,9 @@ def encode_labels(labels: pd.Series, classes: list[str] | None) -> tuple[np.ndar
         index = {label: int(label) for label in found if int(label) < len(classes)}
     if strangers := [label for label in found if label not in index]:
         if twins := [label for label in strangers if Counter(classes)[label] > 1]:
-            raise AtlasError(f"Several classes are called {twins[0]!r}. Use class indices as labels, to keep them apart.")
+            raise AtlasError(
+                f"Several classes are called {twins[0]!r}. Use class indices as labels, to keep them apart."
+            )
         raise AtlasError(
             f"These labels are not among the {len(classes)} classes given: {listing(map(repr, strangers))}. "
             f"Labels must be names from the list, or indices from 0 to {len(classes) - 1}."
@@ -79,12 +81,17 @@ def read_groupings(path: Path | None, classes: list[str]) -> Groupings:
         )
     sheet = sheet.drop_duplicates()
     if (twice := sheet["class"].duplicated()).any():
-        raise AtlasError(f"Row {twice.idxmax()} of {path.name} gives {sheet['class'][twice].iloc[0]!r} other groups than an earlier row. Keep one.")
+        raise AtlasError(
+            f"Row {twice.idxmax()} of {path.name} gives {sheet['class'][twice].iloc[0]!r} "
+            "other groups than an earlier row. Keep one."
+        )
     sheet = sheet.set_index("class")
     spellings = (distinct(classes), classes, [str(at) for at in range(len(classes))])
     keys = [next((key for key in options if key in sheet.index), None) for options in zip(*spellings, strict=True)]
     if not any(keys):
-        raise AtlasError(f"{path.name} names none of the classes ({listing(classes, 3)}). It has: {listing(sheet.index, 3)}.")
+        raise AtlasError(
+            f"{path.name} names none of the classes ({listing(classes, 3)}). It has: {listing(sheet.index, 3)}."
+        )
     for name in sheet.columns:
         groups = sheet[name].to_dict()
         groupings[name] = [groups.get(key) or None for key in keys]

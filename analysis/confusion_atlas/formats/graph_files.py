@@ -23,11 +23,24 @@ def graph_bytes(run: ViewedRun, key: FrameKey, suffix: str, detection: Detection
     for index, (name, colour) in enumerate(zip(run.classes, colours_of(view), strict=True)):
         x, y = (float(value) for value in view.position[index] * [UNIT, -UNIT])
         rgb = dict(zip("rgb", bytes.fromhex(colour[1:]), strict=True))
-        look = {"viz": {"color": {**rgb, "a": 1}, "position": {"x": x, "y": y, "z": 0}}} if suffix == ".gexf" else {"x": x, "y": y, **rgb}
-        groups = {xml_text(f"group_{title}"): xml_text(groups[index] or "") for title, groups in run.manifest.groupings.items()}
-        own = {"correct": cells.correct[index].item(), "community": int(view.community[index]), "colour": colour}
+        look = (
+            {"viz": {"color": {**rgb, "a": 1}, "position": {"x": x, "y": y, "z": 0}}}
+            if suffix == ".gexf"
+            else {"x": x, "y": y, **rgb}
+        )
+        groups = {
+            xml_text(f"group_{title}"): xml_text(groups[index] or "")
+            for title, groups in run.manifest.groupings.items()
+        }
+        own = {
+            "correct": cells.correct[index].item(),
+            "community": int(view.community[index]),
+            "colour": colour,
+        }
         graph.add_node(index, label=xml_text(name), **own, **groups, **look)
-    for true, predicted, count in zip(*(part[cells.errors].tolist() for part in (cells.true, cells.predicted, cells.count)), strict=True):
+    for true, predicted, count in zip(
+        *(part[cells.errors].tolist() for part in (cells.true, cells.predicted, cells.count)), strict=True
+    ):
         graph.add_edge(true, predicted, weight=float(count / cells.support[true]), count=count)
     file = io.BytesIO()
     (nx.write_gexf if suffix == ".gexf" else nx.write_graphml)(graph, file)

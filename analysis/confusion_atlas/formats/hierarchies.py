@@ -59,7 +59,9 @@ def describe(reference: Reference, classes: Sequence[str]) -> list[str]:
     if reference.name == WORDNET:
         chosen = [f"{name} = {node}" for name, node in zip(classes, reference.nodes, strict=True) if node]
         notes.append(f"Senses, which --senses overrides: {listing(chosen, 200)}.")
-    elif reference.name not in BUNDLED and (twice := [node for node, n in Counter(c for c, _ in reference.edges).items() if n > 1]):
+    elif reference.name not in BUNDLED and (
+        twice := [node for node, n in Counter(c for c, _ in reference.edges).items() if n > 1]
+    ):
         notes.append(f"These have several parents, and the first one listed is used: {listing(twice)}.")
     return notes
 
@@ -87,13 +89,18 @@ def _bundled(name: str, classes: list[str], by_index: bool) -> Reference:
     """Classes are known by WordNet id, by name, or by their place in a complete list."""
     table = pd.read_csv(bundled("hierarchies", f"{name}-classes.csv"), dtype=str, na_filter=False)
     firsts = [heading(text.split(",")[0]) for text in table["class"]]
-    spellings = [*zip(table["id"], table["sense"], strict=True), *zip(map(heading, table["class"]), table["sense"], strict=True)]
+    spellings = [
+        *zip(table["id"], table["sense"], strict=True),
+        *zip(map(heading, table["class"]), table["sense"], strict=True),
+    ]
     spellings += zip(firsts, table["sense"], strict=True)
     meanings = Counter(spelling for spelling, _ in set(spellings))
     sense_of = {spelling: sense for spelling, sense in spellings if meanings[spelling] == 1}
     own = [heading(text.split(",")[0]) for text in classes]
     nodes = [sense_of.get(heading(text), sense_of.get(first)) for text, first in zip(classes, own, strict=True)]
-    in_order = sum(map(str.__eq__, own, firsts)) >= MOSTLY * len(firsts) or (by_index and all(map(str.isdecimal, classes)))
+    in_order = sum(map(str.__eq__, own, firsts)) >= MOSTLY * len(firsts) or (
+        by_index and all(map(str.isdecimal, classes))
+    )
     if len(classes) == len(table) and in_order:
         nodes = table["sense"].tolist()
     return Reference(name=name, edges=_pairs(bundled("hierarchies", f"{name}.csv"), "child", "parent"), nodes=nodes)
@@ -105,10 +112,13 @@ def _of_grouping(name: str, classes: list[str], groupings: Groupings) -> Referen
     for groups in sorted(groupings.values(), key=lambda groups: -len(set(groups))):
         if len(set(groups)) < len(set(levels[-1])) == len(set(zip(levels[-1], groups, strict=True))):
             levels.append(groups)
-    edges = []
+    edges: list[tuple[str, str]] = []
     for index, leaf in enumerate(classes):
         # Trailing spaces keep a group apart from a class, or a finer group, of the same name.
-        path = [leaf, *(f"{level[index]}{' ' * depth}" for depth, level in enumerate(levels, 1) if level[index])]
+        path = [
+            leaf,
+            *(f"{level[index]}{' ' * depth}" for depth, level in enumerate(levels, 1) if level[index]),
+        ]
         edges += pairwise(path)
     nodes = [leaf if group else None for leaf, group in zip(classes, levels[0], strict=True)]
     return Reference(name=name, edges=list(dict.fromkeys(edges)), nodes=nodes)

@@ -86,14 +86,18 @@ def _read(paths: Sequence[Path], classes: list[str] | None, transpose: bool) -> 
 
     files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
     epochs = {file: _epoch_in_name(file) if len(files) > 1 else 0 for file in files}
-    tables = {file: None if file.suffix.lower() == ".npy" else read_predictions(file, epochs[file] or 0) for file in files}
+    tables = {
+        file: None if file.suffix.lower() == ".npy" else read_predictions(file, epochs[file] or 0) for file in files
+    }
     if all(rows is not None for rows in tables.values()):
         rows = pd.concat(tables.values(), keys=files, names=["file", "row"]).reset_index("file")
         _refuse_overlap(rows)
         return frames_of_rows(rows, classes)
     found = {file: _matrix(file, transpose, False) for file in sorted(files, key=lambda file: tables[file] is not None)}
     if len(set(epochs.values()) - {None}) < len(files):
-        raise AtlasError(f"Each of several matrices needs its own epoch in its name, as in epoch_3.csv: {listing(files, 3)}.")
+        raise AtlasError(
+            f"Each of several matrices needs its own epoch in its name, as in epoch_3.csv: {listing(files, 3)}."
+        )
     keyed = {FrameKey(epochs[file] or 0, OUTPUT, None, DEFAULT_SPLIT): matrix for file, matrix in found.items()}
     return _of_matrices(keyed, classes, transpose)
 
@@ -106,7 +110,9 @@ def _tables_in(folder: Path) -> list[Path]:
 
 
 def _epoch_in_name(path: Path) -> int | None:
-    found = re.search(r"epoch[ _=-]?(\d{1,15})", path.stem, re.IGNORECASE) or re.search(r"(?:^|[_-])(\d{1,15})$", path.stem)
+    found = re.search(r"epoch[ _=-]?(\d{1,15})", path.stem, re.IGNORECASE) or re.search(
+        r"(?:^|[_-])(\d{1,15})$", path.stem
+    )
     return int(found[1]) if found else None
 
 
@@ -134,7 +140,9 @@ def _of_matrices(found: Mapping[FrameKey, Matrix], classes: list[str] | None, tr
     first, names = next(iter(found.values()))
     for key, (confusions, other_names) in found.items():
         if (confusions.classes, other_names) != (first.classes, names):
-            raise AtlasError(f"The matrix for {key} has other classes than the first ({confusions.classes} and {first.classes}).")
+            raise AtlasError(
+                f"The matrix for {key} has other classes than the first ({confusions.classes} and {first.classes})."
+            )
     true, predicted = ("Columns", "rows") if transpose else ("Rows", "columns")
     note = f"{true} were read as true classes and {predicted} as predictions. --transpose switches that."
     frames = [Frame(key, confusions) for key, (confusions, _) in found.items()]

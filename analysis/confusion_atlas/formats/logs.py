@@ -44,7 +44,7 @@ def read_confusionflow(folder: Path) -> dict[str, Imported]:
     def files(kind: str) -> list[Path]:
         return [path for path in sorted((folder / kind).glob("[!.]*.json")) if path.name != "index.json"]
 
-    classes_of = {}
+    classes_of: dict[object, list[str]] = {}
     for path in files("datasets"):
         with _json(path, "a ConfusionFlow dataset") as dataset:
             classes_of |= {fold["foldId"]: [str(name) for name in dataset["classes"]] for fold in dataset["folds"]}
@@ -80,7 +80,9 @@ def read_neo(path: Path, epoch: int) -> Imported:
         records = content if isinstance(content, list) else content["data"]["values"]
         sides = [[record[side] for record in records] for side in ("actual", "observed")]
         if any(isinstance(paths, list) and len(paths) != 1 for side in sides for paths in side):
-            raise AtlasError(f"{path.name} has several outputs for each sample. Keep one path in actual and in observed.")
+            raise AtlasError(
+                f"{path.name} has several outputs for each sample. Keep one path in actual and in observed."
+            )
         actual, observed = ([paths if isinstance(paths, str) else paths[0] for paths in side] for side in sides)
         paths = sorted({*actual, *observed}, key=lambda text: natural_order(text.rsplit(":", 1)[-1] + " " + text))
         counts = _counts([record["count"] for record in records])

@@ -47,11 +47,15 @@ def read_matrix(path: Path, transpose: bool, fractions: bool = False) -> tuple[C
     # Normalising the row of a class that has no samples leaves NaN.
     values = np.nan_to_num(values.T if transpose else values, posinf=-1)
     if (values < 0).any() or (values > 1e15).any() or not values.any():
-        raise AtlasError(f"{path.name} has negative or infinite values, or only zeros. It must hold counts or row fractions.")
+        raise AtlasError(
+            f"{path.name} has negative or infinite values, or only zeros. It must hold counts or row fractions."
+        )
     if not fractions and (values % 1 == 0).all():
         return Confusions.of_matrix(values.astype(np.int64)), names
     if not _sums_to_one(values):
-        advice = "Its columns do: " + ("drop" if transpose else "add") + " --transpose." if _sums_to_one(values.T) else ""
+        advice = (
+            "Its columns do: " + ("drop" if transpose else "add") + " --transpose." if _sums_to_one(values.T) else ""
+        )
         raise AtlasError(f"{path.name} holds no whole counts, and its rows do not sum to 1. {advice}".strip())
     return Confusions.of_matrix(values / np.maximum(values.sum(1, keepdims=True, dtype=float), 1e-12)), names
 
@@ -71,8 +75,10 @@ def _read_grid(path: Path) -> tuple[np.ndarray, list[str] | None] | None:
         return None
     header, cells = list(sheet.columns), sheet.to_numpy()
     names = None
-    if cells.shape[1] == len(cells) + 1 and sorted(cells[:, 0]) == sorted(header[1:]) and (
-        not _is_number(header[0]) or not all(map(_is_number, header))
+    if (
+        cells.shape[1] == len(cells) + 1
+        and sorted(cells[:, 0]) == sorted(header[1:])
+        and (not _is_number(header[0]) or not all(map(_is_number, header)))
     ):
         names, cells = list(cells[:, 0]), cells[:, 1:]
         if names != header[1:]:

@@ -21,12 +21,22 @@ def outline(run: ViewedRun) -> dict[str, Any]:
     first = run.find() if run.records else None
     return {
         "revision": run.revision,
-        "naming": digest(run.manifest.id, run.groupings_digest, [run.community_name(found) for found in run.clearest.values()]),
+        "naming": digest(
+            run.manifest.id,
+            run.groupings_digest,
+            [run.community_name(found) for found in run.clearest.values()],
+        ),
         "labels": run.labels,
         "groupings": run.manifest.groupings,
         "layers": run.layers,
         "series": [
-            {"layer": layer, "lam": lam, "split": split, "epochs": list(digests), "digests": list(digests.values())}
+            {
+                "layer": layer,
+                "lam": lam,
+                "split": split,
+                "epochs": list(digests),
+                "digests": list(digests.values()),
+            }
             for (layer, lam, split), digests in series.items()
         ],
         "first": first and {"layer": first.layer, "lam": first.lam, "split": first.split},
@@ -39,7 +49,10 @@ def outline(run: ViewedRun) -> dict[str, Any]:
 def _bounds(run: ViewedRun) -> list[float]:
     """Left, top, right and bottom of all frames together, so that scrubbing never needs another zoom."""
     positions = [view.position for view in run.views.values()]
-    corners = np.min([part.min(0) for part in positions], 0) - 0.3, np.max([part.max(0) for part in positions], 0) + 0.3
+    corners = (
+        np.min([part.min(0) for part in positions], 0) - 0.3,
+        np.max([part.max(0) for part in positions], 0) + 0.3,
+    )
     return np.concatenate(corners).tolist()
 
 
@@ -56,7 +69,9 @@ def frame(run: ViewedRun, key: FrameKey, detection: Detection = DEFAULT_DETECTIO
         "community": view.community.tolist(),
         "x": view.position[:, 0].astype(float).round(2).tolist(),
         "y": view.position[:, 1].astype(float).round(2).tolist(),
-        "communities": [{"id": found.id, "colour": found.colour, "name": run.community_name(found)} for found in view.communities],
+        "communities": [
+            {"id": found.id, "colour": found.colour, "name": run.community_name(found)} for found in view.communities
+        ],
         "metrics": view.metrics,
         "statistics": statistics(run, key) if detection == DEFAULT_DETECTION else {},
     }

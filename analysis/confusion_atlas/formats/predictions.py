@@ -15,8 +15,19 @@ from confusion_atlas.runs.samples import sample_table
 _TRUE = ("true", "actual", "target", "groundtruth", "gold", "truth")
 _PREDICTED = ("predicted", "pred", "prediction")
 COLUMNS = {
-    "true": ("label", "labels", "targets", "ytrue", *(w + end for w in _TRUE for end in ("", "label", "class"))),
-    "predicted": ("ypred", "preds", "predictions", *(w + end for w in _PREDICTED for end in ("", "label", "class"))),
+    "true": (
+        "label",
+        "labels",
+        "targets",
+        "ytrue",
+        *(w + end for w in _TRUE for end in ("", "label", "class")),
+    ),
+    "predicted": (
+        "ypred",
+        "preds",
+        "predictions",
+        *(w + end for w in _PREDICTED for end in ("", "label", "class")),
+    ),
     "count": ("count",),
     "epoch": ("epoch",),
     "layer": ("layer",),
@@ -40,7 +51,13 @@ def read_predictions(path: Path, epoch: int) -> pd.DataFrame | None:
     rows = sheet[[name for name in COLUMNS if name in sheet]].copy()
     for name in _MOST.keys() & set(rows):
         rows[name] = _numbers(rows[name], name, path)
-    for name, default in {"epoch": epoch, "layer": OUTPUT, "lambda": np.nan, "split": DEFAULT_SPLIT, "seed": 0}.items():
+    for name, default in {
+        "epoch": epoch,
+        "layer": OUTPUT,
+        "lambda": np.nan,
+        "split": DEFAULT_SPLIT,
+        "seed": 0,
+    }.items():
         rows[name] = rows[name].replace("", default) if name in rows else default
     return rows
 
@@ -83,7 +100,9 @@ def frames_of_rows(rows: pd.DataFrame, classes: list[str] | None) -> Imported:
             texts = {name: first[name].fillna("") for name in ("text", "rater") if name in rows}
             samples[split] = sample_table(first.get("id"), first["true"].to_numpy(), **texts)
         for (epoch, layer, lam, _, seed), part in parts.items():
-            key = FrameKey(int(epoch), layer, None if np.isnan(lam) or layer == OUTPUT else float(lam), split, int(seed))
+            key = FrameKey(
+                int(epoch), layer, None if np.isnan(lam) or layer == OUTPUT else float(lam), split, int(seed)
+            )
             taken_for = part["predicted"].to_numpy()
             count = part["count"].fillna(1).to_numpy(np.int64) if "count" in rows else None
             confusions = Confusions.of(len(classes), part["true"].to_numpy(), taken_for, count)

@@ -9,11 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from confusion_atlas.errors import AtlasError, listing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 HEADER_SEARCH_ROWS = 50
+MOST_ROWS = 20_000_000
+MOST_BYTES = 10**9
+
+_SHORTEN = "Total equal rows in a count column, or give a file for each epoch."
 
 Aliases = Mapping[str, Sequence[str]]
 """For each column that we look for, the headings that mean it, in lower case and without punctuation."""
@@ -24,6 +29,8 @@ def reading(path: Path) -> Iterator[None]:
     """Turn a library's complaint about a file into ours."""
     if not path.exists():
         raise AtlasError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() != ".npy" and (size := path.stat().st_size) > MOST_BYTES:
+        raise AtlasError(f"{path.name} has {size / 1e9:.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. {_SHORTEN}")
     try:
         yield
     except UnicodeError as error:
@@ -41,6 +48,8 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
     """The rows below the first one that ``is_header``, indexed by their row number. Blank rows are dropped."""
     with reading(path):
         if path.suffix.lower() == ".parquet":
+            if (rows := pq.read_metadata(path).num_rows) > MOST_ROWS:
+                raise AtlasError(f"{path.name} has {rows:,} rows, and the limit is {MOST_ROWS:,}. {_SHORTEN}")
             body = pd.read_parquet(path).reset_index(drop=True).astype("string").fillna("")
             header = [str(name) for name in body.columns]
             return _tidy(body, header, 1) if is_header(header) else None
@@ -53,7 +62,9 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(itertools.islice(iter(file.readline, ""), HEADER_SEARCH_ROWS)):
                 separator = max(",;\t|", key=line.count)
-                header = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+                header = [
+                    cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                ]
                 if is_header(header):
                     # One spare column shows the rows that have more cells than the header.
                     names = range(len(header) + 1)
@@ -79,7 +90,9 @@ def _tidy(body: pd.DataFrame, header: list[str], first_row: int) -> pd.DataFrame
     filled = body != ""
     repeated_header = (body == header).all(axis=1) if any(map(str.isalpha, "".join(header))) else False
     kept = [at for at, name in enumerate(header) if name or filled[at].any()]
-    return body.loc[filled.any(axis=1) & ~pd.Series(repeated_header, body.index), kept].set_axis([header[at] for at in kept], axis=1)
+    return body.loc[filled.any(axis=1) & ~pd.Series(repeated_header, body.index), kept].set_axis(
+        [header[at] for at in kept], axis=1
+    )
 
 
 def heading(text: str) -> str:
@@ -96,7 +109,7 @@ def read_columns(path: Path, aliases: Aliases, required: Sequence[str]) -> pd.Da
     sheet = read_sheet(path, is_header)
     if sheet is None:
         return None
-    renames = {}
+    renames: dict[str, str] = {}
     for name, spellings in aliases.items():
         columns = [column for column in sheet.columns if heading(column) in spellings]
         if len(columns) > 1:
@@ -110,5 +123,7 @@ def read_columns(path: Path, aliases: Aliases, required: Sequence[str]) -> pd.Da
         raise AtlasError(f"{path.name} has a header but no rows.")
     for name in required:
         if (blank := sheet[name] == "").any():
-            raise AtlasError(f"Row {blank.idxmax()} of {path.name} has no {name!r} value. Fill it in or remove the row.")
+            raise AtlasError(
+                f"Row {blank.idxmax()} of {path.name} has no {name!r} value. Fill it in or remove the row."
+            )
     return sheet

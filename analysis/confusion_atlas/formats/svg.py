@@ -31,13 +31,25 @@ def svg_bytes(run: ViewedRun, key: FrameKey) -> bytes:
         rate = cells.adjacency[true, predicted]
         bend = BEND * (cells.adjacency[predicted, true] >= MUTUAL * rate)
         opacity = 0.75 if view.community[true] == view.community[predicted] else 0.3
-        marks.append(f'<g opacity="{opacity}">{_arrow(points[true], points[predicted], radii[predicted], rate, bend, colours[true])}</g>')
+        arrow = _arrow(points[true], points[predicted], radii[predicted], rate, bend, colours[true])
+        marks.append(f'<g opacity="{opacity}">{arrow}</g>')
     for (x, y), radius, colour, name in zip(points, radii, colours, run.classes, strict=True):
-        marks.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{colour}" stroke="#fff"><title>{_text(name)}</title></circle>')
+        marks.append(
+            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{colour}" stroke="#fff">'
+            f"<title>{_text(name)}</title></circle>"
+        )
     taken = np.empty((0, 3))
     for index in np.argsort(-received, kind="stable"):
-        label = run.labels[index] if len(run.labels[index]) <= LONGEST_LABEL else run.labels[index][: LONGEST_LABEL - 1] + "…"
-        x, y, half = points[index, 0], points[index, 1] + radii[index] + FONT_SIZE, 0.29 * FONT_SIZE * len(label)
+        label = (
+            run.labels[index]
+            if len(run.labels[index]) <= LONGEST_LABEL
+            else run.labels[index][: LONGEST_LABEL - 1] + "…"
+        )
+        x, y, half = (
+            points[index, 0],
+            points[index, 1] + radii[index] + FONT_SIZE,
+            0.29 * FONT_SIZE * len(label),
+        )
         if not ((abs(taken[:, 0] - x) < taken[:, 2] + half) & (abs(taken[:, 1] - y) < FONT_SIZE)).any():
             taken = np.vstack([taken, (x, y, half)])
             marks.append(f'<text x="{x:.1f}" y="{y:.1f}">{_text(label)}</text>')
@@ -60,4 +72,5 @@ def _arrow(start: np.ndarray, end: np.ndarray, radius: float, rate: float, bend:
     tip = end - heading * (radius + 1)
     base, wing = tip - heading * (4 + 1.8 * width), heading @ across * (1.8 + width)
     a, b, c, d, e, f = (f"{x:.1f} {y:.1f}" for x, y in (start, control, base, tip, base + wing, base - wing))
-    return f'<path d="M{a}Q{b} {c}" fill="none" stroke="{colour}" stroke-width="{width:.2f}"/><path d="M{d}L{e}L{f}Z" fill="{colour}"/>'
+    line = f'<path d="M{a}Q{b} {c}" fill="none" stroke="{colour}" stroke-width="{width:.2f}"/>'
+    return f'{line}<path d="M{d}L{e}L{f}Z" fill="{colour}"/>'

@@ -12,7 +12,10 @@ def _as_text(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
     text = column.astype("string")
-    return text.mask(text.str.match(r"[=+\-@\t\r]", na=False) & ~text.str.fullmatch(r"[-+]\d+(\.\d+)?", na=False), "'" + text)
+    return text.mask(
+        text.str.match(r"[=+\-@\t\r]", na=False) & ~text.str.fullmatch(r"[-+]\d+(\.\d+)?", na=False),
+        "'" + text,
+    )
 
 
 def table_bytes(table: pd.DataFrame, suffix: str) -> bytes:

@@ -24,7 +24,9 @@ class Detection:
 DEFAULT_DETECTION = Detection()
 
 
-def find_communities(adjacency: sparse.csr_matrix, detection: Detection = DEFAULT_DETECTION, seeds: int = LOUVAIN_SEEDS) -> np.ndarray:
+def find_communities(
+    adjacency: sparse.csr_matrix, detection: Detection = DEFAULT_DETECTION, seeds: int = LOUVAIN_SEEDS
+) -> np.ndarray:
     """Each class's community, numbered from the largest. A class with no edge has ``NO_COMMUNITY``."""
     if detection.method not in METHODS:
         raise unknown("community method", detection.method, METHODS)
@@ -46,7 +48,14 @@ def louvain(adjacency: sparse.csr_matrix, resolution: float = 1.0, seeds: int = 
     from sknetwork.clustering import Louvain  # slow to import, and viewers seldom need it
 
     search = Louvain(
-        resolution, "dugue", 1e-5, 1e-5, shuffle_nodes=True, return_probs=False, return_aggregate=False, random_state=0
+        resolution,
+        "dugue",
+        1e-5,
+        1e-5,
+        shuffle_nodes=True,
+        return_probs=False,
+        return_aggregate=False,
+        random_state=0,
     )
     found = [search.fit_predict(adjacency) for _ in range(seeds)]
     return max(found, key=lambda labels: modularity(adjacency, labels, resolution) or 0.0)

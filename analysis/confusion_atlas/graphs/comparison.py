@@ -54,7 +54,9 @@ def changes(before: Sequence[Confusions], after: Sequence[Confusions], classes: 
     elif uses_seeds:
         p = _welch(rates[:side], rates[side:], supports.mean(0))
     else:
-        p = _exact(*(np.rint(part.mean(0)) for part in (counts[:side], counts[side:], supports[:side], supports[side:])))
+        p = _exact(
+            *(np.rint(part.mean(0)) for part in (counts[:side], counts[side:], supports[:side], supports[side:]))
+        )
     order = np.lexsort((-np.abs(second - first), p))
     q = false_discovery_rates(p, classes * (classes - 1)) if counted else np.full(len(p), np.nan)
     return Changes(true[kept][order], predicted[kept][order], first[order], second[order], q[order], uses_seeds)
@@ -63,7 +65,9 @@ def changes(before: Sequence[Confusions], after: Sequence[Confusions], classes: 
 def _exact(first: np.ndarray, second: np.ndarray, of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
     """Given their sum, equal rates split the two counts like the numbers of samples."""
     share = of_first / (of_first + of_second)
-    return np.minimum(2 * np.minimum(at_least(first, first + second, share), at_least(second, first + second, 1 - share)), 1)
+    return np.minimum(
+        2 * np.minimum(at_least(first, first + second, share), at_least(second, first + second, 1 - share)), 1
+    )
 
 
 def _welch(first: np.ndarray, second: np.ndarray, samples: np.ndarray) -> np.ndarray:

@@ -97,7 +97,11 @@ def _move_discs(homes: np.ndarray, radii: np.ndarray) -> np.ndarray:
 
 
 def _place_classes(
-    points: np.ndarray, centres: np.ndarray, radii: np.ndarray, springs: sparse.csr_matrix, start: np.ndarray | None
+    points: np.ndarray,
+    centres: np.ndarray,
+    radii: np.ndarray,
+    springs: sparse.csr_matrix,
+    start: np.ndarray | None,
 ) -> np.ndarray:
     half = np.full(len(points), 0.5)
     settled = None if start is None else np.linalg.norm(start - centres, axis=1, keepdims=True) < radii[:, None] + 0.6

@@ -19,16 +19,22 @@ def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: flo
     keys, size = list(series), len(names)
     received = np.stack([np.bincount(c.predicted[c.errors], c.count[c.errors], size) for c in series.values()])
     supports = np.stack([cells.support for cells in series.values()])
-    total, fair = received.sum(1, keepdims=True), np.maximum(supports / supports.sum(1, keepdims=True), 1 / size)
+    total, fair = (
+        received.sum(1, keepdims=True),
+        np.maximum(supports / supports.sum(1, keepdims=True), 1 / size),
+    )
     clear = at_least(received, total, fair) <= level / received.size
-    is_hub = clear & (received >= np.minimum(HUB_RATIO * fair, 0.75) * total) & (received >= supports.mean(1, keepdims=True))
+    is_hub = (
+        clear & (received >= np.minimum(HUB_RATIO * fair, 0.75) * total) & (received >= supports.mean(1, keepdims=True))
+    )
     shares = received / np.maximum(total, 1)
-    for index in np.flatnonzero(is_hub.any(0)):
+    for index in np.flatnonzero(is_hub.any(0)).tolist():
         peak, last = int(np.argmax(shares[:, index] * is_hub[:, index])), np.flatnonzero(is_hub[:, index])[-1]
         lasts = last == len(keys) - 1
         fate = "It is still one at the end." if lasts else f"It has dissolved by epoch {keys[last + 1].epoch}."
         when = f" in epoch {keys[peak].epoch}" if len(keys) > 1 else ""
-        text = f"{names[index]} is a hub{when}: it draws {shares[peak, index]:.0%} of all errors ({received[peak, index]:.0f})."
+        drawn = f"{shares[peak, index]:.0%} of all errors ({received[peak, index]:.0f})"
+        text = f"{names[index]} is a hub{when}: it draws {drawn}."
         score = float(shares[peak, index]) * (3 if lasts else 1.5)
         yield Finding("hub", keys[peak], min(score, 1), f"{text} {fate}" if len(keys) > 1 else text, None, int(index))
 

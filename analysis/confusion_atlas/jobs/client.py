@@ -24,7 +24,9 @@ def submit(spec: JobSpec) -> Job:
     if isinstance(spec, AnalysisSpec):
         check_destination(spec.out)
         if spec.checkpoints is not None and not spec.checkpoints.exists():
-            raise AtlasError(f"The checkpoints {spec.checkpoints} do not exist. Give a checkpoint file or a folder of them.")
+            raise AtlasError(
+                f"The checkpoints {spec.checkpoints} do not exist. Give a checkpoint file or a folder of them."
+            )
         file = spec.model.rpartition(":")[0]
         if file.endswith(".py") and not Path(file).is_file():
             raise AtlasError(f"The model file {file} does not exist. Check the path before the colon in --model.")

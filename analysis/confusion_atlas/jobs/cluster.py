@@ -28,7 +28,9 @@ def spread(
         gpus = device != "cpu" and any(node.get("GPU") for node in nodes)
         if device.startswith("cuda") and not gpus:
             raise AtlasError(f"The Ray cluster at {address} has no GPU. Use --device cpu.")
-        shares = [node.get("CPU", 0) // (node.get("GPU", 1) if gpus else 1) for node in nodes if not gpus or node.get("GPU")]
+        shares = [
+            node.get("CPU", 0) // (node.get("GPU", 1) if gpus else 1) for node in nodes if not gpus or node.get("GPU")
+        ]
         cpus = int(min([MOST_CPUS, *filter(None, shares)]))
         remote = ray.remote(num_cpus=cpus, num_gpus=int(gpus), max_retries=MOST_RETRIES, max_calls=0)(_call_in)
         pending = {remote.remote(Path.cwd(), function, task): index for index, task in enumerate(tasks)}

@@ -10,7 +10,12 @@ from confusion_atlas.jobs.queue import Job
 def follow(job: Job, show_problems: bool = True) -> Job:
     """Wait for the job. A terminal gets a bar, and a log gets a line for each step."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     said: set[str] = set()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(job.message, total=1)

@@ -19,7 +19,14 @@ MOST_ATTEMPTS = 5
 STALE_SECONDS = 120
 FINISHED_KEPT = 100
 # What decides which model, data and GPU a spec means. Tokens and the like stay out of the queue.
-_CARRIED = ("PYTHONPATH", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "HF_HOME", "HF_HUB_OFFLINE", "TORCH_HOME")
+_CARRIED = (
+    "PYTHONPATH",
+    "CUDA_VISIBLE_DEVICES",
+    "OMP_NUM_THREADS",
+    "HF_HOME",
+    "HF_HUB_OFFLINE",
+    "TORCH_HOME",
+)
 
 
 class Context(BaseModel):
@@ -27,7 +34,9 @@ class Context(BaseModel):
 
     python: str = Field(default_factory=lambda: sys.executable)
     folder: Path = Field(default_factory=Path.cwd)
-    environment: dict[str, str | None] = Field(default_factory=lambda: {name: os.environ.get(name) for name in _CARRIED})
+    environment: dict[str, str | None] = Field(
+        default_factory=lambda: {name: os.environ.get(name) for name in _CARRIED}
+    )
 
 
 class Job(BaseModel):
@@ -111,7 +120,12 @@ def claim(worker: str, accepts: Callable[[Job], bool]) -> Job | None:
         job = next((job for job in jobs if job.state == "queued" and job.target not in busy and accepts(job)), None)
         if job is None:
             return None
-        started = {"state": "running", "worker": worker, "heartbeat": time.time(), "attempts": job.attempts + 1}
+        started = {
+            "state": "running",
+            "worker": worker,
+            "heartbeat": time.time(),
+            "attempts": job.attempts + 1,
+        }
         return _save(job.model_copy(update={**started, "message": "Starting", "piece": None}))
 
 
@@ -125,7 +139,10 @@ def _reclaimed(job: Job, worker: str) -> Job:
 
 
 def cancel(job_id: str) -> Job:
-    stopped: dict[str, object] = {"state": "cancelled", "message": "Cancelled. Finished checkpoints are kept."}
+    stopped: dict[str, object] = {
+        "state": "cancelled",
+        "message": "Cancelled. Finished checkpoints are kept.",
+    }
     return change(job_id, lambda job: stopped if job.active else {})
 
 

@@ -82,6 +82,9 @@ def _work_on_one(tried: set[object]) -> bool:
 def work() -> None:
     if hasattr(os, "nice"):
         os.nice(19)
+    # Linux shares the CPU out among process sessions first, and each worker leads one of its own.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text("19")
     tried: set[object] = set()
     with suppress(Timeout), worker_lock(NAME).acquire(timeout=1):
         while _interests():

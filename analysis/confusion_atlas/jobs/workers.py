@@ -31,7 +31,10 @@ def devices_for(job: Job) -> list[str]:
     if job.spec.kind == "taxonomy":
         return ["cpu"]
     device = (job.spec.analysis if job.spec.kind == "experiment" else job.spec).options.device
-    return {"auto": default_devices(), "cuda": [d for d in default_devices() if d != "cpu"] or ["cuda:0"]}.get(device, [device])
+    return {
+        "auto": default_devices(),
+        "cuda": [d for d in default_devices() if d != "cpu"] or ["cuda:0"],
+    }.get(device, [device])
 
 
 def worker_lock(device: str) -> FileLock:

@@ -31,7 +31,7 @@ class Checkpoints:
 def find_checkpoints(path: Path, model: nn.Module) -> Checkpoints:
     if not path.exists():
         raise AtlasError(f"The checkpoints {path} do not exist. Give a checkpoint file or a folder of them.")
-    paths = [path] if path.is_file() or (path / "config.json").exists() and not _listed(path, True) else _listed(path)
+    paths = [path] if path.is_file() or ((path / "config.json").exists() and not _listed(path, True)) else _listed(path)
     if not paths:
         raise AtlasError(f"{path} holds no checkpoints (files ending in {listing(SUFFIXES)}).")
 

@@ -113,7 +113,8 @@ def _timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
     how = timm.data.resolve_model_data_config(module)
     channels, *size = how["input_size"]
     return Model(
-        module, Preprocessing(tuple(size), channels, how["mean"], how["std"], how["crop_pct"], how["interpolation"])
+        module,
+        Preprocessing(tuple(size), channels, how["mean"], how["std"], how["crop_pct"], how["interpolation"]),
     )
 
 

@@ -11,7 +11,15 @@ from torch import nn
 
 from confusion_atlas.errors import AtlasError, unknown
 from confusion_atlas.frames import OUTPUT
-from confusion_atlas.probing.capture import Inputs, Layer, batch_length, evaluating, padding_mask, run_model, watching
+from confusion_atlas.probing.capture import (
+    Inputs,
+    Layer,
+    batch_length,
+    evaluating,
+    padding_mask,
+    run_model,
+    watching,
+)
 from confusion_atlas.probing.pooling import choose_pooling, first_tensor
 
 DEFAULT_COUNT = 4

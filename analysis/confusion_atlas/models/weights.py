@@ -48,9 +48,7 @@ class Weights:
 
 def weights_digest(state: State) -> str:
     tensors = {key: value for key, value in state.items() if isinstance(value, torch.Tensor)}
-    return digest(
-        *(digest(tensors[key].detach().cpu().flatten().view(torch.uint8).numpy()) for key in sorted(tensors))
-    )
+    return digest(*(digest(tensors[key].detach().cpu().flatten().view(torch.uint8).numpy()) for key in sorted(tensors)))
 
 
 def read_weights(path: Path, model: nn.Module) -> Weights:
@@ -138,13 +136,16 @@ def _fitted(state: State, model: nn.Module, name: str) -> tuple[State, str]:
         return {key[len(prefix) :]: value for key, value in given.items() if key.startswith(prefix)}
 
     prefix = min(
-        {"", *prefixes}, key=lambda prefix: (len(under(prefix).keys() ^ own.keys()), bool(_EMA.search(prefix)), prefix)
+        {"", *prefixes},
+        key=lambda prefix: (len(under(prefix).keys() ^ own.keys()), bool(_EMA.search(prefix)), prefix),
     )
     found = under(prefix)
     fitted = {own[key]: value for key, value in found.items() if key in own}
     # safetensors stores tied weights once.
     tied = {wanted[key].data_ptr(): value for key, value in fitted.items()}
-    fitted |= {key: tied[value.data_ptr()] for key, value in wanted.items() if key not in fitted and value.data_ptr() in tied}
+    fitted |= {
+        key: tied[value.data_ptr()] for key, value in wanted.items() if key not in fitted and value.data_ptr() in tied
+    }
 
     missing, extra = [key for key in wanted if key not in fitted], [key for key in found if key not in own]
     if missing or extra:

@@ -39,8 +39,16 @@ def probe_activations(
         raise AtlasError(f"Give the activations as a dict of arrays by layer, with no layer called {OUTPUT!r}.")
     labels, taken_for, classes = encode_arrays(true, predicted, read_classes(options.classes))
     arrays = {str(name): np.asarray(values) for name, values in activations.items()}
-    marked = np.isin(np.arange(len(labels)), hold_out(labels, VALIDATION_SEED)[1]) if validation is None else np.asarray(validation)
-    if wrong := [f"{name} has {len(np.atleast_1d(values))}" for name, values in {**arrays, "validation": marked}.items() if values.shape[:1] != labels.shape]:
+    marked = (
+        np.isin(np.arange(len(labels)), hold_out(labels, VALIDATION_SEED)[1])
+        if validation is None
+        else np.asarray(validation)
+    )
+    if wrong := [
+        f"{name} has {len(np.atleast_1d(values))}"
+        for name, values in {**arrays, "validation": marked}.items()
+        if values.shape[:1] != labels.shape
+    ]:
         raise AtlasError(f"There are {len(labels)} labels, but {listing(wrong)} rows. Give one row for each sample.")
     if marked.dtype != bool:
         raise AtlasError("validation must hold True or False for each sample.")
@@ -60,10 +68,18 @@ def probe_activations(
     )
     check_destination(out, manifest)
 
-    fitter = Fitter(targets, epoch, None if taken_for is None else torch.from_numpy(taken_for[rows]), pick_device(options.device))
+    fitter = Fitter(
+        targets,
+        epoch,
+        None if taken_for is None else torch.from_numpy(taken_for[rows]),
+        pick_device(options.device),
+    )
     frames: list[Frame] = []
     if fitter.predicted is not None:
-        frames += [fitter.frame(FrameKey(epoch, OUTPUT, None, split), fitter.predicted[part], None) for split, part in targets.splits.items()]
+        frames += [
+            fitter.frame(FrameKey(epoch, OUTPUT, None, split), fitter.predicted[part], None)
+            for split, part in targets.splits.items()
+        ]
     for name, values in arrays.items():
         features, pooling = _pooled(name, values, rows)
         frames += fitter.frames(name, pooling, features, [(lam, 0) for lam in dict.fromkeys(options.lambdas)])

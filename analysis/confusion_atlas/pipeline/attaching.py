@@ -23,9 +23,15 @@ def attach_images(path: Path, data: str) -> int:
     for split in run.manifest.splits:
         samples = run.samples(split)
         if samples is not None and "id" in samples.column_names:
-            ids, names = samples["id"].to_pylist(), np.array(run.manifest.classes, dtype=object)[samples["true"].to_numpy()]
+            ids, names = (
+                samples["id"].to_pylist(),
+                np.array(run.manifest.classes, dtype=object)[samples["true"].to_numpy()],
+            )
             examples += ids[:2]
-            matches = (places.get((name, PurePosixPath(id_).name)) or places.get(id_) for id_, name in zip(ids, names, strict=True))
+            matches = (
+                places.get((name, PurePosixPath(id_).name)) or places.get(id_)
+                for id_, name in zip(ids, names, strict=True)
+            )
             found[split] = [_thumbnail(*place) if place else None for place in matches]
     if not examples:
         raise AtlasError(f"The run {path} has no sample ids. Import it with an id column that names each image's file.")

@@ -77,11 +77,17 @@ def refuse_another_training(out: Path, pieces: list[Piece]) -> None:
     held = [header.checkpoint for header in headers if header.checkpoint]
     known = {mark for checkpoint in held for mark in (checkpoint.origin, checkpoint.digest)}
     if held and not any({piece.checkpoint.origin, piece.checkpoint.digest} & known for piece in pieces):
-        raise AtlasError(f"The run {out} was made with another model's weights. Choose another --out, or delete that run.")
+        raise AtlasError(
+            f"The run {out} was made with another model's weights. Choose another --out, or delete that run."
+        )
 
 
 def measure_piece(
-    measurer: Measurer, piece: Piece, wanted: list[FrameKey], reporter: Reporter, progress: Callable[[float], None]
+    measurer: Measurer,
+    piece: Piece,
+    wanted: list[FrameKey],
+    reporter: Reporter,
+    progress: Callable[[float], None],
 ) -> Measurement | str:
     """The measurement, or why there is none. The local worker and a cluster's nodes both call this."""
     try:
@@ -155,7 +161,10 @@ def _here(analysis: Analysis, work: Work, reporter: Reporter) -> Iterator[tuple[
     for done, (piece, wanted) in enumerate(work):
         name = piece.checkpoint.name
         if reporter.begin(name):
-            yield piece, measure_piece(analysis.measurer, piece, wanted, reporter, partial(progress, done, name))
+            yield (
+                piece,
+                measure_piece(analysis.measurer, piece, wanted, reporter, partial(progress, done, name)),
+            )
         else:
             yield piece, f"{name} was skipped: the process died on it twice. It may be short of memory."
 

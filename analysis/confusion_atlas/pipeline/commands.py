@@ -42,7 +42,13 @@ def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object) 
     own = copy.deepcopy(model.module.state_dict()) if spec.checkpoints else None
     try:
         with private_randomness():
-            analyze_checkpoints(model, spec.checkpoints, lambda: prepare(model, train, val, spec.options, reporter), spec.out, reporter)
+            analyze_checkpoints(
+                model,
+                spec.checkpoints,
+                lambda: prepare(model, train, val, spec.options, reporter),
+                spec.out,
+                reporter,
+            )
     finally:
         if own is not None:
             model.module.load_state_dict(own)
@@ -72,7 +78,9 @@ def run_training(spec: TrainingSpec, reporter: Reporter, opened: Opened = lambda
         run_analysis(trainer.analysis_spec(spec.run), _Quiet(), opened)
         return f"Trained {spec.epochs} epochs, and analysed them into {spec.run}."
     analysis = trainer.analysis_spec(spec.out)
-    arguments = " ".join(f"--model-arg {name}={str(value).replace(' ', '')}" for name, value in analysis.model_args.items())
+    arguments = " ".join(
+        f"--model-arg {name}={str(value).replace(' ', '')}" for name, value in analysis.model_args.items()
+    )
     return f"Trained {spec.epochs} epochs into {spec.out}. Analyse them with: --model {analysis.model} {arguments}"
 
 

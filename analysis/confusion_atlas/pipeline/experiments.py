@@ -31,7 +31,10 @@ def run_experiment(spec: ExperimentSpec, reporter: Reporter) -> str:
     model = model_of(analysis)
     header = run.headers.get(experiment.epoch)
     weights = header.checkpoint.digest if header and header.checkpoint else None
-    piece = next((piece for piece in list_pieces(model, analysis.checkpoints, Reporter()) if piece.checkpoint.digest == weights), None)
+    piece = next(
+        (piece for piece in list_pieces(model, analysis.checkpoints, Reporter()) if piece.checkpoint.digest == weights),
+        None,
+    )
     if piece is None:
         raise AtlasError(f"The checkpoint of epoch {experiment.epoch} is no longer in {analysis.checkpoints}.")
     load(model, piece, reporter)
@@ -56,9 +59,13 @@ def try_out(model: Model, images: ImageSamples, experiment: Experiment) -> Outco
     for one, other in ((true, predicted), (predicted, true)) if experiment.change != "upload" else ():
         if (own := labels == one).any():
             first, second = was[own] == other, now[own] == other
-            effects.append(Effect(one, other, int(own.sum()), first.mean(), second.mean(), *paired_interval(first, second)))
+            effects.append(
+                Effect(one, other, int(own.sum()), first.mean(), second.mean(), *paired_interval(first, second))
+            )
     telling = np.lexsort((was != predicted, (was == predicted) == (now == predicted), labels != true))[:PAIRS_SHOWN]
-    pairs = [(_shown(before[at], was[at], sure_before[at]), _shown(after[at], now[at], sure_after[at])) for at in telling]
+    pairs = [
+        (_shown(before[at], was[at], sure_before[at]), _shown(after[at], now[at], sure_after[at])) for at in telling
+    ]
     return Outcome(effects, pairs)
 
 
@@ -73,7 +80,9 @@ def _edited(pixels: np.ndarray, images: ImageSamples, experiment: Experiment) ->
 
 
 def _predict(model: Model, images: ImageSamples, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    batches = (images.normalised(pixels[at : at + BATCH_SIZE], device_of(model)) for at in range(0, len(pixels), BATCH_SIZE))
+    batches = (
+        images.normalised(pixels[at : at + BATCH_SIZE], device_of(model)) for at in range(0, len(pixels), BATCH_SIZE)
+    )
     with evaluating(model.module):
         scores = [found for batch in batches if (found := run_model(model.module, batch)) is not None]
     best = torch.cat(scores).softmax(1).cpu().max(1)

@@ -59,7 +59,11 @@ class Fitter:
                 yield self.frame(key, *probe.predict(features[part]), _report(probe, pooling))
 
     def frame(
-        self, key: FrameKey, predicted: torch.Tensor, confidence: torch.Tensor | None, probe: ProbeReport | None = None
+        self,
+        key: FrameKey,
+        predicted: torch.Tensor,
+        confidence: torch.Tensor | None,
+        probe: ProbeReport | None = None,
     ) -> Frame:
         taken_for: np.ndarray = predicted.cpu().numpy()
         true = self.targets.labels[self.targets.splits[key.split]]

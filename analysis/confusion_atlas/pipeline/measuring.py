@@ -50,7 +50,7 @@ class Measurer:
         """Every frame that the options ask of one epoch."""
         probes = itertools.product(self.layers, self.options.lambdas, self.targets.splits, range(self.options.seeds))
         outputs = [FrameKey(epoch, OUTPUT, None, split) for split in self.targets.splits if self.subject.has_output]
-        return list(dict.fromkeys(outputs + [FrameKey(epoch, layer.name, *rest) for layer, *rest in probes]))  # type: ignore[arg-type]
+        return list(dict.fromkeys(outputs + [FrameKey(epoch, layer.name, *rest) for layer, *rest in probes]))
 
     def budget(self) -> Budget:
         widths = [layer.features for layer in self.layers]
@@ -67,7 +67,9 @@ class Measurer:
         samples = len(subject.data.train.ids) + len(subject.data.val.ids)
         return (time.perf_counter() - start) * samples / batch_length(inputs)
 
-    def measure(self, wanted: Sequence[FrameKey], progress: Callable[[float], None] = lambda share: None) -> Measurement:
+    def measure(
+        self, wanted: Sequence[FrameKey], progress: Callable[[float], None] = lambda share: None
+    ) -> Measurement:
         """``wanted`` are keys of one epoch."""
         layers = [layer for layer in self.layers if any(key.layer == layer.name for key in wanted)]
         budget, device, rows = self.budget(), self.subject.device, len(self.targets.order)
@@ -80,7 +82,9 @@ class Measurer:
             if outputs is not None and any(key.layer == OUTPUT for key in wanted):
                 predicted, confidence, scores = outputs
                 for split, part in self.targets.splits.items():
-                    frames.append(fitter.frame(FrameKey(fitter.epoch, OUTPUT, None, split), predicted[part], confidence[part]))
+                    frames.append(
+                        fitter.frame(FrameKey(fitter.epoch, OUTPUT, None, split), predicted[part], confidence[part])
+                    )
                 if self.targets.name is None:
                     coactivation = self._coactivation(layers, stores, scores)
             for done, layer in enumerate(layers, 1):
@@ -148,7 +152,9 @@ class Measurer:
             return None
         options, others = self.options, len(self.layers) - 1
         rate = options.probe_rate or rate_at(self.layers.index(layer) / others if others else 1)
-        return AdamSettings(rate, options.probe_batch_size or AdamSettings.batch_size, options.probe_weight_decay or 0.0)
+        return AdamSettings(
+            rate, options.probe_batch_size or AdamSettings.batch_size, options.probe_weight_decay or 0.0
+        )
 
 
 def _flattened(layer: Layer) -> Layer:

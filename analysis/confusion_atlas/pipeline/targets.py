@@ -43,7 +43,12 @@ class Targets:
 
 
 def choose_targets(
-    classes: list[str], groupings: Groupings, ids: Sequence[str], labels: np.ndarray, training: int, target: str | None
+    classes: list[str],
+    groupings: Groupings,
+    ids: Sequence[str],
+    labels: np.ndarray,
+    training: int,
+    target: str | None,
 ) -> Targets:
     """``ids`` and ``labels`` list the ``training`` samples and then the validation samples."""
     of_output: np.ndarray | None = np.arange(len(classes))

@@ -106,7 +106,9 @@ class Capture:
                 return self._once(inputs)
             except torch.OutOfMemoryError:
                 if size == 1:
-                    raise AtlasError(f"One sample does not fit in the memory of {self.device}. Use --device cpu.") from None
+                    raise AtlasError(
+                        f"One sample does not fit in the memory of {self.device}. Use --device cpu."
+                    ) from None
                 self.largest_batch = (size + 1) // 2
         step = self.largest_batch
         parts = [self(batch_rows(inputs, slice(start, start + step))) for start in range(0, size, step)]

@@ -38,7 +38,11 @@ def minimise(
     loss, gradient = objective(point)
     scaled = precondition(gradient)
     history: deque[tuple[torch.Tensor, ...]] = deque(maxlen=HISTORY)
-    step, scale, last_gain = torch.ones_like(loss), torch.full_like(loss, 0.5), torch.full_like(loss, torch.inf)
+    step, scale, last_gain = (
+        torch.ones_like(loss),
+        torch.full_like(loss, 0.5),
+        torch.full_like(loss, torch.inf),
+    )
     losses, converged = [loss], False
     check_every = 1 if point.device.type == "cpu" else ACCELERATOR_CHECK_EVERY
     for done in range(1, most_passes):
@@ -59,14 +63,20 @@ def minimise(
         accepted = new_loss <= loss - SUFFICIENT_DECREASE * step * gain
         point = torch.where(accepted, point + moved, point)
         loss = torch.where(accepted, new_loss, loss)
-        gradient, scaled = torch.where(accepted, new_gradient, gradient), torch.where(accepted, new_scaled, scaled)
+        gradient, scaled = (
+            torch.where(accepted, new_gradient, gradient),
+            torch.where(accepted, new_scaled, scaled),
+        )
         step = torch.where(accepted, (2 * step).clamp(max=1), step / 2)
         losses.append(loss)
     return Minimum(point, converged, tuple(round(value, 5) for value in torch.stack(losses).tolist()))
 
 
 def _inverse_hessian(
-    gradient: torch.Tensor, scaled: torch.Tensor, scale: torch.Tensor, history: deque[tuple[torch.Tensor, ...]]
+    gradient: torch.Tensor,
+    scaled: torch.Tensor,
+    scale: torch.Tensor,
+    history: deque[tuple[torch.Tensor, ...]],
 ) -> torch.Tensor:
     """The two-loop recursion. The preconditioner is linear, so its stored images spare applying it again."""
     gradient, scaled, weights = gradient.clone(), scaled.clone(), []

@@ -12,17 +12,17 @@ import torch
 
 from confusion_atlas.probing.lbfgs import minimise
 
-TOLERANCE = 2e-5
+TOLERANCE = 1e-4
 MOST_PASSES = 300
 PENALTY_PER_FEATURE = 0.08
 COVARIANCE_ROWS_PER_FEATURE = 12
 CHUNK_VALUES = {"cpu": 2**20}
 ACCELERATOR_CHUNK_VALUES = 2**27
 # These four change how soon the solver arrives, not where. They were tuned on CIFAR-100 features.
-CURVATURE = 0.3
-MEAN_SHIFT = 0.5
-START_SHRINKAGE = 4.0
-START_SCALE = 0.5
+CURVATURE = 0.15
+MEAN_SHIFT = 0.6
+START_SHRINKAGE = 8.0
+START_SCALE = 0.35
 
 
 def choose_penalty(samples: int, features: int) -> float:
@@ -38,7 +38,10 @@ def chunks(
     size = max(min(1024, 2**25 // features.shape[1] + 1), values // max(features.shape[1], width))
     for start in range(0, len(features if rows is None else rows), size):
         part = slice(start, start + size)
-        yield part, features[part if rows is None else rows[part]].to(device, torch.float32, non_blocking=True)
+        yield (
+            part,
+            features[part if rows is None else rows[part]].to(device, torch.float32, non_blocking=True),
+        )
 
 
 def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
@@ -107,7 +110,9 @@ class Solver:
             centred = chunk - means[self.true[: len(sample)][rows]]
             covariance.addmm_(centred.T, centred)
         where = "cpu" if self.device.type == "mps" else self.device
-        values, vectors = torch.linalg.eigh((covariance / len(sample) + 1e-4 * torch.eye(width).to(covariance)).to(where))
+        values, vectors = torch.linalg.eigh(
+            (covariance / len(sample) + 1e-4 * torch.eye(width).to(covariance)).to(where)
+        )
         return values.clamp(min=1e-4).to(self.device), vectors.to(self.device)
 
     def fit(self, lam: float, predicted: torch.Tensor | None, classes: int, tolerance: float = TOLERANCE) -> Probe:
@@ -126,10 +131,14 @@ class Solver:
         def precondition(gradient: torch.Tensor) -> torch.Tensor:
             """Inverts each class's block of the Hessian, as if its uncertain samples lay around its mean."""
             weights = vectors @ (vectors.T @ (gradient[:-1] - MEAN_SHIFT * means * gradient[-1]) / stiffness)
-            return torch.cat([weights, (gradient[-1] / (CURVATURE * shares) - MEAN_SHIFT * (means * weights).sum(0))[None]])
+            return torch.cat(
+                [weights, (gradient[-1] / (CURVATURE * shares) - MEAN_SHIFT * (means * weights).sum(0))[None]]
+            )
 
         # Linear discriminant analysis, shrunk by the penalty, is a close first guess.
-        guess = vectors @ (vectors.T @ means / (values[:, None] + START_SHRINKAGE * self.penalty / shares)) * START_SCALE
+        guess = (
+            vectors @ (vectors.T @ means / (values[:, None] + START_SHRINKAGE * self.penalty / shares)) * START_SCALE
+        )
         start = torch.cat([guess, (shares.log() - (means * guess).sum(0) / 2)[None]])
         found = minimise(lambda weights: self._loss(weights, target), precondition, start, tolerance, MOST_PASSES)
         return Probe(found.point, present, self.penalty, found.converged, found.losses)
@@ -147,5 +156,7 @@ class Solver:
             gradient[-1] += scores.sum(0)
         gradient = gradient / len(self.features) - target
         gradient[:-1] += self.penalty * weights[:-1]
-        loss = partition / len(self.features) - (weights * target).sum() + self.penalty / 2 * weights[:-1].square().sum()
+        loss = (
+            partition / len(self.features) - (weights * target).sum() + self.penalty / 2 * weights[:-1].square().sum()
+        )
         return loss, gradient

@@ -13,7 +13,7 @@ LARGEST_RELATIVE_ERROR = 0.03
 def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
@@ -25,7 +25,9 @@ def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
         candidate = replace(capture, **change)  # type: ignore[arg-type]
         with suppress(RuntimeError, TypeError):  # as where the model calls .view() on a feature map
             pairs = zip(_outputs(candidate, inputs), exact, strict=True)
-            if all((found - true).norm() <= LARGEST_RELATIVE_ERROR * (true - true.mean(0)).norm() for found, true in pairs):
+            if all(
+                (found - true).norm() <= LARGEST_RELATIVE_ERROR * (true - true.mean(0)).norm() for found, true in pairs
+            ):
                 capture = candidate
     return capture
 

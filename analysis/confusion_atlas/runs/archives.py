@@ -13,7 +13,15 @@ from confusion_atlas.errors import AtlasError
 from confusion_atlas.files import replacing
 from confusion_atlas.frames import Confusions, Frame, FrameKey
 from confusion_atlas.graphs.views import View
-from confusion_atlas.runs.records import Checkpoint, EpochHeader, MeasuredFrame, NeuronHeader, Record, ViewedFrame, ViewHeader
+from confusion_atlas.runs.records import (
+    Checkpoint,
+    EpochHeader,
+    MeasuredFrame,
+    NeuronHeader,
+    Record,
+    ViewedFrame,
+    ViewHeader,
+)
 from confusion_atlas.taxonomy.coactivation import Coactivation
 
 R = TypeVar("R", bound=Record)
@@ -83,7 +91,11 @@ def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, l
 
 
 def write_views(
-    path: Path, views: Mapping[FrameKey, View], digests: Mapping[FrameKey, str], follows: str, next_community: int
+    path: Path,
+    views: Mapping[FrameKey, View],
+    digests: Mapping[FrameKey, str],
+    follows: str,
+    next_community: int,
 ) -> None:
     records = [
         ViewedFrame(**ViewedFrame.fields(key), digest=digests[key], communities=view.communities, metrics=view.metrics)

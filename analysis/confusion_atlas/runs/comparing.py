@@ -57,5 +57,11 @@ def counterpart(run: ViewedRun, key: FrameKey) -> FrameKey:
     run.find()
     return max(
         run.records,
-        key=lambda own: (own.layer == key.layer, own.split == key.split, own.lam == key.lam, -abs(own.epoch - key.epoch), run.refinement(own)),
+        key=lambda own: (
+            own.layer == key.layer,
+            own.split == key.split,
+            own.lam == key.lam,
+            -abs(own.epoch - key.epoch),
+            run.refinement(own),
+        ),
     )

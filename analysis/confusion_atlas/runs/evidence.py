@@ -25,7 +25,9 @@ def sample_ids(run: RunFolder, split: str, rows: Sequence[int]) -> list[str]:
 
 def _column(run: RunFolder, split: str, name: str, rows: Sequence[int]) -> list[str] | None:
     samples = run.samples(split)
-    return samples[name].take(rows).to_pylist() if rows and samples is not None and name in samples.column_names else None
+    return (
+        samples[name].take(rows).to_pylist() if rows and samples is not None and name in samples.column_names else None
+    )
 
 
 def samples_in(run: RunFolder, key: FrameKey, cells: Sequence[tuple[int, int, int]]) -> list[list[Sample]] | None:
@@ -42,5 +44,7 @@ def samples_in(run: RunFolder, key: FrameKey, cells: Sequence[tuple[int, int, in
         sure = [None if np.isnan(confidence[row]) else float(confidence[row]) for row in rows]
         texts = _column(run, key.split, "text", rows) or nothing
         jpegs = read_thumbnails(file, rows) if file.exists() else nothing
-        found.append([Sample(*fields) for fields in zip(rows, sample_ids(run, key.split, rows), sure, texts, jpegs, strict=True)])
+        found.append(
+            [Sample(*fields) for fields in zip(rows, sample_ids(run, key.split, rows), sure, texts, jpegs, strict=True)]
+        )
     return found

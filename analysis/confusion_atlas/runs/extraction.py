@@ -55,7 +55,11 @@ def extract_taxonomies(spec: TaxonomySpec, reporter: Reporter) -> str:
         if graph := _graph(run, epoch, source, spec.threshold):
             nodes = graph[1][hierarchy.classes]
             seeds = [embed(embedding, graph[0], nodes, seed).astype(np.float16) for seed in range(SEEDS[embedding])]
-            write_archive(path, TaxonomyHeader(digest=made_from, scores=score_all(seeds, hierarchy)), {"vectors": seeds[0]})
+            write_archive(
+                path,
+                TaxonomyHeader(digest=made_from, scores=score_all(seeds, hierarchy)),
+                {"vectors": seeds[0]},
+            )
     return f"Scored against {reference.name}. See the scores with: confusion-atlas export {spec.out} --table taxonomy"
 
 

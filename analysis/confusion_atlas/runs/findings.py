@@ -84,7 +84,12 @@ def _communities(run: ViewedRun, main: FrameKey, probed: list[FrameKey], level: 
     if not structure.is_real(level):
         yield Finding("no_structure", main, 1, f"The communities are no better than chance: {scores}.")
         return
-    yield Finding("structure", main, 0.05, f"The errors form {len(view.communities)} communities beyond chance: {scores}.")
+    yield Finding(
+        "structure",
+        main,
+        0.05,
+        f"The errors form {len(view.communities)} communities beyond chance: {scores}.",
+    )
     if groupings := run.manifest.groupings:
         closest = max(groupings.items(), key=lambda item: view.metrics.get(f"ami_{item[0]}") or 0)
         yield from misfits(main, run.confusions(main), view.community, stabilities(run, main), closest, run.labels)
@@ -102,14 +107,16 @@ def _communities(run: ViewedRun, main: FrameKey, probed: list[FrameKey], level: 
 def _samples(run: ViewedRun, main: FrameKey) -> Iterator[Finding]:
     suspects = relabelling(run, main.split)
     if suspects is not None and len(suspects.rows):
-        (true, predicted), most = Counter(zip(suspects.true.tolist(), suspects.predicted.tolist(), strict=True)).most_common(1)[0]
+        (true, predicted), most = Counter(
+            zip(suspects.true.tolist(), suspects.predicted.tolist(), strict=True)
+        ).most_common(1)[0]
         text = (
             f"{len(suspects.rows)} samples get the same other label in all {suspects.frames} late frames, most "
             f"often {run.labels[true]} as {run.labels[predicted]} ({most}). The relabel table lists them for review."
         )
         yield Finding("relabel", main, most / float(run.confusions(main).support[true]), text, true, predicted)
     if repeats := repeat_agreement(run, main):
-        text = f"Shown a sample again, a rater gave the same label {repeats[0]:.1%} of the time ({repeats[1]} pairs of labellings)."
+        text = f"Shown a sample again, a rater gave the same label {repeats[0]:.1%} of the time ({repeats[1]} pairs)."
         yield Finding("repeat_agreement", main, 1 - repeats[0], text)
 
 
@@ -118,7 +125,9 @@ def repeat_agreement(run: ViewedRun, key: FrameKey) -> tuple[float, int] | None:
     samples = run.samples(key.split)
     if samples is None or not {"id", "rater"} <= set(samples.column_names):
         return None
-    rows = pd.DataFrame({name: samples[name].to_numpy() for name in ("id", "rater")} | {"label": run.frame(key).predicted})
+    rows = pd.DataFrame(
+        {name: samples[name].to_numpy() for name in ("id", "rater")} | {"label": run.frame(key).predicted}
+    )
     sizes = (rows.groupby(by).size().to_numpy(np.int64) for by in (["id", "rater"], ["id", "rater", "label"]))
     pairs, agreeing = (int((size * (size - 1)).sum()) // 2 for size in sizes)
     return (agreeing / pairs, pairs) if pairs else None

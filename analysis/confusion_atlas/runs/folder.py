@@ -121,7 +121,13 @@ class RunFolder:
         keys = list(self.records)
         if not keys:
             raise AtlasError(f"The run {self.path.name} has no frames yet. `confusion-atlas jobs` shows its progress.")
-        wanted = {"epoch": epoch, "layer": layer, "lambda": None if layer == OUTPUT else lam, "split": split, "seed": seed}
+        wanted = {
+            "epoch": epoch,
+            "layer": layer,
+            "lambda": None if layer == OUTPUT else lam,
+            "split": split,
+            "seed": seed,
+        }
         for position, (name, value) in enumerate(wanted.items()):
             if value is not None:
                 offered = dict.fromkeys(key[position] for key in keys)
@@ -140,7 +146,13 @@ class RunFolder:
         """Orders an epoch's frames: highest for the one that best shows what the network has learnt."""
         splits = self.manifest.splits
         held_out = {"val": 2, "test": 1, "train": -1}.get(key.split, 0)
-        return (-key.seed, held_out, -splits.index(key.split), -(key.lam or 0), self.manifest.layers.index(key.layer))
+        return (
+            -key.seed,
+            held_out,
+            -splits.index(key.split),
+            -(key.lam or 0),
+            self.manifest.layers.index(key.layer),
+        )
 
     def frame(self, key: FrameKey) -> Frame:
         if key not in self.records:

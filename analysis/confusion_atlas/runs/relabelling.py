@@ -27,7 +27,9 @@ def relabelling(run: RunFolder, split: str) -> Suspects | None:
     epochs = list(dict.fromkeys(key.epoch for key in run.records if key.split == split))
     probed = [layer for layer in run.layers if layer != OUTPUT]
     late = epochs[-min(LATE_EPOCHS, max(1, len(epochs) // 3)) :], [*probed[len(probed) // 2 :], OUTPUT]
-    frames = [run.frame(key) for key in run.records if key.split == split and key.epoch in late[0] and key.layer in late[1]]
+    frames = [
+        run.frame(key) for key in run.records if key.split == split and key.epoch in late[0] and key.layer in late[1]
+    ]
     votes, true = [frame.predicted for frame in frames if frame.predicted is not None], run.true_labels(split)
     if true is None or len(votes) < FEWEST_FRAMES:
         return None

@@ -15,7 +15,9 @@ THUMBNAILS_PER_GROUP = 128
 
 def sample_table(ids: Sequence[str] | None, labels: np.ndarray, **columns: Sequence[str] | None) -> pa.Table:
     """Without ``ids``, a sample is known by its row. The further columns are ``text`` and ``rater``."""
-    texts = {name: pa.array(column, pa.string()) for name, column in {"id": ids, **columns}.items() if column is not None}
+    texts = {
+        name: pa.array(column, pa.string()) for name, column in {"id": ids, **columns}.items() if column is not None
+    }
     return pa.table({"true": labels.astype(np.int32), **texts})
 
 

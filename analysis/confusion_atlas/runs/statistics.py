@@ -8,7 +8,13 @@ from pydantic import TypeAdapter
 
 from confusion_atlas.caches import derived, recall
 from confusion_atlas.frames import FrameKey
-from confusion_atlas.graphs.resampling import Chance, Structure, assortativity_chances, stability, structure_of
+from confusion_atlas.graphs.resampling import (
+    Chance,
+    Structure,
+    assortativity_chances,
+    stability,
+    structure_of,
+)
 from confusion_atlas.runs.viewing import ViewedRun
 
 VERSION = 1

@@ -70,13 +70,21 @@ def classes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
             "samples": pd.array(cells.support if cells.counted else [None] * cells.classes, dtype="Int64"),
         }
 
-    return _stack(keys, ["class", "community", "community_name", "stability", "in_degree", "out_degree", "samples"], rows)
+    return _stack(
+        keys,
+        ["class", "community", "community_name", "stability", "in_degree", "out_degree", "samples"],
+        rows,
+    )
 
 
 def probes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     def rows(key: FrameKey) -> dict[str, Any] | None:
         probe = run.records[key].probe
-        return None if probe is None else {**vars(probe), "losses": None, "passes": [len(probe.losses)], "loss": probe.losses[-1]}
+        return (
+            None
+            if probe is None
+            else {**vars(probe), "losses": None, "passes": [len(probe.losses)], "loss": probe.losses[-1]}
+        )
 
     return _stack(keys, ["features", "pooling", "penalty", "converged", "passes", "loss"], rows)
 
@@ -87,7 +95,11 @@ def edges(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     def rows(key: FrameKey) -> dict[str, Any]:
         cells = run.confusions(key)
         support = cells.support[cells.true]
-        found = {"true": names[cells.true], "predicted": names[cells.predicted], "rate": cells.count / support}
+        found = {
+            "true": names[cells.true],
+            "predicted": names[cells.predicted],
+            "rate": cells.count / support,
+        }
         if cells.counted:
             found |= dict(zip(("low", "high"), wilson(cells.count, support), strict=True)) | vars(edge_tests(cells))
         return {name: column[cells.errors] for name, column in found.items()}
@@ -97,10 +109,18 @@ def edges(run: ViewedRun, keys: Keys) -> pd.DataFrame:
 
 def findings(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     rows = [
-        [*found.key, found.kind, *(None if at is None else run.classes[at] for at in (found.true, found.predicted)), found.score, found.text]
+        [
+            *found.key,
+            found.kind,
+            *(None if at is None else run.classes[at] for at in (found.true, found.predicted)),
+            found.score,
+            found.text,
+        ]
         for found in run_findings(run) or ()
     ]
-    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]).astype({"lambda": float})
+    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]).astype(
+        {"lambda": float}
+    )
 
 
 def relabel(run: ViewedRun, keys: Keys) -> pd.DataFrame:
@@ -109,7 +129,11 @@ def relabel(run: ViewedRun, keys: Keys) -> pd.DataFrame:
         for split in run.manifest.splits
         if (found := relabelling(run, split))
         for sample, true, predicted, confidence in zip(
-            sample_ids(run, split, found.rows.tolist()), found.true, found.predicted, found.confidence, strict=True
+            sample_ids(run, split, found.rows.tolist()),
+            found.true,
+            found.predicted,
+            found.confidence,
+            strict=True,
         )
     ]
     return pd.DataFrame(rows, columns=["split", "sample", "true", "predicted", "confidence"])
@@ -129,7 +153,9 @@ def table(run: ViewedRun, name: str, only: Mapping[str, object] | None = None) -
     if name not in TABLES:
         raise unknown("table", name, TABLES)
     wanted = {column: value for column, value in (only or {}).items() if value is not None}
-    keys = [key for key in run.records if all(key[KEY_COLUMNS.index(column)] == value for column, value in wanted.items())]
+    keys = [
+        key for key in run.records if all(key[KEY_COLUMNS.index(column)] == value for column, value in wanted.items())
+    ]
     found = TABLES[name](run, keys)
     for column in wanted.keys() & set(found):
         found = found[found[column] == wanted[column]]

@@ -66,11 +66,24 @@ def stored_taxonomies(run: RunFolder) -> list[Taxonomy]:
             request, epoch, source = name[1], int(name[2]), name[3]
             with suppress(archives.DamagedFile), archives.opened(path) as archive:
                 if request not in extractions:
-                    extractions[request] = Extraction.model_validate_json(path.with_name(f"{request}.json").read_bytes())
+                    extractions[request] = Extraction.model_validate_json(
+                        path.with_name(f"{request}.json").read_bytes()
+                    )
                 header = archives.header_of(archive, TaxonomyHeader)
-                if header.digest == source_digest(run, epoch, source) and len(extractions[request].reference.nodes) == len(run.classes):
+                if header.digest == source_digest(run, epoch, source) and len(
+                    extractions[request].reference.nodes
+                ) == len(run.classes):
                     found.append(Taxonomy(path, request, extractions[request], epoch, source, header.scores))
-    return sorted(found, key=lambda t: (t.extraction.reference.name, t.extraction.embedding, t.extraction.threshold, t.epoch, t.source))
+    return sorted(
+        found,
+        key=lambda t: (
+            t.extraction.reference.name,
+            t.extraction.embedding,
+            t.extraction.threshold,
+            t.epoch,
+            t.source,
+        ),
+    )
 
 
 def score_table(taxonomies: list[Taxonomy]) -> pd.DataFrame:

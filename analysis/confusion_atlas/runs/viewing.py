@@ -32,7 +32,8 @@ class ViewedRun(RunFolder):
     def clearest(self) -> dict[int, Community]:
         """Each community where it is clearest, in its most accurate frame. That names it in all of them."""
         ranked = sorted(
-            self.views.items(), key=lambda item: (item[0].split != "train", item[1].metrics["balanced_accuracy"] or 0)
+            self.views.items(),
+            key=lambda item: (item[0].split != "train", item[1].metrics["balanced_accuracy"] or 0),
         )
         return {community.id: community for _, view in ranked for community in view.communities}
 

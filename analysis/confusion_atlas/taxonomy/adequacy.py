@@ -34,7 +34,9 @@ def typed_tree(merges: np.ndarray, reference: Hierarchy) -> np.ndarray:
         shared[step], members[step] = shared[left] + shared[right], members[left] + members[right]
     f = 2 * shared[size:] / (members[size:, None] + in_type.sum(0))
     node = dict(enumerate(range(size)))
-    node |= {size + row: size + column for row, column in zip(*linear_sum_assignment(-f), strict=True) if f[row, column]}
+    node |= {
+        size + row: size + column for row, column in zip(*linear_sum_assignment(-f), strict=True) if f[row, column]
+    }
 
     parent, above = np.full(len(reference.parent), DROPPED), {2 * size - 2: -1}
     for step in reversed(range(2 * size - 1)):
@@ -52,7 +54,9 @@ def _precision_recall_f(both: float, found: float, wanted: float) -> list[float]
 def adequacy(parent: np.ndarray, reference: Hierarchy) -> list[float]:
     """The ``SCORES``, over child → parent edges and over their transitive closures."""
     found, closure = parent >= 0, closure_of(parent)
-    direct = _precision_recall_f((found & (parent == reference.parent)).sum(), found.sum(), (reference.parent >= 0).sum())
+    direct = _precision_recall_f(
+        (found & (parent == reference.parent)).sum(), found.sum(), (reference.parent >= 0).sum()
+    )
     return direct + _precision_recall_f((closure & reference.closure).sum(), closure.sum(), reference.closure.sum())
 
 
@@ -74,7 +78,10 @@ def similarity_correlation(vectors: np.ndarray, reference: Hierarchy) -> float |
     """Spearman's ρ between the classes' cosine similarity and their path similarity."""
     from scipy.stats import spearmanr  # slow to import, and viewers never need it
 
-    learnt, given = -pdist(vectors.astype(float), "cosine"), squareform(reference.path_similarity, checks=False)
+    learnt, given = (
+        -pdist(vectors.astype(float), "cosine"),
+        squareform(reference.path_similarity, checks=False),
+    )
     return float(spearmanr(learnt, given).statistic) if np.ptp(learnt) and np.ptp(given) else None
 
 
@@ -87,10 +94,19 @@ def score_all(seeds: Sequence[np.ndarray], reference: Hierarchy) -> list[dict[st
     for metric, linkage in CONFIGURATIONS:
         trees = [cluster(vectors, metric, linkage) for vectors in seeds]
         shuffles = [with_shuffled_classes(tree, random) for tree in trees * SHUFFLES_PER_SEED]
-        real, chance = (np.array([adequacy(typed_tree(tree, reference), reference) for tree in part]) for part in (trees, shuffles))
+        real, chance = (
+            np.array([adequacy(typed_tree(tree, reference), reference) for tree in part]) for part in (trees, shuffles)
+        )
         row: dict[str, str | float | None] = {"metric": metric, "linkage": linkage}
-        for name, found, expected in [*zip(SCORES, real.T, chance.T, strict=True), ("similarity_correlation", correlations, by_chance)]:
+        for name, found, expected in [
+            *zip(SCORES, real.T, chance.T, strict=True),
+            ("similarity_correlation", correlations, by_chance),
+        ]:
             if len(found):
-                row |= {name: float(np.mean(found)), f"{name}_spread": float(np.std(found)), f"{name}_chance": float(np.mean(expected))}
+                row |= {
+                    name: float(np.mean(found)),
+                    f"{name}_spread": float(np.std(found)),
+                    f"{name}_chance": float(np.mean(expected)),
+                }
         rows.append(row)
     return rows

@@ -42,8 +42,17 @@ def node2vec(graph: sparse.csr_matrix, random: np.random.Generator) -> np.ndarra
     gensim = import_extra("gensim")
     vectors = np.zeros((graph.shape[0], NODE2VEC_SIZE), np.float32)
     if graph.nnz:
-        settings = {"vector_size": NODE2VEC_SIZE, "window": WINDOW, "sg": 1, "min_count": 1, "sample": 0, "epochs": 1}
-        model = gensim.models.Word2Vec(walks(graph, random).tolist(), workers=1, seed=int(random.integers(2**31)), **settings)
+        settings = {
+            "vector_size": NODE2VEC_SIZE,
+            "window": WINDOW,
+            "sg": 1,
+            "min_count": 1,
+            "sample": 0,
+            "epochs": 1,
+        }
+        model = gensim.models.Word2Vec(
+            walks(graph, random).tolist(), workers=1, seed=int(random.integers(2**31)), **settings
+        )
         vectors[model.wv.index_to_key] = model.wv.vectors
     return vectors
 

@@ -19,7 +19,9 @@ def candidates(name: str, wordnet: Any) -> list[Any]:
         return [wordnet.synset_from_pos_and_offset("n", int(name[1:]))]
     words = re.split(r"[\s_]+", re.split(r"[,/(]", name)[0].strip().lower())
     spellings = ("_".join(words), "".join(words), words[0] if words[-1] == "tree" else "", words[-1])
-    found = next(filter(None, (wordnet.synsets(word, "n") for word in spellings if word and not word.isdecimal())), [])
+    found: list[Any] = next(
+        filter(None, (wordnet.synsets(word, "n") for word in spellings if word and not word.isdecimal())), []
+    )
     return [sense for sense in found if not sense.instance_hypernyms()]
 
 
@@ -59,7 +61,9 @@ def hypernym_edges(senses: Sequence[Any]) -> list[tuple[str, str]]:
     """(child, parent) up to the root. A sense's parent on its longest path comes first, so a man is a person."""
     edges, seen = [], list(dict.fromkeys(sense for sense in senses if sense is not None))
     for sense in seen:
-        for parent in sorted(sense.hypernyms() + sense.instance_hypernyms(), key=lambda up: (-up.max_depth(), up.name())):
+        for parent in sorted(
+            sense.hypernyms() + sense.instance_hypernyms(), key=lambda up: (-up.max_depth(), up.name())
+        ):
             edges.append((sense.name(), parent.name()))
             if parent not in seen:
                 seen.append(parent)

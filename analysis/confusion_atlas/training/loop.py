@@ -36,7 +36,12 @@ class Loop:
     """``levels`` maps each class to its group, for each further classification layer of the model."""
 
     def __init__(
-        self, model: nn.Module, images: ImageSamples, recipe: Recipe, epochs: int, levels: Sequence[np.ndarray] = ()
+        self,
+        model: nn.Module,
+        images: ImageSamples,
+        recipe: Recipe,
+        epochs: int,
+        levels: Sequence[np.ndarray] = (),
     ) -> None:
         self.model, self.images, self.recipe = model, images, recipe
         self.device = next(model.parameters()).device
@@ -53,7 +58,9 @@ class Loop:
         for step, rows in enumerate(np.array_split(random.permutation(len(labels)), self.steps)):
             share = (epoch - 1 + step / self.steps) / self.epochs
             if self.recipe.one_cycle:
-                self.optimiser.param_groups[0]["lr"] = self.recipe.rate * np.interp(share, [0, 0.15, 1], [0.04, 1, 0]).item()
+                self.optimiser.param_groups[0]["lr"] = (
+                    self.recipe.rate * np.interp(share, [0, 0.15, 1], [0.04, 1, 0]).item()
+                )
             loss = self._loss(_augmented(self.images.inputs(rows, self.device), random), labels[rows])
             self.optimiser.zero_grad()
             loss.backward()

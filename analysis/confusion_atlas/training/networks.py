@@ -22,7 +22,13 @@ class SmallImageResNet(ResNet):
     """
 
     def __init__(
-        self, block: type[nn.Module], depths: list[int], classes: int, width: int, channels: int, levels: Sequence[int]
+        self,
+        block: type[nn.Module],
+        depths: list[int],
+        classes: int,
+        width: int,
+        channels: int,
+        levels: Sequence[int],
     ) -> None:
         super().__init__(block, [1, 1, 1, 1], num_classes=classes)
         self.inplanes = width
@@ -56,7 +62,12 @@ class ConvNet(nn.Module):
 
         def unit(inputs: int, outputs: int, pool: bool = False) -> list[nn.Module]:
             pooling = [nn.MaxPool2d(2)] if pool else []
-            return [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), *pooling, nn.BatchNorm2d(outputs), nn.ReLU(True)]
+            return [
+                nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+                *pooling,
+                nn.BatchNorm2d(outputs),
+                nn.ReLU(True),
+            ]
 
         self.layer1 = nn.Sequential(*unit(channels, width, pool=True))
         self.layer2 = nn.Sequential(*unit(width, 2 * width, pool=True), *unit(2 * width, 2 * width))

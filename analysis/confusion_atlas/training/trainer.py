@@ -38,20 +38,28 @@ class Trainer:
         assert isinstance(data.train, ImageSamples)
         _, side, _, channels = data.train.pixels.shape
 
-        self.model_args: dict[str, Any] = {"classes": len(data.classes), "width": spec.width, "channels": channels}
+        self.model_args: dict[str, Any] = {
+            "classes": len(data.classes),
+            "width": spec.width,
+            "channels": channels,
+        }
         if spec.network == "vit":
             self.model_args |= {"depth": spec.depth, "side": side}
         levels = []
         if spec.hierarchy_aware:
             levels = sorted(map(group_codes, read_groupings(spec.options.groups, data.classes).values()), key=max)[::-1]
             if not levels or not spec.network.startswith("resnet"):
-                raise AtlasError("A hierarchy-aware network is a ResNet, and needs --groups with a column for each level.")
+                raise AtlasError(
+                    "A hierarchy-aware network is a ResNet, and needs --groups with a column for each level."
+                )
             self.model_args["levels"] = [int(groups.max()) + 1 for groups in levels]
         torch.manual_seed(spec.seed)
         self.model = networks.NETWORKS[spec.network](**self.model_args)
         self.model.to(pick_device(spec.options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._loop = Loop(self.model, data.train, RECIPES[recipe], spec.epochs, levels)
-        self._settings = digest(data.fingerprint, spec.network, self.model_args, recipe, spec.epochs, spec.seed, spec.order_seed)
+        self._settings = digest(
+            data.fingerprint, spec.network, self.model_args, recipe, spec.epochs, spec.seed, spec.order_seed
+        )
         self.done = self._resume()
 
     def _resume(self) -> int:

@@ -10,11 +10,16 @@ from confusion_atlas.errors import AtlasError
 from confusion_atlas_app.cli import files, jobs, making, serving
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (serving.demo, serving.serve, making.analyze):
-    app.command()(command)
+app.command()(serving.demo)
+app.command()(serving.serve)
+app.command()(making.analyze)
 app.command("import")(files.import_)
-for command in (making.taxonomy, files.export, files.attach, making.train, jobs.worker, jobs.jobs):
-    app.command()(command)
+app.command()(making.taxonomy)
+app.command()(files.export)
+app.command()(files.attach)
+app.command()(making.train)
+app.command()(jobs.worker)
+app.command()(jobs.jobs)
 
 
 def _print_version(wanted: bool) -> None:
@@ -24,7 +29,9 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _about(_: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False) -> None:
+def _about(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
     """See what a classifier confuses, in which layer, and when in training."""
 
 

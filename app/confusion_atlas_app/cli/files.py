@@ -11,7 +11,9 @@ from confusion_atlas_app.cli import options as given
 
 
 def import_(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Tables, matrices, or another tool's folder of logs.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Tables, matrices, or another tool's folder of logs.")
+    ],
     out: given.Out,
     classes: given.Classes = None,
     groups: given.Groups = None,
@@ -23,16 +25,28 @@ def import_(
 
     for run in map(RunFolder, import_files(paths, out, classes, groups, transpose)):
         frames = f"{len(run.records)} frame{'s' * (len(run.records) > 1)}"
-        summary = f"Imported {frames} of {len(run.classes)} classes. Open the run with: confusion-atlas serve {run.path}"
+        summary = (
+            f"Imported {frames} of {len(run.classes)} classes. Open the run with: confusion-atlas serve {run.path}"
+        )
         print(*run.manifest.notes, summary, sep="\n", file=sys.stderr)
 
 
 def export(
     run: given.RunPath,
-    table: Annotated[str | None, Option(metavar="NAME", help="confusions, metrics, classes, edges, probes, findings, relabel or taxonomy.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help=".csv or .parquet for a table; else .gexf, .graphml, .svg, .html or .nwk.")] = None,
-    epoch: Annotated[int | None, Option(metavar="N", help="For a graph, by default the last. A table is cut down to it.")] = None,
-    layer: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default the deepest that was probed.")] = None,
+    table: Annotated[
+        str | None,
+        Option(metavar="NAME", help="confusions, metrics, classes, edges, probes, findings, relabel or taxonomy."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help=".csv or .parquet for a table; else .gexf, .graphml, .svg, .html or .nwk."),
+    ] = None,
+    epoch: Annotated[
+        int | None, Option(metavar="N", help="For a graph, by default the last. A table is cut down to it.")
+    ] = None,
+    layer: Annotated[
+        str | None, Option(metavar="NAME", help="For a graph, by default the deepest that was probed.")
+    ] = None,
     lam: Annotated[float | None, Option("--lambda", metavar="L", help="For a graph, by default the lowest.")] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default val.")] = None,
 ) -> None:
@@ -54,7 +68,12 @@ def export(
     elif suffix not in TABLE_FORMATS:
         raise unknown("table format", suffix, TABLE_FORMATS)
     else:
-        only = {"epoch": epoch, "layer": layer, "lambda": lam if key.lam is not None else None, "split": split}
+        only = {
+            "epoch": epoch,
+            "layer": layer,
+            "lambda": lam if key.lam is not None else None,
+            "split": split,
+        }
         content = table_bytes(tables.table(opened, table, only), suffix)
     if out is None:
         sys.stdout.buffer.write(content)

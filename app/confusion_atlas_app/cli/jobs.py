@@ -22,8 +22,12 @@ def worker(device: given.Device = "auto") -> None:
 
 
 def jobs(
-    cancel: Annotated[str | None, Option(metavar="JOB", help="Stop this job. Its finished checkpoints are kept.")] = None,
-    retry: Annotated[str | None, Option(metavar="JOB", help="Queue this job again. It does only what is lacking.")] = None,
+    cancel: Annotated[
+        str | None, Option(metavar="JOB", help="Stop this job. Its finished checkpoints are kept.")
+    ] = None,
+    retry: Annotated[
+        str | None, Option(metavar="JOB", help="Queue this job again. It does only what is lacking.")
+    ] = None,
 ) -> None:
     """List your jobs, oldest first."""
     from confusion_atlas.jobs import client, queue, workers

@@ -7,14 +7,25 @@ from typer import Argument, Option
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder of a run.")]
 Out = Annotated[Path, Option(metavar="RUN", help="The folder of the run to write.")]
-Data = Annotated[str, Option(metavar="PATH_OR_NAME", help="A folder of images, a table of texts, or cifar10, cifar100 or fashion-mnist.")]
+Data = Annotated[
+    str,
+    Option(
+        metavar="PATH_OR_NAME",
+        help="A folder of images, a table of texts, or cifar10, cifar100 or fashion-mnist.",
+    ),
+]
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Class names, one on each line, in index order.")]
-Groups = Annotated[Path | None, Option(metavar="FILE", help="A table with a class column and a column for each grouping.")]
+Groups = Annotated[
+    Path | None, Option(metavar="FILE", help="A table with a class column and a column for each grouping.")
+]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 ImageSize = Annotated[int | None, Option(metavar="PIXELS", help="Resize and crop images to this square.")]
 MaxSamples = Annotated[int | None, Option(metavar="N", help="Use at most this many samples of each split.")]
 Background = Annotated[bool, Option("--background", help="Queue the job and return at once.")]
-Port = Annotated[int | None, Option(metavar="P", min=0, max=65535, help="By default 8050, or a free port if that is taken.")]
+Port = Annotated[
+    int | None,
+    Option(metavar="P", min=0, max=65535, help="By default 8050, or a free port if that is taken."),
+]
 Host = Annotated[str, Option(metavar="H", help="Any address but loopback requires the token that is printed.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open a browser.")]
 

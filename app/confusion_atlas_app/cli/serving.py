@@ -21,7 +21,10 @@ def serve(
     port: given.Port = None,
     no_browser: given.NoBrowser = False,
     read_only: Annotated[bool, Option("--read-only", help="Refuse every job from the page.")] = False,
-    url: Annotated[str | None, Option("--url", metavar="URL", help="The address under which a reverse proxy offers the dashboard.")] = None,
+    url: Annotated[
+        str | None,
+        Option("--url", metavar="URL", help="The address under which a reverse proxy offers the dashboard."),
+    ] = None,
     until_input_ends: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Open the dashboard. Runs that are still being computed fill in as they go."""

@@ -45,17 +45,34 @@ def _numbers(cells: Confusions, true: int, predicted: int) -> list[html.P]:
     if not cells.counted:
         return [html.P(f"{count / samples:.1%} of the class. Without counts, there is no interval or test.")]
     low, high = wilson(count, samples)
-    lines = [html.P([html.B(f"{count:.0f} of {samples:.0f} ({count / samples:.1%})"), f", 95% interval {low:.1%} to {high:.1%}."])]
+    lines = [
+        html.P(
+            [
+                html.B(f"{count:.0f} of {samples:.0f} ({count / samples:.1%})"),
+                f", 95% interval {low:.1%} to {high:.1%}.",
+            ]
+        )
+    ]
     tests = edge_tests(cells)
     for at in np.flatnonzero((cells.true == true) & (cells.predicted == predicted) & cells.errors):
         verdict = "significantly more" if tests.q[at] <= LEVEL else "not significantly more"
         q = "q < 0.001" if tests.q[at] < 0.001 else f"q = {tests.q[at]:.2g}"
-        lines.append(remark(f"That is {verdict} than the {tests.expected[at]:.1f} that the two classes' error totals would give ({q})."))
+        lines.append(
+            remark(f"That is {verdict} than the {tests.expected[at]:.1f} expected from the classes' totals ({q}).")
+        )
     return lines
 
 
 def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predicted: int) -> list[Any]:
-    found = samples_in(run, key, [(true, predicted, MISTAKES_SHOWN), (true, true, CORRECT_SHOWN), (predicted, predicted, CORRECT_SHOWN)])
+    found = samples_in(
+        run,
+        key,
+        [
+            (true, predicted, MISTAKES_SHOWN),
+            (true, true, CORRECT_SHOWN),
+            (predicted, predicted, CORRECT_SHOWN),
+        ],
+    )
     if found is None:
         return [remark("This run holds only totals, so there are no samples to show.")]
     order = ", most confident first" if found[0] and found[0][0].confidence is not None else ""

@@ -32,10 +32,28 @@ def section(library: Library, run: ViewedRun, key: FrameKey, view: View, true: i
         return [title, remark("This needs a model that predicts the run's classes from images.")]
     change, _, degrees = (chosen := view.change if view.change in CHANGES else "greyscale").partition(" ")
     given = {"job": "experiment", "epoch": key.epoch, "true": true, "predicted": predicted}
-    parts = [title, bar(choice(CHANGES, chosen, "change"), command("Run", "work", {**given, "change": change, "degrees": degrees}, className="primary", id="try-change"))]
+    parts = [
+        title,
+        bar(
+            choice(CHANGES, chosen, "change"),
+            command(
+                "Run",
+                "work",
+                {**given, "change": change, "degrees": degrees},
+                className="primary",
+                id="try-change",
+            ),
+        ),
+    ]
     for samples in samples_in(run, key._replace(split="val", seed=0), [(true, predicted, 1)]) or ():
         for sample in samples:
-            upload = command("upload your edited copy", "upload", {**given, "change": "upload", "sample": sample.row}, className="link", id="upload-edit")
+            upload = command(
+                "upload your edited copy",
+                "upload",
+                {**given, "change": "upload", "sample": sample.row},
+                className="link",
+                id="upload-edit",
+            )
             parts.append(remark(f"Or edit {sample.id} by hand, and ", upload, "."))
     if view.experiment:
         experiment = Experiment.model_validate_json(view.experiment)
@@ -58,14 +76,20 @@ def _result(run: ViewedRun, experiment: Experiment, outcome: Outcome) -> list[An
             [
                 f"{run.labels[effect.true]} → {run.labels[effect.predicted]}: ",
                 html.B(f"{effect.before:.0%} before, {effect.after:.0%} after"),
-                f". The change is between {100 * effect.low:+.0f} and {100 * effect.high:+.0f} points (95%, {effect.samples} images).",
+                f". The change is between {100 * effect.low:+.0f} and {100 * effect.high:+.0f} points "
+                f"(95%, {effect.samples} images).",
             ],
             className="effect",
         )
         for effect in outcome.effects
     ]
     figures = [
-        html.Figure([image(shown.jpeg), html.Figcaption(f"{when}: {run.labels[shown.predicted]} {shown.confidence:.0%}")])
+        html.Figure(
+            [
+                image(shown.jpeg),
+                html.Figcaption(f"{when}: {run.labels[shown.predicted]} {shown.confidence:.0%}"),
+            ]
+        )
         for pair in outcome.pairs
         for when, shown in zip(("before", "after"), pair, strict=True)
     ]

@@ -43,6 +43,9 @@ def panel(run: ViewedRun) -> list[Any]:
 
 def _item(finding: Finding) -> html.Button:
     classes = [index for index in (finding.true, finding.predicted) if index is not None]
-    selection = {"edge": classes if len(classes) == 2 else None, "node": classes[0] if len(classes) == 1 else None}
+    selection = {
+        "edge": classes if len(classes) == 2 else None,
+        "node": classes[0] if len(classes) == 1 else None,
+    }
     change = go_to(finding.key, **selection, community=None, only=[], tab="graph")
     return link([html.Small(KINDS[finding.kind]), finding.text], change, className="finding")

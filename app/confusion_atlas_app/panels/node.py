@@ -28,8 +28,19 @@ def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
         heading(run.classes[index]),
         html.P(_summary(run, key, cells, index)),
         bar(
-            link("Neighbourhood alone", {"alone": not view.alone, "tab": "graph"}, className="chip", id="alone", **{"aria-pressed": str(view.alone).lower()}),
-            link("Unpick" if index in view.only else "Pick", {"only": only}, className="chip", title="View only the picked classes"),
+            link(
+                "Neighbourhood alone",
+                {"alone": not view.alone, "tab": "graph"},
+                className="chip",
+                id="alone",
+                **{"aria-pressed": str(view.alone).lower()},
+            ),
+            link(
+                "Unpick" if index in view.only else "Pick",
+                {"only": only},
+                className="chip",
+                title="View only the picked classes",
+            ),
         ),
         *([gallery(examples, "correct")] if any(sample.jpeg for sample in examples) else []),
         html.H2("It is taken for"),
@@ -50,7 +61,9 @@ def _summary(run: ViewedRun, key: FrameKey, cells: Confusions, index: int) -> st
         shares = stabilities(run, key, wait=False)
         firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
         parts.append(f"Community: {run.community_name(community)}{firm}.")
-    return " ".join(parts + [f"{name}: {groups[index]}." for name, groups in run.manifest.groupings.items() if groups[index]][:1])
+    return " ".join(
+        parts + [f"{name}: {groups[index]}." for name, groups in run.manifest.groupings.items() if groups[index]][:1]
+    )
 
 
 def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.ndarray, name: str) -> html.Div:
@@ -58,7 +71,10 @@ def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.nda
     found = found[np.argsort(-rates[found], kind="stable")]
     rows: list[Any] = [
         link(
-            [html.Span(run.labels[other[at]]), html.Small((f"{cells.count[at]} · " if cells.counted else "") + f"{rates[at]:.0%}")],
+            [
+                html.Span(run.labels[other[at]]),
+                html.Small((f"{cells.count[at]} · " if cells.counted else "") + f"{rates[at]:.0%}"),
+            ],
             {"edge": [int(cells.true[at]), int(cells.predicted[at])], "node": None},
             className="share",
             style={"--share": f"{rates[at] / max(rates[found[0]], 0.2):.0%}"},
@@ -66,7 +82,11 @@ def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.nda
         for at in found[:MOST_LISTED]
     ]
     if len(rest := found[MOST_LISTED:]):
-        rows.append(remark(f"and {len(rest)} more classes" + (f", {cells.count[rest].sum()} times in all" if cells.counted else "")))
+        rows.append(
+            remark(
+                f"and {len(rest)} more classes" + (f", {cells.count[rest].sum()} times in all" if cells.counted else "")
+            )
+        )
     return html.Div(rows or remark("Nothing."), className=name)
 
 
@@ -75,7 +95,18 @@ def _neurons(run: ViewedRun, epoch: int, index: int) -> list[Any]:
     if coactivation is None:
         return []
     row, rows = coactivation.row(coactivation.outputs[index]), []
-    for layer, own in zip(coactivation.layers, np.split(row, np.cumsum(list(coactivation.layers.values()))), strict=False):
+    for layer, own in zip(
+        coactivation.layers, np.split(row, np.cumsum(list(coactivation.layers.values()))), strict=False
+    ):
         best = [at for at in np.argsort(-own, kind="stable")[:NEURONS_PER_LAYER] if own[at]]
-        rows.append([layer, ", ".join(f"{run.labels[at] if layer == OUTPUT else f'#{at}'} ({own[at]:.2f})" for at in best) or "none"])
-    return [html.H2("Most co-activated neurons"), html.Div(grid(["Layer", "Channel (Spearman's ρ)"], rows), className="neurons")]
+        rows.append(
+            [
+                layer,
+                ", ".join(f"{run.labels[at] if layer == OUTPUT else f'#{at}'} ({own[at]:.2f})" for at in best)
+                or "none",
+            ]
+        )
+    return [
+        html.H2("Most co-activated neurons"),
+        html.Div(grid(["Layer", "Channel (Spearman's ρ)"], rows), className="neurons"),
+    ]

@@ -21,12 +21,20 @@ def command(children: Any, name: str, given: Mapping[str, Any] | None = None, **
     return html.Button(children, **{"data-do": name, "data-with": json.dumps(given or {})}, **props)
 
 
-def choice(options: Mapping[Any, str] | Iterable[Any], chosen: Any, field: str | None = None, **props: Any) -> html.Select:
+def choice(
+    options: Mapping[Any, str] | Iterable[Any], chosen: Any, field: str | None = None, **props: Any
+) -> html.Select:
     """With ``field`` it sets that field of the view; with a ``name`` it is read by a command in its form."""
     labels = options if isinstance(options, Mapping) else {option: str(option) for option in options}
     picked = chosen if isinstance(chosen, list) else [chosen]
-    items = [html.Option(label, value="" if value is None else str(value), selected=value in picked) for value, label in labels.items()]
-    marks = {"aria-label": (field or props["name"]).replace("vs_", "other "), **({"data-field": field} if field else {})}
+    items = [
+        html.Option(label, value="" if value is None else str(value), selected=value in picked)
+        for value, label in labels.items()
+    ]
+    marks = {
+        "aria-label": (field or props["name"]).replace("vs_", "other "),
+        **({"data-field": field} if field else {}),
+    }
     return html.Select(items, key=json.dumps([field, picked]), **marks, **props)
 
 

@@ -20,7 +20,10 @@ def gallery(samples: Sequence[Sample], name: str) -> html.Div | html.P:
     if not samples:
         return remark("None in this frame.")
     pictured = any(sample.jpeg for sample in samples)
-    return html.Div([_one(sample) for sample in (samples if pictured else samples[:MOST_LINES])], className=f"samples {name}")
+    return html.Div(
+        [_one(sample) for sample in (samples if pictured else samples[:MOST_LINES])],
+        className=f"samples {name}",
+    )
 
 
 def _one(sample: Sample) -> html.Img | html.P:

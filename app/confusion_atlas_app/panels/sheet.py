@@ -27,14 +27,21 @@ def _matrix(library: Library, view: View) -> list[Any]:
     run = library.open(view.run)
     key = view.key_in(run)
     marked = (view.selection(run) * 2)[:2]
-    return [plots(classes.matrix(run, key, run.view(key, view.detection), view.classes_in_view(run, key), marked, view.theme))]
+    return [
+        plots(
+            classes.matrix(run, key, run.view(key, view.detection), view.classes_in_view(run, key), marked, view.theme)
+        )
+    ]
 
 
 def _heat_map(library: Library, view: View) -> list[Any]:
     run = library.open(view.run)
     metrics = {name: timelines.title_of(name) for name in metric_names(run)}
     metric = view.metric if view.metric in metrics else "modularity"
-    return [bar(choice(metrics, metric, "metric"), remark("Click a cell to go there.")), plots(timelines.heat_map(run, view.key_in(run), metric, view.theme))]
+    return [
+        bar(choice(metrics, metric, "metric"), remark("Click a cell to go there.")),
+        plots(timelines.heat_map(run, view.key_in(run), metric, view.theme)),
+    ]
 
 
 def _flow(library: Library, view: View) -> list[Any]:
@@ -44,7 +51,13 @@ def _flow(library: Library, view: View) -> list[Any]:
     if len(run.records) < 2:
         return [remark("Communities can only split and merge between frames, and this run has one.")]
     figure = flow(run, view.key_in(run), across, view.community, view.theme)
-    return [bar(choice(options, across, "across"), remark("A band is the classes that pass from one community to the next.")), plots(figure)]
+    return [
+        bar(
+            choice(options, across, "across"),
+            remark("A band is the classes that pass from one community to the next."),
+        ),
+        plots(figure),
+    ]
 
 
 def _classes(library: Library, view: View) -> list[Any]:

@@ -21,16 +21,25 @@ def panel(library: Library, view: View) -> list[Any]:
     run = library.open(view.run)
     key, groupings = view.key_in(run), list(run.manifest.groupings)
     accuracy = "accuracy" if run.confusions(key).counted else "balanced_accuracy"
-    shown: list[tuple[Any, Figure]] = [(title_of(metric), timeline(run, key, metric, view.theme)) for metric in (accuracy, "modularity", "sparsity")]
+    shown: list[tuple[Any, Figure]] = [
+        (title_of(metric), timeline(run, key, metric, view.theme)) for metric in (accuracy, "modularity", "sparsity")
+    ]
     if groupings:
         grouping = view.grouping if view.grouping in groupings else groupings[0]
         title = ["Assortativity", choice(groupings, grouping, "grouping")]
         shown.insert(2, (title, timeline(run, key, f"assortativity_{grouping}", view.theme)))
     if taxonomies := stored_taxonomies(run):
-        own = [found for found in taxonomies if (found.request, found.source) == (taxonomies[0].request, taxonomies[0].source)]
+        own = [
+            found
+            for found in taxonomies
+            if (found.request, found.source) == (taxonomies[0].request, taxonomies[0].source)
+        ]
         shown.append(("Taxonomy F: direct, transitive", adequacy_timeline(own, "cosine", "average", view.theme)))
     epochs = list(run.headers)
-    return [*(_small(title, figure, epochs[0], epochs[-1]) for title, figure in shown), _line_key(shown[1][1])]
+    return [
+        *(_small(title, figure, epochs[0], epochs[-1]) for title, figure in shown),
+        _line_key(shown[1][1]),
+    ]
 
 
 def _small(title: Any, figure: Figure, first: int, last: int) -> html.Div:
@@ -38,9 +47,19 @@ def _small(title: Any, figure: Figure, first: int, last: int) -> html.Div:
     span = [first - pad, last + pad]
     layout = figure["layout"]
     layout |= {"title": None, "showlegend": False, "margin": MARGIN, "dragmode": False}
-    layout["xaxis"] |= {"range": span, "title": None, "automargin": False, "showgrid": False, **({"dtick": 1} if last - first < 7 else {})}
+    layout["xaxis"] |= {
+        "range": span,
+        "title": None,
+        "automargin": False,
+        "showgrid": False,
+        **({"dtick": 1} if last - first < 7 else {}),
+    }
     layout["yaxis"] |= {"automargin": False, "nticks": 4}
-    area = html.Div(html.Div(className="cursor"), className="plot-area", style={"--low": str(span[0]), "--high": str(span[1])})
+    area = html.Div(
+        html.Div(className="cursor"),
+        className="plot-area",
+        style={"--low": str(span[0]), "--high": str(span[1])},
+    )
     return html.Div([html.Div(title), plot(figure, "calc(100% - 22px)"), area], className="timeline")
 
 

@@ -1,0 +1,148 @@
+"""Evidence, timelines, the other views of a frame, and exports."""
+
+import io
+from xml.etree import ElementTree
+
+import networkx as nx
+import pandas as pd
+import pytest
+from PIL import Image
+
+from confusion_atlas import open_run
+from confusion_atlas.runs.viewing import ViewedRun
+
+
+def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
+    run = ViewedRun(served.folder / "tiny")
+    edge = max(viewer.open(f"{served.url}?run=tiny").edges(), key=lambda edge: edge["count"])
+    assert viewer.click_on(edge["id"]).text("#detail h3") == f"{edge['from']} → {edge['to']}"
+    assert f"{edge['count']} of 20" in viewer.text("#detail") and "95% interval" in viewer.text("#detail")
+    images = viewer.page.eval_on_selector_all(
+        ".mistakes img", "all => all.map(image => [image.naturalWidth, image.title])"
+    )
+    assert len(images) == edge["count"] and all(width == 28 and f"/{edge['from']}/" in title for width, title in images)
+    assert viewer.page.locator(".samples.correct").count() == 2
+    assert viewer.figure("#detail")[2]["y"][-1] == edge["weight"]
+    assert "only for a run that you made" in viewer.text("#detail")
+
+    viewer.page.fill("#class-search", edge["from"][2:])
+    viewer.page.keyboard.press("Enter")
+    assert edge["to"] in viewer.text(".taken-for") and "first" in viewer.text(".neurons")
+    cells, index = run.confusions(run.find()), int(edge["source"])
+    neighbours = {*cells.predicted[cells.true == index], *cells.true[cells.predicted == index]}
+    assert set(viewer.click("#alone").nodes()) - {"hidden classes"} == {run.labels[at] for at in neighbours}
+
+
+def test_timelines_jump_and_findings_open_their_evidence(cifar, served):
+    lines = cifar.figure(".timeline")
+    assert [line["name"] for line in lines] == ["layer1", "layer2", "layer3", "layer4", "model"]
+    assert (
+        lines[-1]["y"][-1]
+        == ViewedRun(served.folder / "cifar").views[ViewedRun(served.folder / "cifar").outcome()].metrics["accuracy"]
+    )
+    area = cifar.page.locator(".plot-area").first.bounding_box()
+    cifar.page.mouse.click(area["x"] + area["width"] * 3.2 / 11.4, area["y"] + 20)
+    cifar.rest("4|")
+    assert cifar.page.locator(".cursor").first.bounding_box()["x"] == pytest.approx(
+        area["x"] + area["width"] * 3.22 / 11.44, abs=2
+    )
+
+    first = open_run(served.folder / "cifar").table("findings").query("kind == 'two_way'").iloc[0]
+    cifar.page.locator(".finding", has_text=first["text"]).click()
+    assert cifar.rest(f"12|{first['layer']}").text("#detail h3") == f"{first['true']} → {first['predicted']}"
+    assert ".png" in cifar.text(".mistakes") and "confusion-atlas attach" in cifar.text("#detail")
+
+
+def click_cell(viewer, across, down):
+    box = viewer.page.locator("#sheet .nsewdrag").first.bounding_box()
+    viewer.page.mouse.move(box["x"] + across * box["width"] + 1, box["y"] + down * box["height"])
+    viewer.page.mouse.click(box["x"] + across * box["width"], box["y"] + down * box["height"], delay=100)
+
+
+def test_the_other_views_share_the_frame_and_the_selection(cifar):
+    size = int(cifar.text("#community-filter small"))
+    cifar.click("#community-filter button").click("#tab-matrix")
+    rates = pd.DataFrame(cifar.figure(having=f"data[0].z?.length === {size}")[0]["z"]).stack().dropna()
+    row, column = rates.idxmax()
+    click_cell(cifar, (column + 0.5) / size, (row + 0.5) / size)
+    assert f"({rates.max():.1%})" in cifar.text("#detail", "→")
+
+    cifar.click("#tab-heatmap").choose("metric", "accuracy")
+    assert len(cifar.figure(having="data[0].z?.length === 5")[0]["z"][0]) == 12
+    click_cell(cifar, 2.5 / 12, 3.5 / 5)
+    cifar.rest("3|layer2")
+
+    flow = cifar.click("#tab-flow").figure(having="data[0].type === 'sankey'")[0]
+    assert sum(flow["link"]["value"]) == 100 * 11
+    assert (
+        sum(
+            cifar.choose("across", "layers").figure(
+                having="data[0].link.value.length < " + str(len(flow["link"]["value"]))
+            )[0]["link"]["value"]
+        )
+        == 400
+    )
+    hardest = cifar.page.evaluate("atlas.go({community: null})") or cifar.click("#tab-classes").figure(
+        having="data.length === 10"
+    )
+    assert hardest[0]["y"][2] > 0.8 and hardest[-1]["y"][2] < 0.5
+    assert len(cifar.click("#tab-probes").figure(having="data.length === 5")[0]["x"]) == 12
+    assert cifar.page.locator("#sheet .legendtext", has_text=": converged").first.text_content().startswith("layer1")
+
+
+def test_comparing_two_epochs_and_two_runs(cifar):
+    cifar.click("#tab-compare").choose("vs_epoch", "1")
+    cifar.text("#sheet", "Before: cifar, epoch 1,")
+    summary = cifar.text("#comparison")
+    table = pd.read_csv(io.BytesIO(cifar.download("#export-changes")))
+    assert f"Significant changes: {(table['q'] <= 0.05).sum()}," in summary and "sampling of images only" in summary
+    assert cifar.text("#sheet td") == f"{table['true'][0]} → {table['predicted'][0]}"
+    assert cifar.page.locator("#sheet .js-plotly-plot").count() == 5
+    assert "is 1.00" in cifar.choose("vs_run", "cifar-twin").text("#comparison", "Significant changes: 0,")
+    cifar.page.evaluate("atlas.go({seeds: ['cifar-twin'], vs_seeds: ['cifar']})")
+    assert cifar.text("#comparison", "spread between the training seeds")
+    assert "share 0 class names" in cifar.choose("vs_run", "tiny").text("#sheet .warning")
+
+
+def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
+    page = cifar.click("#tab-taxonomy").page
+    assert "chance" in cifar.text("#taxonomy-scores") and page.locator(".tree .leaf").count() == 200
+    assert page.locator(".tree .agrees").count() > 30 < page.locator(".tree .differs").count()
+    assert cifar.download("#export-newick").count(b"'") >= 200
+    assert len(pd.read_csv(io.BytesIO(cifar.download("#export-axioms")))) > 100
+    assert "not independent samples" in cifar.choose("vs_run", "cifar-twin").text("#sheet", "The other, epoch 12")
+    page.fill("#tree-search", "tree")
+    page.locator('section:last-child summary.found[data-name="tree"] .chip').click()
+    assert {name for name in cifar.rest().nodes() if not name.endswith("_tree")} == {"hidden classes"} and len(
+        cifar.nodes()
+    ) == 6
+
+
+def test_every_export_and_the_offline_page(viewer, served, tmp_path):
+    edges = viewer.open(f"{served.url}?run=tiny&top=1").edges()
+    viewer.page.click("#export-menu summary")
+    picture = ElementTree.fromstring(viewer.download("#export-svg"))
+    assert len(picture.findall(".//*[@id='edges']/{*}g")) == len(edges) and len(picture.findall(".//{*}text")) == 10
+    assert len(Image.open(io.BytesIO(viewer.download("#export-png"))).getcolors(10**6)) > 100
+    assert (
+        len(nx.read_gexf(io.BytesIO(viewer.download("#export-gexf"))))
+        == len(nx.read_graphml(io.BytesIO(viewer.download("#export-graphml"))))
+        == 10
+    )
+    viewer.page.select_option("[name=table]", "confusions")
+    expected = open_run(served.folder / "tiny").table("confusions")["count"].tolist()
+    assert pd.read_csv(io.BytesIO(viewer.download("#export-csv")))["count"].tolist() == expected
+    assert pd.read_parquet(io.BytesIO(viewer.download("#export-parquet")))["count"].tolist() == expected
+
+    (tmp_path / "run.html").write_bytes(viewer.download("#export-html"))
+    page, requests = viewer.page, []
+    page.goto("about:blank")
+    page.on("request", lambda request: request.url.startswith("http") and requests.append(request.url))
+    page.goto((tmp_path / "run.html").as_uri())
+    page.wait_for_selector('#graph-panel[data-frame^="3|third"]')
+    page.fill("#epoch-slider", "0")
+    page.fill("#layer-slider", "3")
+    page.wait_for_selector('#graph-panel[data-frame^="1|output"]')
+    run = ViewedRun(served.folder / "tiny")
+    assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in viewer.text("#scores")
+    assert page.locator(".finding").count() == len(open_run(run.path).table("findings")) > 0 and requests == []

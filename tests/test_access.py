@@ -1,0 +1,101 @@
+"""The server, as a real process on loopback."""
+
+import http.client
+import json
+import os
+import shutil
+import signal
+import socket
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+
+from confusion_atlas.jobs.queue import all_jobs
+from worlds import atlas, files_of, serving
+
+pytestmark = pytest.mark.usefixtures("own_home")
+
+
+def fetch(url, path, body=None, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port, timeout=60)
+    posting = {} if body is None else {"Content-Type": "application/json"}
+    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), {**posting, **headers})
+    with connection.getresponse() as response:
+        response.text = response.read().decode(errors="replace")
+    connection.close()
+    return response
+
+
+def answer(url, path, body=None):
+    return json.loads(fetch(url, path, body).text)
+
+
+def test_on_loopback_the_host_is_checked_and_requests_stay_inside_the_runs(run, analysed, tmp_path):
+    shutil.copytree(analysed, tmp_path / "outside")
+    with serving(run.parent) as server:
+        url = server.url
+        assert url.startswith("http://127.0.0.1:") and "token" not in url
+        assert (fetch(url, "/").status, fetch(url, "/health").text) == (200, "OK")
+        for path in ("/", "/api/outline", "/_dash-layout"):
+            assert fetch(url, path, Host="rebound.example").status == 403
+        for name in ("../outside", str(tmp_path / "outside"), "tiny/../../outside"):
+            assert "There is no run" in answer(url, "/api/outline?" + urlencode({"run": name}))["error"]
+        assert fetch(url, "/assets/../pyproject.toml").status == 404
+        assert fetch(url, "/api/jobs/extend?run=tiny", {"lam": 0.5}, **{"Content-Type": "text/plain"}).status == 403
+
+        assert (
+            "only for a run that you made"
+            in answer(url, "/api/jobs/extend?run=tiny", {"lam": 0.5, "model": "os:abort"})["error"]
+        )
+        assert (
+            "no hierarchy"
+            in answer(url, "/api/jobs/taxonomy?run=tiny", {"hierarchy": str(run / "manifest.json")})["error"]
+        )
+        assert "no kind of job" in answer(url, "/api/jobs/analyze?run=tiny", {"model": "os:abort"})["error"]
+        assert "epoch is invalid" in answer(url, "/api/frame?run=tiny&epoch=x")["error"]
+    assert all_jobs() == []
+
+
+def test_another_address_requires_the_printed_token(run):
+    with serving(run, "--host", "0.0.0.0") as server:
+        url, token = server.url, server.url.partition("token=")[2]
+        assert len(token) >= 32
+        for path in ("/", "/api/outline", "/assets/main.mjs", "/?token=wrong", "/?token=%C3%A9"):
+            assert fetch(url, path).status == 403
+        welcome = fetch(url, f"/?token={token}&epoch=2")
+        assert (welcome.status, welcome.headers["Location"]) == (
+            302,
+            "/?epoch=2",
+        ) and "HttpOnly" in welcome.headers["Set-Cookie"]
+        assert fetch(url, "/api/outline", Cookie=welcome.headers["Set-Cookie"].split(";")[0]).status == 200
+
+
+def test_read_only_refuses_every_job_and_viewing_writes_nothing(run):
+    before = files_of(run)
+    with serving(run, "--read-only") as server:
+        for kind in ("extend", "taxonomy", "experiment", "cancel", "retry"):
+            assert fetch(server.url, f"/api/jobs/{kind}?run=tiny", {"id": "x"}).status == 403
+        assert answer(server.url, "/api/frame?run=tiny&method=propagation")["community"]
+    assert files_of(run) == before and all_jobs() == []
+
+
+def test_a_damaged_run_hides_no_other_and_a_killed_server_loses_nothing(run):
+    for name in ("a-broken", "b-newer"):
+        shutil.copytree(run, run.with_name(name))
+    (run.with_name("a-broken") / "manifest.json").write_text("{")
+    (run.with_name("b-newer") / "manifest.json").write_text('{"format": 2}')
+    os.truncate(run / "epochs" / "000002.npz", 500)
+    answers = []
+    for _ in range(2):
+        with serving(run.parent) as server:
+            assert "damaged" in answer(server.url, "/api/pulse")["notice"][1]
+            assert "Upgrade" in answer(server.url, "/api/pulse?run=b-newer")["notice"][1]
+            answers.append(answer(server.url, "/api/outline?run=tiny"))
+            server.send_signal(signal.SIGKILL)
+    assert answers[0] == answers[1] and answers[0]["series"][0]["epochs"] == [1, 3]
+
+
+def test_a_taken_port_and_a_missing_folder_get_one_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Cannot listen" in atlas("serve", tmp_path, "--port", taken.getsockname()[1], fails=True).stderr
+    assert "is not a folder" in atlas("serve", tmp_path / "absent", fails=True).stderr

@@ -1,0 +1,57 @@
+import os
+import re
+import subprocess
+import sys
+import urllib.request
+
+import pytest
+
+from confusion_atlas.runs.viewing import ViewedRun
+from worlds import ROOT
+
+
+@pytest.mark.parametrize(
+    ("name", "epochs", "accuracy"),
+    [("plain_loop", 3, 0.6), ("with_lightning", 2, 0.6), ("text", 3, 0.8), ("from_scikit_learn", 3, 0.7)],
+)
+def test_the_example_makes_its_run(name, epochs, accuracy, tmp_path):
+    if name == "with_lightning":
+        pytest.importorskip("lightning")
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples" / f"{name}.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "AtlasWarning" not in done.stderr, done.stderr
+    run = ViewedRun(next((tmp_path / "runs").iterdir()))
+    assert len(run.headers) == epochs and run.views[run.outcome()].metrics["accuracy"] > accuracy
+
+
+def test_the_python_samples_in_the_docs_run(world, tmp_path):
+    """They are run one after another, on the names that they take for granted."""
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    samples = [
+        sample for page in pages for sample in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    ]
+    assert len(samples) >= 5
+    (tmp_path / "data").symlink_to(world.data)
+    (tmp_path / "checkpoints").symlink_to(world.checkpoints)
+    (tmp_path / "net.py").write_text((ROOT / "tests" / "tiny_net.py").read_text() + "\nNet = Tiny\n")
+    script = (ROOT / "tests" / "docs_prelude.py").read_text() + "\n".join(samples)
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "BROWSER": "true"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "AtlasWarning" not in done.stderr, done.stderr
+
+
+def test_show_puts_the_dashboard_in_a_notebook(analysed):
+    nbclient = pytest.importorskip("nbclient")
+    from nbformat import v4
+
+    notebook = v4.new_notebook(
+        cells=[v4.new_code_cell(f"import confusion_atlas; url = confusion_atlas.open_run({str(analysed)!r}).show()")]
+    )
+    client = nbclient.NotebookClient(notebook, timeout=120)
+    with client.setup_kernel():
+        frame = client.execute_cell(notebook.cells[0], 0).outputs[0].data["text/html"]
+        with urllib.request.urlopen(
+            re.search(r'<iframe.*src="(http://127\.0\.0\.1:\d+/)"', frame, re.DOTALL)[1] + "api/outline"
+        ) as response:
+            assert b"a_top" in response.read()

@@ -1,0 +1,96 @@
+import io
+from xml.etree import ElementTree
+
+import networkx as nx
+import pandas as pd
+import pytest
+
+from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas.figures.catalogue import FIGURES
+from confusion_atlas.formats.exporting import frame_bytes
+from confusion_atlas.formats.table_files import table_bytes
+from confusion_atlas.pipeline.attaching import attach_images
+from confusion_atlas.runs.evidence import samples_in
+from confusion_atlas.runs.viewing import ViewedRun
+from worlds import CLASSES, atlas
+
+HOSTILE = ["=1+1", "<b>bold</b> & </script>", '[id="0"] > *', "-3"]
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    return ViewedRun(
+        from_predictions([0, 0, 0, 0, 1, 2, 3], [0, 1, 1, 1, 2, 3, 3], tmp_path / "run", classes=HOSTILE).path
+    )
+
+
+def test_the_command_writes_a_table_cut_down_to_the_given_frame(analysed, tmp_path):
+    printed = pd.read_csv(io.StringIO(atlas("export", analysed, "--table", "confusions").stdout))
+    pd.testing.assert_frame_equal(printed, open_run(analysed).table("confusions"), check_dtype=False)
+    atlas(
+        "export",
+        analysed,
+        "--table",
+        "metrics",
+        "--epoch",
+        2,
+        "--layer",
+        "third",
+        "--lambda",
+        1,
+        "--out",
+        tmp_path / "a.parquet",
+    )
+    assert pd.read_parquet(tmp_path / "a.parquet").iloc[:, :4].values.tolist() == [
+        [2, "third", 1, "train"],
+        [2, "third", 1, "val"],
+    ]
+    assert "no table 'metric'" in atlas("export", analysed, "--table", "metric", fails=True).stderr
+
+
+@pytest.mark.parametrize(("suffix", "reader"), [(".gexf", nx.read_gexf), (".graphml", nx.read_graphml)])
+def test_graph_files_hold_names_weights_positions_and_colours(hostile, suffix, reader):
+    graph = reader(io.BytesIO(frame_bytes(hostile, hostile.find(), suffix)))
+    assert [label for _, label in graph.nodes("label")] == HOSTILE
+    assert graph["0"]["1"]["weight"] == 0.75 and not graph.has_edge("1", "0")
+    node = graph.nodes["2"]
+    place, colour = (node["viz"]["position"], node["viz"]["color"]) if suffix == ".gexf" else (node, node)
+    assert place["x"] == pytest.approx(40 * hostile.views[hostile.find()].position[2, 0])
+    assert "#{r:02x}{g:02x}{b:02x}".format(**colour) == node["colour"]
+
+
+def test_names_stay_text_in_svg_csv_and_figures(hostile):
+    picture = ElementTree.fromstring(frame_bytes(hostile, hostile.find(), ".svg"))
+    assert [title.text for title in picture.findall(".//{*}circle/{*}title")] == HOSTILE
+    run = open_run(hostile.path)
+    written = pd.read_csv(io.BytesIO(table_bytes(run.table("confusions"), ".csv")), dtype=str)
+    assert set(written["true"]) == {"'=1+1", *HOSTILE[1:]}
+    assert "&lt;b&gt;bold&lt;/b&gt; &amp; &lt;/script&gt;" in run.figure().data[-1].hovertext
+
+
+@pytest.mark.parametrize("name", [*FIGURES, "modularity"])
+def test_each_figure_is_a_plotly_figure_with_data(analysed, name):
+    figure = open_run(analysed).figure(name, epoch=2)
+    assert type(figure).__module__.startswith("plotly") and len(figure.data) > 0
+
+
+def test_evidence_is_the_cell_s_samples_most_confident_first(analysed):
+    run = ViewedRun(analysed)
+    cells = run.confusions(run.outcome())
+    at = (cells.count * cells.errors).argmax()
+    (samples,) = samples_in(run, run.outcome(), [(cells.true[at], cells.predicted[at], 99)])
+    assert len(samples) == cells.count[at] and all(
+        sample.id.startswith(f"val/{CLASSES[cells.true[at]]}/") for sample in samples
+    )
+    assert [sample.confidence for sample in samples] == sorted((sample.confidence for sample in samples), reverse=True)
+    assert all(sample.jpeg.startswith(b"\xff\xd8") for sample in samples)
+
+
+def test_images_can_be_attached_to_a_run_without_them(world, run, hostile):
+    for file in (run / "thumbnails").iterdir():
+        file.unlink()
+    assert samples_in(ViewedRun(run), ViewedRun(run).find(), [(1, 1, 1)])[0][0].jpeg is None
+    assert attach_images(run, str(world.data)) == 280
+    assert samples_in(ViewedRun(run), ViewedRun(run).find(), [(1, 1, 1)])[0][0].jpeg
+    with pytest.raises(AtlasError, match="no sample ids"):
+        attach_images(hostile.path, str(world.data))

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from confusion_atlas import from_predictions, open_run
+from confusion_atlas.formats.importing import import_files
+from confusion_atlas.runs.findings import findings
+from confusion_atlas.runs.viewing import ViewedRun
+from worlds import noise
+
+TRUE = np.repeat(np.arange(12), 200)
+
+
+def blocks(seed, accuracy=0.7, home=None):
+    """Errors stay within three blocks of four classes. ``home`` moves classes to another block."""
+    random, block = np.random.default_rng(seed), np.arange(12) // 4
+    for index, other in (home or {}).items():
+        block[index] = other
+    wrong = [random.choice(np.flatnonzero((block == block[true]) & (np.arange(12) != true))) for true in TRUE]
+    return np.where(random.random(len(TRUE)) < accuracy, TRUE, wrong)
+
+
+def imported(tmp_path, frames, **options):
+    rows = [
+        pd.DataFrame({"epoch": e, "layer": layer, "lambda": lam, "true": TRUE, "predicted": p})
+        for (e, layer, lam), p in frames.items()
+    ]
+    pd.concat(rows).to_csv(tmp_path / "rows.csv", index=False)
+    import_files([tmp_path / "rows.csv"], tmp_path / "run", **options)
+    return open_run(tmp_path / "run")
+
+
+def of_kind(run, kind):
+    return run.table("findings").query("kind == @kind")
+
+
+def test_the_crowd_s_known_mistakes_lead_the_list(published):
+    run = open_run(published / "cifar100-humans")
+    assert ["flatfish", "man"] in of_kind(run, "one_way")[["true", "predicted"]].values.tolist()[:3]
+    assert {"snake", "worm"} in [set(pair) for pair in of_kind(run, "two_way")[["true", "predicted"]].values[:5]]
+    assert run.table("findings")["score"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("accuracy", [0.7, 0.98])
+def test_noise_gives_no_finding(accuracy, tmp_path):
+    clean = 0
+    for seed in range(100):
+        run = ViewedRun(from_predictions(*noise(seed, accuracy), tmp_path / str(seed)).path)
+        clean += not {found.kind for found in findings(run, level=0.01)} & {"one_way", "two_way", "structure"}
+    assert clean >= 95
+
+
+def test_a_hub_is_listed_once_with_the_epoch_in_which_it_dissolves(tmp_path):
+    hub = np.where(np.random.default_rng(0).random(len(TRUE)) < 0.7, 5, TRUE)
+    run = imported(tmp_path, {(epoch, "", ""): hub if epoch < 3 else blocks(epoch) for epoch in range(1, 6)})
+    assert of_kind(run, "hub")["predicted"].tolist() == ["5"]
+    assert "dissolved by epoch 3" in of_kind(run, "hub")["text"].item()
+
+
+def test_a_confusion_that_grows_late_is_found_with_its_samples(tmp_path):
+    frames = {(epoch, "", ""): blocks(epoch) for epoch in range(1, 10)}
+    for epoch in (7, 8, 9):
+        frames[epoch, "", ""][:50] = 11
+    run = imported(tmp_path, frames)
+    assert of_kind(run, "late")[["true", "predicted"]].values.tolist() == [["0", "11"]]
+    assert len(of_kind(run, "one_way")) == 1
+    suspects = run.table("relabel").query("predicted == '11' and true == '0'")
+    assert sorted(suspects["sample"]) == sorted(f"sample {row}" for row in range(50))
+    assert of_kind(run, "relabel")[["true", "predicted"]].values.tolist() == [["0", "11"]]
+
+
+def test_layers_that_fade_and_layers_that_suffice(tmp_path):
+    accuracies = {"layer1": [0.3, 0.6, 0.4], "layer2": [0.4, 0.7, 0.85], "layer3": [0.4, 0.7, 0.8]}
+    run = imported(
+        tmp_path,
+        {(e, layer, 1): blocks(e, accuracy) for layer, own in accuracies.items() for e, accuracy in enumerate(own)},
+    )
+    assert of_kind(run, "separability_loss")["layer"].tolist() == ["layer1"]
+    assert of_kind(run, "enough_depth")["layer"].tolist() == ["layer2"]
+
+
+def test_a_class_that_leaves_its_group_and_changes_community(tmp_path):
+    (tmp_path / "groups.csv").write_text("class,family\n" + "".join(f"{index},f{index // 4}\n" for index in range(12)))
+    run = imported(
+        tmp_path,
+        {(0, "layer1", 0): blocks(0), (0, "layer2", 0): blocks(1, home={2: 2})},
+        groups=tmp_path / "groups.csv",
+    )
+    assert of_kind(run, "misfit")["true"].tolist() == of_kind(run, "moves")["true"].tolist() == ["2"]
+
+
+def test_repeat_agreement_counts_pairs_of_one_rater_on_one_sample(tmp_path):
+    rows = ["1,r1,cat,cat", "1,r1,cat,cat", "1,r1,cat,dog", "1,r2,cat,dog", "2,r2,dog,dog", "2,r2,dog,dog"]
+    (tmp_path / "rows.csv").write_text("\n".join(["id,rater,true,predicted", *rows]))
+    import_files([tmp_path / "rows.csv"], tmp_path / "run")
+    assert "50.0% of the time (4 pairs" in of_kind(open_run(tmp_path / "run"), "repeat_agreement")["text"].item()

@@ -1,0 +1,185 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas.formats.importing import import_files
+from confusion_atlas.runs.folder import RunFolder
+from worlds import files_of
+
+NAMES = ["007", "NA", "None", "café, noir"]
+MATRIX = np.array([[3, 1, 0, 2], [0, 2, 0, 0], [4, 0, 1, 1], [0, 0, 0, 0]])
+CELLS = sorted([NAMES[a], NAMES[b], MATRIX[a, b]] for a, b in zip(*MATRIX.nonzero(), strict=True))
+ROWS = pd.DataFrame([cell[:2] for cell in CELLS for _ in range(cell[2])], columns=["true", "predicted"])
+GRID = pd.DataFrame(MATRIX, NAMES, NAMES)
+
+
+def read(path, **options):
+    out = path.with_name(f"{path.name}-run")
+    import_files([path], out, **options)
+    return sorted(open_run(out).table("confusions")[["true", "predicted", "count"]].values.tolist())
+
+
+def headed(*names):
+    return lambda path: ROWS.set_axis(names, axis=1).to_csv(path, index=False)
+
+
+def confusionflow(folder, runs=("only",)):
+    files = {"datasets/d.json": {"classes": NAMES, "folds": [{"foldId": "fold"}]}}
+    files |= {f"runs/{run}.json": {"foldlogs": [{"foldId": "fold", "foldlogdataId": "log"}]} for run in runs}
+    files["foldlogdata/log.json"] = {"epochdata": [{"epochId": 4, "confmat": MATRIX.ravel().tolist()}]}
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(content))
+
+
+NEO = [
+    {"actual": [f"all:{len(a) % 2}:{a}"], "observed": [f"all:{len(b) % 2}:{b}"], "count": int(count)}
+    for a, b, count in CELLS
+]
+FORMS = {
+    "plain.csv": headed("true", "predicted"),
+    "sklearn.csv": headed("y_true", "Y_PRED"),
+    "spaced.csv": headed("Ground Truth", "Prediction"),
+    "label.csv": headed("label", "pred"),
+    "actual.csv": headed("actual", "pred"),
+    "target.csv": headed("target", "pred"),
+    "swapped_with_index.csv": lambda path: ROWS[["predicted", "true"]].to_csv(path),
+    "excel.csv": lambda path: ROWS.to_csv(path, index=False, sep=";", encoding="utf-8-sig", lineterminator="\r\n"),
+    "titled.csv": lambda path: path.write_text(
+        "Results, March\n\n" + ROWS.to_csv(index=False).replace("\n", "\n\n"), "utf-8"
+    ),
+    "tabs.tsv": lambda path: ROWS.to_csv(path, index=False, sep="\t"),
+    "rows.parquet": ROWS.to_parquet,
+    "rows.xlsx": lambda path: ROWS.to_excel(path, index=False, startrow=2),
+    "counts.csv": lambda path: pd.DataFrame(CELLS, columns=["true", "predicted", "count"]).to_csv(path, index=False),
+    "matrix.csv": GRID.to_csv,
+    "confusionflow": confusionflow,
+    "neo.json": lambda path: path.write_text(json.dumps(NEO)),
+    "neo_spec.json": lambda path: path.write_text(json.dumps({"data": {"values": NEO}})),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_confusions(form, tmp_path):
+    FORMS[form](tmp_path / form)
+    assert read(tmp_path / form) == CELLS
+    assert sorted(RunFolder(tmp_path / f"{form}-run").classes) == NAMES
+
+
+def test_arrays_give_the_same_confusions(tmp_path):
+    scores = np.eye(4)[ROWS["predicted"].map(NAMES.index)]
+    by_name = from_predictions(ROWS["true"], list(ROWS["predicted"]), tmp_path / "names")
+    by_score = from_predictions(ROWS["true"].map(NAMES.index), scores, tmp_path / "scores", classes=NAMES)
+    for run in (by_name, by_score):
+        assert sorted(run.table("confusions")[["true", "predicted", "count"]].values.tolist()) == CELLS
+    with pytest.raises(AtlasError, match="3 true labels and 2 predictions"):
+        from_predictions([0, 1, 1], [0, 1], tmp_path / "uneven")
+
+
+def test_a_matrix_states_its_orientation_and_can_be_transposed(tmp_path):
+    np.save(tmp_path / "m.npy", MATRIX.T)
+    (tmp_path / "names.txt").write_text("\n".join(NAMES), "utf-8")
+    assert read(tmp_path / "m.npy", classes=tmp_path / "names.txt", transpose=True) == CELLS
+    assert RunFolder(tmp_path / "m.npy-run").manifest.notes[0].startswith("Columns were read as true classes")
+
+
+def test_fractions_switch_off_what_needs_counts_and_say_so(tmp_path):
+    GRID.div(GRID.sum(axis=1), axis=0).to_csv(tmp_path / "m.csv")
+    read(tmp_path / "m.csv")
+    run = open_run(tmp_path / "m.csv-run")
+    row = run.table("metrics").iloc[0]
+    assert row[["accuracy", "modularity_chance"]].isna().all() and row["balanced_accuracy"] == pytest.approx(
+        (0.5 + 1 + 1 / 6) / 3
+    )
+    assert run.table("findings").empty and "row fractions" in RunFolder(run.path).manifest.notes[-1]
+
+
+def test_the_graphic_authors_folders_become_one_run(tmp_path):
+    for lam, epoch, layer, split in np.ndindex(2, 2, 2, 2):
+        file = (
+            tmp_path
+            / "out"
+            / f"alpha_{float(lam)}"
+            / f"cm_epoch_{5 * epoch + 5}_lr_iteration_0_block_{8 * layer + 2}_use_{['train', 'test'][split]}set.npy"
+        )
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, [[1 - (lam + 2 * epoch) / 4, (lam + 2 * epoch) / 4], [0.25 * layer, 1 - 0.25 * layer]])
+    import_files([tmp_path / "out"], tmp_path / "run")
+    run = RunFolder(tmp_path / "run")
+    assert len(run.records) == 16 and run.layers == ["block_2", "block_10"]
+    assert run.frame(run.find(10, "block_10", 1, "test")).confusions.adjacency.toarray().tolist() == [
+        [0, 0.75],
+        [0.25, 0],
+    ]
+
+
+def test_a_confusionflow_log_gives_a_run_for_each_of_its_runs(tmp_path):
+    confusionflow(tmp_path / "log", ["a", "b"])
+    assert import_files([tmp_path / "log"], tmp_path / "runs") == [
+        tmp_path / "runs" / "a",
+        tmp_path / "runs" / "b",
+    ]
+    assert [key[::3] for key in RunFolder(tmp_path / "runs" / "b").records] == [(4, "fold")]
+
+
+def test_neo_s_paths_become_a_grouping(tmp_path):
+    FORMS["neo.json"](tmp_path / "neo.json")
+    read(tmp_path / "neo.json")
+    run = RunFolder(tmp_path / "neo.json-run")
+    assert dict(zip(run.classes, run.manifest.groupings["level1"], strict=True)) == {
+        name: f"all:{len(name) % 2}" for name in NAMES
+    }
+
+
+def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
+    pd.concat([ROWS.assign(epoch=e, layer=layer, split="test") for e in (10, 2) for layer in ("l10", "l9")]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    read(tmp_path / "a.csv")
+    assert [key[:2] for key in RunFolder(tmp_path / "a.csv-run").records] == [
+        (2, "l9"),
+        (2, "l10"),
+        (10, "l9"),
+        (10, "l10"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"label,target,pred\na,b,a\n", "ambiguous: the columns 'label', 'target'"),
+        (b"foo,bar\na,b\n", "no header with a column of true labels"),
+        (b"true,predicted\n", "no rows"),
+        (b"true,predicted\na,b\nc,\n", "Row 3 .* has no 'predicted'"),
+        (b"true,predicted\na,b\nc, d,e\n", "Row 3 .* more cells"),
+        (b"true,predicted,count\na,b,-1\n", "Row 2 .* count '-1'"),
+        (b"true,predicted\ncaf\xe9,b\n", "not UTF-8"),
+        (b"1,2,3\n4,5,6\n7,8,9\n1,1,1\n1,1,1\n", "square"),
+        (b"true,predicted\nx,y\n", "made with another"),
+    ],
+)
+def test_a_bad_file_names_its_fault_and_harms_no_run(content, message, tmp_path):
+    from_predictions([0, 1], [1, 1], tmp_path / "a.csv-run")
+    before = files_of(tmp_path / "a.csv-run")
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(AtlasError, match=message):
+        read(tmp_path / "a.csv")
+    assert files_of(tmp_path / "a.csv-run") == before
+
+
+def test_importing_exporting_serving_and_help_never_load_torch(tmp_path):
+    ROWS.to_csv(tmp_path / "a.csv", index=False)
+    script = (
+        "import sys; from confusion_atlas_app.cli import app\n"
+        "import confusion_atlas_app.server, confusion_atlas_app.demo\n"
+        "for line in ('--help', 'import a.csv --out run', 'export run --table findings'):\n"
+        "    app(line.split(), standalone_mode=False)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
+    assert len(RunFolder(tmp_path / "run").records) == 1

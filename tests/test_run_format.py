@@ -1,0 +1,128 @@
+import json
+import os
+import pickle
+import shutil
+import tracemalloc
+
+import diskcache
+import numpy as np
+import pandas as pd
+import pytest
+
+import confusion_atlas
+from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas.caches import derived
+from confusion_atlas.digests import digest
+from confusion_atlas.formats.importing import import_files
+from confusion_atlas.runs.evidence import samples_in
+from confusion_atlas.runs.taxonomies import coactivation_of
+from confusion_atlas.runs.viewing import ViewedRun
+from worlds import ROOT, files_of
+
+FROZEN = ROOT / "tests" / "frozen"
+
+
+@pytest.mark.parametrize("table", ["confusions", "probes", "taxonomy"])
+def test_version_1_opens_whole(table):
+    expected = pd.read_csv(FROZEN / f"v1-{table}.csv")
+    pd.testing.assert_frame_equal(open_run(FROZEN / "v1").table(table)[expected.columns], expected, check_dtype=False)
+
+
+def test_version_1_keeps_its_views_images_and_neurons(monkeypatch):
+    monkeypatch.setattr("confusion_atlas.runs.painting.view_epoch", None)
+    run = ViewedRun(FROZEN / "v1")
+    assert len(run.views) == len(run.records) == 12 and run.problems == []
+    assert samples_in(run, run.find(), [(1, 1, 1)])[0][0].jpeg
+    assert coactivation_of(run, 3).layers == {"third": 16, "output": 10}
+
+
+def test_another_program_can_read_it_as_documented():
+    folder = FROZEN / "v1"
+    manifest, archive = (
+        json.loads((folder / "manifest.json").read_text()),
+        np.load(folder / "epochs" / "000003.npz"),
+    )
+    frames = json.loads(archive["header"].tobytes())["frames"]
+    index = [(frame["layer"], frame["split"]) for frame in frames].index(("output", "val"))
+    true = pd.read_parquet(folder / "samples" / f"{manifest['splits'].index('val')}.parquet")["true"]
+    table = pd.read_csv(FROZEN / "v1-confusions.csv").query(
+        "epoch == 3 and layer == 'output' and split == 'val' and true == predicted"
+    )
+    assert (archive[f"{index}.predicted"] == true).sum() == table["count"].sum()
+
+
+def test_a_run_opens_after_a_move_and_from_a_read_only_folder(run, analysed, tmp_path):
+    moved = shutil.move(run, tmp_path / "else where")
+    shutil.rmtree(moved / "views")
+    for path in (moved, *moved.rglob("*")):
+        path.chmod(0o555)
+    before = files_of(moved)
+    pd.testing.assert_frame_equal(open_run(moved).table("edges"), open_run(analysed).table("edges"))
+    assert [view.communities for view in ViewedRun(moved).views.values()] == [
+        view.communities for view in ViewedRun(analysed).views.values()
+    ]
+    assert files_of(moved) == before and str(analysed.parent).encode() not in b"".join(before.values())
+
+
+def test_a_damaged_epoch_is_named_and_analysing_again_repairs_it(world, run, analysed):
+    os.truncate(run / "epochs" / "000002.npz", 900)
+    assert "000002.npz" in ViewedRun(run).problems[0]
+    assert "Analysed 1 of 3" in world.analyze(run).summary
+    pd.testing.assert_frame_equal(open_run(run).table("confusions"), open_run(analysed).table("confusions"))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_no_pickle_in_a_run_or_a_cache_is_executed(run, own_home, tmp_path):
+    trap = Trap(tmp_path / "executed")
+    np.savez(run / "epochs" / "000001.npz", header=np.array([trap], dtype=object))
+    (run / "epochs" / "000002.npz").write_bytes(pickle.dumps(trap))
+    assert len(ViewedRun(run).problems) == 2
+    with diskcache.Cache(own_home / "derived") as cache:
+        cache[digest("key")] = trap
+    assert derived("key", lambda: "computed") == "computed"
+    assert not (tmp_path / "executed").exists()
+
+
+def test_memory_follows_the_confusions_and_too_many_classes_are_refused_at_once(tmp_path):
+    random, true = np.random.default_rng(0), np.repeat(np.arange(25_000), 4)
+    predicted = np.where(random.random(len(true)) < 0.5, true, true // 500 * 500 + random.integers(0, 500, len(true)))
+    (tmp_path / "huge.csv").write_text("true,predicted\n" + "".join(f"{at},{at}\n" for at in range(50_001)))
+    from_predictions([0, 1], [1, 0], tmp_path / "warm-up")
+    tracemalloc.start()
+    run = from_predictions(true, predicted, tmp_path / "run")
+    with pytest.raises(AtlasError, match="50,001 classes, and the limit is 50,000"):
+        import_files([tmp_path / "huge.csv"], tmp_path / "huge")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert run.table("confusions")["count"].sum() == 100_000 and peak < 25_000**2 / 3
+
+
+def test_a_file_over_the_limit_is_refused_before_it_is_read(tmp_path):
+    with (tmp_path / "vast.csv").open("wb") as file:
+        file.truncate(3 * 10**9)
+    with pytest.raises(AtlasError, match=r"3\.0 GB, and the limit"):
+        import_files([tmp_path / "vast.csv"], tmp_path / "run")
+    pd.DataFrame({"true": np.zeros(20_000_001, np.int8), "predicted": np.int8(0)}).to_parquet(tmp_path / "long.parquet")
+    with pytest.raises(AtlasError, match="20,000,001 rows, and the limit"):
+        import_files([tmp_path / "long.parquet"], tmp_path / "run")
+
+
+def test_the_public_names_are_these():
+    assert sorted(confusion_atlas.__all__) == [
+        "AtlasError",
+        "AtlasWarning",
+        "Recorder",
+        "Run",
+        "analyze",
+        "from_activations",
+        "from_predictions",
+        "open_run",
+    ]
+    assert all(getattr(confusion_atlas, name).__doc__ for name in confusion_atlas.__all__)

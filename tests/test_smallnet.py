@@ -1,0 +1,72 @@
+"""A model from outside the product, on CIFAR-100, against reference values."""
+
+import shutil
+import subprocess
+
+import pytest
+import torch
+
+from confusion_atlas import open_run
+from confusion_atlas.models.factories import build_model
+from confusion_atlas.pipeline.commands import run_analysis
+from confusion_atlas.runs.extraction import extract_taxonomies
+from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.specs import AnalysisSpec, Options, TaxonomySpec
+from worlds import Listener
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def analyse(reference, tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("cifar"), f"{reference}/models/smallnet/smallnet.py:SmallNet"
+    for archive in (reference / "data").glob("cifar100-*.tar.gz"):
+        subprocess.run(["tar", "xzf", archive], cwd=folder, check=True)
+    torch.manual_seed(0)
+    torch.save(build_model(model, {}, False).module.state_dict(), folder / "epoch_0.pth")
+    shutil.copy(reference / "models" / "smallnet" / "epoch_12.pth", folder)
+
+    def run(epoch, **more):
+        options = Options(mean=(0.5071, 0.4867, 0.4408), std=(0.2675, 0.2565, 0.2761), precision="float32", **more)
+        source = {
+            "model": model,
+            "checkpoints": folder / f"epoch_{epoch}.pth",
+            "data": str(folder / "cifar100"),
+        }
+        run_analysis(AnalysisSpec(out=folder / f"run{epoch}", options=options, **source), Listener())
+        extract_taxonomies(TaxonomySpec(out=folder / f"run{epoch}"), Listener())
+        return folder / f"run{epoch}"
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def trained(analyse):
+    return analyse(12)
+
+
+def taxonomy_of(path):
+    return (
+        open_run(path)
+        .table("taxonomy")
+        .query("source == 'coactivation' and metric == 'cosine' and linkage == 'average'")
+        .iloc[0]
+    )
+
+
+def test_accuracies_and_communities(trained):
+    run = ViewedRun(trained)
+    assert run.views[run.outcome()].metrics["accuracy"] == pytest.approx(0.679, abs=5e-4)
+    for layer, least in zip(run.layers, (0.42, 0.52, 0.60, 0.67), strict=False):
+        assert run.views[run.find(layer=layer, lam=1)].metrics["accuracy"] >= least
+    community = dict(zip(run.classes, run.views[run.find(layer="layer4", lam=0)].community, strict=True))
+    assert len({community[name] for name in ("baby", "boy", "girl", "man", "woman")}) == 1
+    assert len({community[name] for name in run.classes if name.endswith("_tree")}) == 1
+
+
+def test_the_trained_taxonomy_beats_chance_and_the_untrained_one_does_not(trained, analyse):
+    learnt, untrained = taxonomy_of(trained), taxonomy_of(analyse(0, max_samples=10_000, lambdas=(1,)))
+    for score in ("direct_f", "transitive_f"):
+        assert learnt[score] >= learnt[f"{score}_chance"] + 0.07
+        assert untrained[score] <= untrained[f"{score}_chance"] + 0.03
+    assert learnt["similarity_correlation"] >= 0.4

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from confusion_atlas.probing.adam import AdamSettings, fit_adam
+from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
+from worlds import tensors
+
+FITTING = 3000
+
+
+@pytest.fixture(scope="module")
+def problem():
+    """Pooled pixels of real images, with the fitting rows first, and a model's imagined predictions."""
+    parts = [tensors("train", FITTING // 10), tensors("test", 200)]
+    order = torch.cat(
+        [torch.randperm(FITTING, generator=torch.Generator().manual_seed(0)), FITTING + torch.arange(2000)]
+    )
+    images, true = (torch.cat(part)[order] for part in zip(*parts, strict=True))
+    return torch.nn.functional.avg_pool2d(images, 2).flatten(1), true, torch.where(true == 6, 0, true)
+
+
+def probe(features, true, predicted, lam):
+    features = features.clone()
+    assert standardise(features, FITTING)
+    solver = Solver(features[:FITTING], true[:FITTING], choose_penalty(FITTING, 196))
+    found = solver.fit(lam, predicted[:FITTING], 10)
+    return found, found.predict(features[FITTING:])[0].numpy(), features.numpy()
+
+
+@pytest.mark.parametrize("lam", [0, 0.3, 1])
+def test_the_solver_agrees_with_scikit_learn(problem, lam):
+    _, true, predicted = problem
+    found, ours, features = probe(*problem, lam)
+    rows, labels = np.tile(features[:FITTING], (2, 1)), np.concatenate([true[:FITTING], predicted[:FITTING]])
+    weights = np.repeat([lam, 1 - lam], FITTING)
+    kept = weights > 0
+    theirs = LogisticRegression(C=1 / (found.penalty * FITTING), max_iter=2000, tol=1e-6)
+    theirs = theirs.fit(rows[kept], labels[kept], weights[kept]).predict(features[FITTING:])
+    assert found.converged and (ours == theirs).mean() >= 0.98
+    assert abs((ours == true[FITTING:].numpy()).mean() - (theirs == true[FITTING:].numpy()).mean()) <= 0.003
+    assert (6 in ours) == (lam == 1) or lam == 0.3
+
+
+def test_scale_offset_and_dead_channels_change_nothing(problem):
+    features, true, predicted = problem
+    wild = torch.cat(
+        [
+            (features + 30) * torch.logspace(-5, 5, 196),
+            torch.zeros(len(true), 2),
+            torch.full((len(true), 2), 0.1),
+        ],
+        1,
+    )
+    assert (probe(wild, true, predicted, 1)[1] == probe(*problem, 1)[1]).mean() >= 0.99
+
+
+def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch):
+    monkeypatch.setattr("confusion_atlas.probing.solver.MOST_PASSES", 3)
+    found = probe(*problem, 1)[0]
+    assert not found.converged and len(found.losses) == 3
+
+
+def test_the_paper_s_adam_stops_early_and_depends_on_its_seed(problem):
+    features, true, predicted = problem
+    fits = [
+        fit_adam(features[:FITTING], true[:FITTING], predicted[:FITTING], 1, 10, AdamSettings(0.02, 500), seed)
+        for seed in (0, 0, 1)
+    ]
+    assert torch.equal(fits[0].weights, fits[1].weights) and not torch.equal(fits[0].weights, fits[2].weights)
+    assert fits[0].converged and np.argmin(fits[0].losses) == len(fits[0].losses) - 6
+    assert (fits[0].predict(features[FITTING:])[0] == true[FITTING:]).float().mean() > 0.76

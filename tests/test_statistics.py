@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from confusion_atlas import from_predictions, open_run
+from confusion_atlas.formats.importing import import_files
+from confusion_atlas.frames import Confusions
+from confusion_atlas.graphs.comparison import changes
+from confusion_atlas.graphs.resampling import shuffled
+from confusion_atlas.graphs.significance import edge_tests, false_discovery_rates, paired_interval, wilson
+from confusion_atlas.runs.comparing import compare
+from confusion_atlas.runs.viewing import ViewedRun
+from worlds import cells, noise
+
+
+def test_intervals_and_q_values_are_scipy_s():
+    assert list(wilson(7, 50)) == pytest.approx(list(stats.binomtest(7, 50).proportion_ci(method="wilson")))
+    p = np.array([0.001, 0.04, 0.03, 0.0004])
+    assert false_discovery_rates(p, 10) == pytest.approx(stats.false_discovery_control([*p, *[1] * 6])[:4])
+
+
+def test_the_paired_interval_covers_the_true_change():
+    random = np.random.default_rng(0)
+    draws = random.random((400, 100))
+    covered = [low <= -0.15 <= high for low, high in (paired_interval(row < 0.25, row < 0.1) for row in draws)]
+    assert 0.93 <= np.mean(covered) <= 0.99
+
+
+def test_a_hub_s_edges_are_what_the_totals_give_and_so_not_significant():
+    matrix = np.eye(8, dtype=int) * 50 + 1
+    matrix[1:, 0] = 40
+    matrix[5, 6] = 30
+    frame = cells(matrix)
+    flagged = edge_tests(frame).q <= 0.05
+    assert list(zip(frame.true[flagged], frame.predicted[flagged], strict=True)) == [(5, 6)]
+
+
+def test_edges_are_corrected_over_all_pairs_of_classes(published):
+    run = ViewedRun(published / "imagenet")
+    assert 800 <= (edge_tests(run.confusions(run.find())).q <= 0.05).sum() <= 1050
+
+
+def test_shuffling_keeps_both_classes_error_totals():
+    frame = Confusions.of(20, *noise(0, 0.6, 20))
+    other = shuffled(frame, np.random.default_rng(1))
+    assert other.digest != frame.digest
+    assert list(other.correct) == list(frame.correct) and list(other.support) == list(frame.support)
+    assert list(np.bincount(other.predicted, other.count)) == list(np.bincount(frame.predicted, frame.count))
+
+
+def test_real_structure_stands_far_above_chance_and_noise_does_not(published, tmp_path):
+    real, sparse_noise = (
+        open_run(published / "cifar100-model"),
+        from_predictions(*noise(0, 0.98), tmp_path / "noise"),
+    )
+    row = real.table("metrics").iloc[0]
+    assert row["modularity_chance"] == pytest.approx(0.097, abs=0.008) and row["modularity_p"] < 1e-4
+    assert abs(row["assortativity_superclass_chance"]) < 0.03
+    row = sparse_noise.table("metrics").iloc[0]
+    assert row["modularity"] > 0.45 and row["modularity_chance"] == pytest.approx(row["modularity"], abs=0.05)
+    assert "no better than chance" in sparse_noise.table("findings")["text"][0]
+    dense_noise = from_predictions(*noise(0, 0.7), tmp_path / "dense")
+    assert real.table("classes")["stability"].mean() > 0.8 > 0.6 > dense_noise.table("classes")["stability"].mean()
+
+
+def test_a_planted_relabelling_ranks_first_among_the_changes(reference, published, tmp_path):
+    table = pd.read_csv(reference / "data" / "predictions" / "cifar100-humans.csv")
+    table.loc[table[table["true"] == "rocket"].sample(frac=0.1, random_state=0).index, "predicted"] = "tulip"
+    table.to_csv(tmp_path / "edited.csv", index=False)
+    import_files([tmp_path / "edited.csv"], tmp_path / "edited")
+    ours, theirs = ViewedRun(tmp_path / "edited"), ViewedRun(published / "cifar100-humans")
+    found = compare([(ours, ours.find())], [(theirs, theirs.find())]).table()
+    assert list(found.iloc[0][["true", "predicted"]]) == ["rocket", "tulip"]
+    assert found["change"][0] == pytest.approx(0.1, abs=0.005) and (found["q"] <= 0.05).sum() == 1
+
+
+def test_runs_are_matched_by_class_name_and_lose_no_error(tmp_path):
+    from_predictions(list("aaaabbcc"), list("abzzbbcc"), tmp_path / "one", classes=list("zcba"))
+    from_predictions(list("aaaabbcc"), list("bbbabbcc"), tmp_path / "two")
+    one, two = ViewedRun(tmp_path / "one"), ViewedRun(tmp_path / "two")
+    found = compare([(two, two.find())], [(one, one.find())]).table()
+    assert found[["true", "predicted", "before", "after"]].values.tolist() == [["a", "b", 0.25, 0.75]]
+
+
+def test_training_seeds_that_disagree_make_a_change_insignificant():
+    def side(*counts):
+        return [cells([[1000 - count, count], [0, 1000]]) for count in counts]
+
+    assert changes(side(100), side(200)).q[0] < 0.001
+    assert changes(side(20, 100, 180), side(120, 200, 280)).q[0] > 0.1
+    assert changes(side(98, 100, 103), side(199, 200, 204)).q[0] < 0.01
