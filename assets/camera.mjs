@@ -6,7 +6,7 @@ const DRAG_PIXELS = 4;
 export function fitted([left, top, right, bottom], width, height) {
   const zoom = Math.max(
     1e-3,
-    Math.min((width - 2 * PADDING[0]) / (right - left), (height - 2 * PADDING[1]) / (bottom - top), 2.2),
+    Math.min((width - 2 * PADDING[0]) / (right - left), (height - 2 * PADDING[1]) / (bottom - top), 1.5),
   );
   return { zoom, x: (width - zoom * (left + right)) / 2, y: (height - zoom * (top + bottom)) / 2 };
 }

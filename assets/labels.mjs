@@ -83,9 +83,10 @@ export function placeLabels(scene, { zoom, x, y }, width, height) {
   }
   for (const { name, nodes } of afar ? scene.communities.filter((each) => each.nodes.length > 2) : []) {
     const mean = (axis) => nodes.reduce((sum, node) => sum + node[axis], 0) / nodes.length;
-    place(name, () => [0, 13, -13].map((shift) => [mean("x") * zoom + x, mean("y") * zoom + y + shift]), {
+    place(name, () => [0, 16, -16].map((shift) => [mean("x") * zoom + x, mean("y") * zoom + y + shift]), {
       strong: true,
       opacity: 1,
+      backed: true,
     });
   }
   return placed;

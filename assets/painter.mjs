@@ -29,6 +29,12 @@ export function paint(pen, scene, labels, camera, look, { scale, lent = 0, movin
   for (const node of scene.nodes) paintNode(pen, node, look, camera.zoom);
 
   pen.setTransform(scale, 0, 0, scale, 0, 0);
+  Object.assign(pen, { fillStyle: look.paper, globalAlpha: 0.88 });
+  for (const { box } of labels.filter(({ backed }) => backed)) {
+    pen.beginPath();
+    pen.roundRect(box[0] - 3, box[1] - 2, box[2] - box[0] + 6, box[3] - box[1] + 3, 5);
+    pen.fill();
+  }
   Object.assign(pen, {
     textAlign: "center",
     textBaseline: "middle",

@@ -12,7 +12,8 @@ export function tipOf({ node, edge }, counted) {
       : percent(edge.rate, 1);
     return `${edge.source.label} → ${edge.target.label}: ${amount}`;
   }
-  if (node.members) return `${node.label}${counted ? `: ${whole(node.inner)} errors within` : ""}. Click to expand.`;
+  if (node.members)
+    return `${node.label}: ${node.members} classes${counted ? `, ${whole(node.inner)} errors within` : ""}. Click to expand.`;
   if (node.index === undefined) return "Errors to the classes that are out of view";
   const samples = node.support ? (counted ? `: ${whole(node.support)} samples` : "") : ": no samples";
   return node.label + samples + (node.stability === null ? "" : `, stability ${percent(node.stability)}`);

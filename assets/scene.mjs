@@ -126,10 +126,10 @@ function collapse(edges, nodeOf, frame, communities, grey, open) {
   for (const whole of supernodes.values()) {
     const size = Math.sqrt(whole.members);
     Object.assign(whole, {
-      label: `${whole.name} (${whole.members})`,
-      radius: 0.22 * UNIT * size,
+      label: whole.name,
+      radius: 0.26 * UNIT * size,
       priority: 1e3 + size,
-      size: Math.max(1, size / 2),
+      size: Math.max(1, size * 0.8),
     });
   }
   const summed = new Map();

@@ -2,9 +2,9 @@
 
 import { element, goButton } from "./dom.mjs";
 
-const OPEN_DEPTH = 3;
+const OPEN_ABOVE_SHARE = 0.3;
 
-function branch({ name, classes, children, agrees, adequacy, chance }, depth) {
+function branch({ name, classes, children, agrees, adequacy, chance }, total) {
   const mark = element(
     "i",
     {
@@ -40,9 +40,9 @@ function branch({ name, classes, children, agrees, adequacy, chance }, depth) {
   );
   return element(
     "details",
-    { open: depth < OPEN_DEPTH ? "" : null },
+    { open: classes.length > OPEN_ABOVE_SHARE * total ? "" : null },
     summary,
-    ...children.map((child) => branch(child, depth + 1)),
+    ...children.map((child) => branch(child, total)),
   );
 }
 
@@ -73,7 +73,7 @@ export function growTrees() {
         "section",
         {},
         element("h2", {}, title),
-        element("div", { class: "tree" }, ...roots.map((root) => branch(root, 0))),
+        element("div", { class: "tree" }, ...roots.map((root) => branch(root, root.classes.length))),
       ),
     );
     host.replaceChildren(search, ...trees);

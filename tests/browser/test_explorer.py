@@ -176,13 +176,11 @@ def test_awkward_frames(viewer, served):
     assert "no better than chance" in switch("x-noise").text("#scores .warning")
     assert any(node["stability"] is not None and node["stability"] < 0.7 for node in viewer.rest().nodes().values())
 
-    names = ViewedRun(served.folder / "x-hostile").classes
+    names = ViewedRun(served.folder / "x-hostile").labels
     assert list(switch("x-hostile").nodes()) == names
-    assert (
-        viewer.click_on("0").text("#detail h3")
-        == viewer.text(".tip" if viewer.page.is_visible(".tip") else "#detail h3").split(":")[0]
-        == names[0]
-    )
+    viewer.page.locator("#stage canvas").hover(position=viewer.cy("getElementById('0').renderedPosition()"))
+    assert viewer.page.text_content(".tip").startswith(f"{names[0]}: 30 samples")
+    assert viewer.click_on("0").text("#detail h3") == names[0]
     for tab in ("matrix", "classes", "heatmap", "probes", "compare"):
         viewer.click(f"#tab-{tab}").figure()
     assert viewer.page.locator('img[src="x"]').count() == 0

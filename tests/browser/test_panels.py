@@ -92,7 +92,7 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
 
 def test_comparing_two_epochs_and_two_runs(cifar):
     cifar.click("#tab-compare").choose("vs_epoch", "1")
-    cifar.text("#sheet", "Before: cifar, epoch 1,")
+    cifar.text("#sheet", "epoch 1, layer4")
     summary = cifar.text("#comparison")
     table = pd.read_csv(io.BytesIO(cifar.download("#export-changes")))
     assert f"Significant changes: {(table['q'] <= 0.05).sum()}," in summary and "sampling of images only" in summary

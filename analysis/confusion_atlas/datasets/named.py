@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from torchvision import datasets
 
 from confusion_atlas.bundled import bundled
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
@@ -12,23 +11,24 @@ from confusion_atlas.digests import digest
 from confusion_atlas.errors import AtlasError
 from confusion_atlas.home import home
 
-TORCHVISION = {
-    "cifar10": datasets.CIFAR10,
-    "cifar100": datasets.CIFAR100,
-    "fashion-mnist": datasets.FashionMNIST,
-}
+TORCHVISION = {"cifar10": "CIFAR10", "cifar100": "CIFAR100", "fashion-mnist": "FashionMNIST"}
 DEMO = "fashion-mnist-demo"
 NAMES = (*TORCHVISION, DEMO)
 
 
 def read_named(name: str, root: Path | None = None) -> Catalogue:
     """Load from ``root``, torchvision's download folder. Without one, download to the cache."""
+    from torchvision import datasets  # seconds to import, which a folder of images should not wait for
+
     if name == DEMO:
         with np.load(bundled("fashion-mnist", "subset.npz")) as file:
             train, val = (_in_memory(s, file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "test"))
         return Catalogue(list(datasets.FashionMNIST.classes), train, val)
     try:
-        parts = [TORCHVISION[name](root or home("datasets"), train, download=not root) for train in (True, False)]
+        parts = [
+            getattr(datasets, TORCHVISION[name])(root or home("datasets"), train, download=not root)
+            for train in (True, False)
+        ]
     except (RuntimeError, OSError) as error:
         where = f"is not in {root}" if root else f"could not be downloaded ({error})"
         raise AtlasError(

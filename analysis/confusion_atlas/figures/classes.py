@@ -7,7 +7,6 @@ import numpy as np
 
 from confusion_atlas.figures.style import (
     INK,
-    MUTED,
     Figure,
     clipped,
     go_to,
@@ -191,7 +190,7 @@ def network(
         }
         for (colour, width), (xs, ys) in strokes.items()
     ]
-    named = set(np.argsort(-sizes, kind="stable")[:labelled].tolist())
+    named, small = _spread_out(position, sizes, labelled), labelled < MOST_LABELS
     traces.append(
         {
             "x": x,
@@ -201,15 +200,15 @@ def network(
             "hovertext": [text(label) for label in labels],
             "hoverinfo": "text",
             "textposition": "bottom center",
-            "textfont": {"size": 9, "color": MUTED[theme]},
+            "textfont": {"size": 9, "color": INK[theme], "shadow": "auto"},
             "marker": {
                 "color": list(colours),
                 "opacity": 1,
-                "size": (5 + 9 * np.sqrt(sizes / max(sizes.max(), 1e-9))).tolist(),
+                "size": ((5 + 9 * np.sqrt(sizes / max(sizes.max(), 1e-9))) * (0.6 if small else 1)).tolist(),
             },
         }
     )
-    margin = {"l": 4, "r": 4, "t": 32, "b": 4}
+    margin = {"l": 4, "r": 4, "t": 46, "b": 4}
     return styled(
         traces,
         theme,
@@ -219,6 +218,16 @@ def network(
         xaxis={"visible": False},
         yaxis={"visible": False, "autorange": "reversed"},
     )
+
+
+def _spread_out(position: np.ndarray, sizes: np.ndarray, most: int) -> list[int]:
+    """The largest classes whose labels leave each other room."""
+    named: list[int] = []
+    room = np.ptp(position, axis=0) * [0.65, 0.25] / np.sqrt(max(most, 1))
+    for at in np.argsort(-sizes, kind="stable")[:most].tolist():
+        if (abs(position[named] - position[at]) >= room).any(1).all():
+            named.append(at)
+    return named
 
 
 def drawn_edges(cells: Confusions, colours: Sequence[str]) -> list[tuple[int, int, float, str]]:

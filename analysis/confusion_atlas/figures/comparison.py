@@ -3,7 +3,7 @@
 import numpy as np
 
 from confusion_atlas.figures.classes import drawn_edges, network
-from confusion_atlas.figures.style import Figure, styled, text
+from confusion_atlas.figures.style import Figure, clipped, styled, text
 from confusion_atlas.figures.timelines import lines, metric_score, title_of
 from confusion_atlas.frames import FrameKey
 from confusion_atlas.graphs.comparison import renumbered
@@ -38,7 +38,7 @@ def side_by_side(comparison: Comparison, ours: Shown, theirs: Shown, theme: str)
                 degrees(cells)[0][:size],
                 edges,
                 theme,
-                text(f"{name}: {run.path.name}, {key}"),
+                f"{name}: {clipped(run.path.name)}<br><sub>{text(str(key))}</sub>",
                 LABELLED,
             )
         )
@@ -51,7 +51,7 @@ def side_by_side(comparison: Comparison, ours: Shown, theirs: Shown, theme: str)
         for a, b, c in zip(found.true[kept], found.predicted[kept], change, strict=True)
     ]
     touched = np.bincount(found.true[kept], abs(change), size) + np.bincount(found.predicted[kept], abs(change), size)
-    title = "Changes: orange grew, blue shrank"
+    title = "Significant changes<br><sub>orange grew, blue shrank</sub>"
     return [
         *figures,
         network(

@@ -115,7 +115,7 @@ def timeline(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -
         text(title_of(metric)),
         hovermode="x unified",
         xaxis={"title": {"text": "epoch"}},
-        yaxis={"rangemode": "tozero"},
+        yaxis={"rangemode": "normal" if metric == "sparsity" else "tozero"},
     )
 
 

@@ -47,13 +47,10 @@ def outline(run: ViewedRun) -> dict[str, Any]:
 
 
 def _bounds(run: ViewedRun) -> list[float]:
-    """Left, top, right and bottom of all frames together, so that scrubbing never needs another zoom."""
-    positions = [view.position for view in run.views.values()]
-    corners = (
-        np.min([part.min(0) for part in positions], 0) - 0.3,
-        np.max([part.max(0) for part in positions], 0) + 0.3,
-    )
-    return np.concatenate(corners).tolist()
+    """Left, top, right and bottom of most frames. The rest fit in the margin, so scrubbing needs no other zoom."""
+    extents = np.array([[*-view.position.min(0), *view.position.max(0)] for view in run.views.values()], float)
+    reach = np.maximum(np.quantile(extents, 0.7, axis=0), extents.max(0) * 0.93) + 0.3
+    return (reach * [-1, -1, 1, 1]).tolist()
 
 
 def frame(run: ViewedRun, key: FrameKey, detection: Detection = DEFAULT_DETECTION) -> dict[str, Any]:

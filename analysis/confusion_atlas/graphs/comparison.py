@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from confusion_atlas.frames import Confusions
-from confusion_atlas.graphs.significance import at_least, false_discovery_rates
+from confusion_atlas.graphs.significance import false_discovery_rates
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,14 @@ def changes(before: Sequence[Confusions], after: Sequence[Confusions], classes: 
 
 
 def _exact(first: np.ndarray, second: np.ndarray, of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
-    """Given their sum, equal rates split the two counts like the numbers of samples."""
-    share = of_first / (of_first + of_second)
-    return np.minimum(
-        2 * np.minimum(at_least(first, first + second, share), at_least(second, first + second, 1 - share)), 1
+    """Fisher's exact test, with the smaller tail doubled."""
+    from scipy.stats import hypergeom  # slow to import
+
+    tables, which = np.unique(
+        np.stack([first, of_first + of_second, first + second, of_first]), axis=1, return_inverse=True
     )
+    count, *margins = tables
+    return np.minimum(2 * np.minimum(hypergeom.cdf(count, *margins), hypergeom.sf(count - 1, *margins)), 1)[which]
 
 
 def _welch(first: np.ndarray, second: np.ndarray, samples: np.ndarray) -> np.ndarray:

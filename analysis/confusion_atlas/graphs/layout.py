@@ -28,12 +28,18 @@ def lay_out(
     if start is None:
         centres = _place_discs(member.T @ links @ member, radii + 0.5 + GAP, random)
         points = centres[disc] + 400 * jitter * radii[disc, None]
-        return _place_classes(points, centres[disc], radii[disc], springs, None) * STRETCH
+        points = _place_classes(points, centres[disc], radii[disc], springs, None)
+        return (points - _middle(points)) * STRETCH
 
     start = start / STRETCH
     homes = np.array([_medoid(start[disc == index]) for index in range(len(sizes))])
     centres = _move_discs(homes + jitter[: len(sizes)], radii + 0.5 + GAP)
-    return _place_classes(start + jitter, centres[disc], radii[disc], springs, start) * STRETCH
+    points = _place_classes(start + jitter, centres[disc], radii[disc], springs, start)
+    return (points - 0.6 * _middle(points)) * STRETCH
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    return (points.min(0) + points.max(0)) / 2
 
 
 def _medoid(points: np.ndarray) -> np.ndarray:
@@ -87,7 +93,7 @@ def _place_discs(flows: sparse.csr_matrix, radii: np.ndarray, random: np.random.
 
 def _move_discs(homes: np.ndarray, radii: np.ndarray) -> np.ndarray:
     centres = homes.copy()
-    reach = np.linalg.norm(radii) * np.array([1.5, 0.95]) - 0.8 * radii[:, None]
+    reach = np.linalg.norm(radii) * np.array([1.25, 0.95]) - 0.9 * radii[:, None]
     for _ in range(40):
         # Only a disc that has drifted out of the picture's oval is drawn back in.
         beyond = np.maximum(np.linalg.norm(centres / np.maximum(reach, 0.1), axis=1, keepdims=True), 1)

@@ -109,4 +109,4 @@ def _describe(
 
 
 def community_name(community: Community, labels: Sequence[str]) -> str:
-    return community.group or ", ".join(labels[index] for index in community.central[:2])
+    return community.group or " · ".join(labels[index] for index in community.central[:2])

@@ -9,7 +9,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import torchvision
 from torch import nn
 
 from confusion_atlas.digests import digest
@@ -90,6 +89,8 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _torchvision(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
+    import torchvision  # seconds to import, which a user's own model should not wait for
+
     if name not in (offered := torchvision.models.list_models(torchvision.models)):
         raise unknown("torchvision model", name, offered)
     if not pretrained:

@@ -14,7 +14,6 @@ from confusion_atlas.pipeline.subject import load_data, prepare, traced
 from confusion_atlas.probing.capture import Layer
 from confusion_atlas.reporting import Reporter
 from confusion_atlas.specs import AnalysisSpec, TrainingSpec
-from confusion_atlas.training.trainer import Trainer
 
 Opened = Callable[[AnalysisSpec], None]
 """Told, once a run exists, which spec can compute more of it."""
@@ -62,6 +61,8 @@ class _Quiet(Reporter):
 
 
 def run_training(spec: TrainingSpec, reporter: Reporter, opened: Opened = lambda spec: None) -> str:
+    from confusion_atlas.training.trainer import Trainer  # brings torchvision, which takes seconds
+
     reporter.progress("Reading the images", 0)
     trainer = Trainer(spec)
 

@@ -145,7 +145,8 @@ class Measurer:
             features = store.values[self.targets.splits["val"]][:: self._stride]
             activations[layer.name] = features.unflatten(1, (layer.neurons, -1)).mean(2).float().cpu().numpy()
             store.release()
-        return correlate({**activations, OUTPUT: scores.cpu().numpy()})
+        # What all class scores share means nothing to softmax, yet would link every output to every other.
+        return correlate({**activations, OUTPUT: (scores - scores.mean(1, keepdim=True)).cpu().numpy()})
 
     def _adam(self, layer: Layer) -> AdamSettings | None:
         if not self.flattened:

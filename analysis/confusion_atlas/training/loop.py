@@ -44,6 +44,10 @@ class Loop:
         levels: Sequence[np.ndarray] = (),
     ) -> None:
         self.model, self.images, self.recipe = model, images, recipe
+        # Channels-last is faster, but its backward pass can crash on a CPU in a layer of few channels.
+        widths = [part.out_channels for part in model.modules() if isinstance(part, nn.Conv2d)]
+        self.layout = torch.contiguous_format if any(width % 8 for width in widths) else torch.channels_last
+        model.to(memory_format=self.layout)  # type: ignore[call-overload]
         self.device = next(model.parameters()).device
         self.steps, self.epochs = math.ceil(len(images.labels) / recipe.batch_size), epochs
         self.optimiser = recipe.optimiser(model.parameters(), recipe.rate)
@@ -70,7 +74,7 @@ class Loop:
         return float(total) / self.steps
 
     def _loss(self, inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        scores = self.model(inputs)
+        scores = self.model(inputs.clone(memory_format=self.layout))
         loss = nn.functional.cross_entropy(scores, labels, label_smoothing=self.recipe.label_smoothing)
         for layer, groups in zip(getattr(self.model, "levels", ()), self.levels, strict=True):
             scores = layer(scores)

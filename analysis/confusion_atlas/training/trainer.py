@@ -55,7 +55,7 @@ class Trainer:
             self.model_args["levels"] = [int(groups.max()) + 1 for groups in levels]
         torch.manual_seed(spec.seed)
         self.model = networks.NETWORKS[spec.network](**self.model_args)
-        self.model.to(pick_device(spec.options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model.to(pick_device(spec.options.device))
         self._loop = Loop(self.model, data.train, RECIPES[recipe], spec.epochs, levels)
         self._settings = digest(
             data.fingerprint, spec.network, self.model_args, recipe, spec.epochs, spec.seed, spec.order_seed

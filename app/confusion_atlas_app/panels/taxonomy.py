@@ -101,7 +101,7 @@ def panel(library: Library, view: View) -> list[Any]:
 def _scores(found: Taxonomy, metric: str, linkage: str) -> list[Any]:
     row = next(row for row in found.scores if (row["metric"], row["linkage"]) == (metric, linkage))
     cells = [
-        [html.B(f"{row[name]:.2f}"), f" ± {row[f'{name}_spread']:.2f}, chance {row[f'{name}_chance']:.2f}"]
+        [html.B(f"{row[name]:.2f}"), f" ± {row[f'{name}_spread']:.2f}, chance {row[f'{name}_chance']:z.2f}"]
         if name in row
         else ""
         for name in SCORES

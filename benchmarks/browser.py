@@ -1,0 +1,116 @@
+"""How fast the page scrubs and opens, in headless Chromium: python benchmarks/browser.py [PREDICTIONS.csv]
+
+The 1,000-class runs are resampled from the given true,predicted table, or else generated.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from confusion_atlas import from_predictions
+from confusion_atlas.bundled import bundled
+from confusion_atlas.runs import archives
+from confusion_atlas.runs.viewing import ViewedRun
+from measure import report
+from scale import predictions
+
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE.parent / "tests"))
+from viewer import CY, Viewer, launch  # noqa: E402
+from worlds import serving, until  # noqa: E402
+
+SCREEN = {"width": 1366, "height": 768}
+
+
+def make_runs(folder: Path) -> None:
+    shutil.copytree(bundled("runs", "cifar100-convnet"), folder / "hundred")
+    true, predicted = pd.read_csv(sys.argv[1]).to_numpy().T if sys.argv[1:] else predictions(1000, 50)
+    for epoch in range(1, 13):
+        random = np.random.default_rng(epoch)
+        blurred = np.where(random.random(len(true)) < 0.003 * (12 - epoch), random.permutation(predicted), predicted)
+        from_predictions(true, blurred, folder / "thousand", epoch=epoch)
+
+    # Only the size of the long run matters, so its 2,200 frames and views are copies.
+    source, long = ViewedRun(folder / "thousand"), folder / "long"
+    shutil.copytree(source.path / "samples", long / "samples")
+    shutil.copy(long / "samples" / "0.parquet", long / "samples" / "1.parquet")
+    layers, splits = [f"layer{at}" for at in range(1, 6)], ["val", "train"]
+    (long / "manifest.json").write_text(
+        source.manifest.model_copy(update={"layers": [*layers, "output"], "splits": splits}).model_dump_json()
+    )
+    last = source.find()
+    probes = [(layer, lam) for layer in layers for lam in (0.0, 1.0)] + [("output", None)]
+    keys = [last._replace(layer=layer, lam=lam, split=split) for layer, lam in probes for split in splits]
+    frame, view = source.frame(last), source.views[last]
+    archives.write_frames(
+        long / "epochs" / "000001.npz", None, [type(frame)(key, frame.confusions, frame.predicted) for key in keys]
+    )
+    archives.write_views(
+        long / "views" / "000001.npz", dict.fromkeys(keys, view), dict.fromkeys(keys, frame.confusions.digest), "", 99
+    )
+    for epoch in range(2, 101):
+        for kind in ("epochs", "views"):
+            shutil.copy(long / kind / "000001.npz", long / kind / f"{epoch:06d}.npz")
+
+
+def steps(page: Page, rounds: int, plain: bool = False) -> dict[str, float]:
+    thumb = page.locator("#epoch-slider [role=slider]").bounding_box()
+    page.mouse.move(thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2)
+    page.mouse.down()
+    epochs = [*range(11, 0, -1), *range(2, 13)] * rounds
+    times = page.evaluate(
+        (HERE / "steps.js").read_text().strip().rstrip(";"), {"epochs": epochs, "first": 1, "last": 12, "plain": plain}
+    )
+    page.mouse.up()
+    return {"median ms": float(np.median(times)), "95th percentile ms": float(np.quantile(times, 0.95))}
+
+
+def opened(browser: Browser, url: str) -> tuple[Viewer, float]:
+    """With nothing in the browser's cache."""
+    viewer = Viewer(browser.new_page(viewport=SCREEN))
+    start = time.perf_counter()
+    viewer.page.goto(url, wait_until="commit")
+    viewer.page.wait_for_selector("#graph-panel[data-frame]")
+    return viewer, time.perf_counter() - start
+
+
+def main(folder: Path, browser: Browser) -> None:
+    make_runs(folder)
+    results = {}
+    for name, view in (("hundred", "&prune=share&share=0"), ("thousand", ""), ("long", "")):
+        with serving(folder) as server:
+            viewer, seconds = opened(browser, f"{server.url}?run={name}{view}")
+            viewer.rest().figure(".timeline")
+            viewer.page.wait_for_timeout(4000)
+            results[name] = {"first graph s": seconds, **(steps(viewer.page, 3) if name != "long" else {})}
+            report(name, {**results[name], "server GB": psutil.Process(server.pid).memory_info().rss / 1e9})
+            viewer.page.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, HERE / "plain_page.py", folder / "hundred", str(port)]) as plain:
+        try:
+            until(lambda: psutil.Process(plain.pid).net_connections())
+            page = browser.new_page(viewport=SCREEN)
+            page.goto(f"http://127.0.0.1:{port}")
+            page.wait_for_function(f"document.getElementById('graph')?._cyreg && {CY}.edges().length")
+            report("plain page", theirs := steps(page, 1, plain=True))
+        finally:
+            plain.kill()
+    report("plain / ours", {name: theirs[name] / results["hundred"][name] for name in theirs})
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/.home"
+        main(Path(scratch), launch(playwright))

@@ -1,0 +1,155 @@
+"""The ways of probing one checkpoint that probing.py compares. All start from decoded images."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from torch.nn.functional import cross_entropy
+
+from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
+from confusion_atlas.pipeline.measuring import Measurer
+from confusion_atlas.pipeline.subject import Subject, prepare
+from confusion_atlas.probing.adam import MOST_EPOCHS, PATIENCE, SLOW_DOWN_AFTER, rate_at
+from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
+from confusion_atlas.reporting import Reporter
+from confusion_atlas.runs.records import Checkpoint
+from confusion_atlas.specs import AnalysisSpec
+from measure import Result, timed
+
+LAMBDAS = (0.0, 1.0)
+PAPER_BATCH_SIZE = 2000
+
+
+def subject_of(spec: AnalysisSpec) -> Subject:
+    model = model_of(spec)
+    load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+    return prepare(model, spec.data, None, spec.options, Reporter())
+
+
+def bare(spec: AnalysisSpec) -> Result:
+    """The model alone, in float32. A tenth of the batches are timed again in the channels-last layout."""
+    subject, result = subject_of(spec), {}
+    model, size = subject.model.module, Measurer(subject).batch_size
+    batches = (batch for part in (subject.data.train, subject.data.val) for batch in part.batches(size, subject.device))
+    with evaluating(model):
+        for index, batch in enumerate(batches):
+            with timed(result, "seconds"), timed(result, "_plain" if index % 10 == 5 else "_other"):
+                model(batch).cpu()
+            if index % 10 == 5:
+                with timed(result, "_last"):
+                    model(batch.contiguous(memory_format=torch.channels_last)).cpu()
+    return {**result, "seconds in channels-last": result["seconds"] * result["_last"] / result["_plain"]}
+
+
+def product(spec: AnalysisSpec) -> Result:
+    """Everything that one checkpoint costs: the pass, the probes, co-activation, graphs and writing."""
+    subject, result = subject_of(spec), {}
+    with tempfile.TemporaryDirectory() as folder:
+        analysis = Analysis(subject, Path(folder))
+        with timed(result):
+            measured = analysis.measurer.measure(analysis.measurer.keys(0))
+            with timed(result, "of which graphs and writing"):
+                analysis.store(0, Checkpoint(name="", digest="", origin=""), measured)
+    true = subject.targets.labels[subject.targets.splits["val"]]
+    frames = [frame for frame in measured.frames if frame.key.split == "val" and frame.key.lam != 0]
+    accuracies = [float(np.mean(frame.predicted == true)) for frame in frames]
+    return {**result, "precision": measured.precision, "output": accuracies[0], "accuracy": accuracies[1:]}
+
+
+def _captured(subject: Subject) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """The model's predictions and each layer's features, in the order of the product's split."""
+    measurer, data = Measurer(subject), subject.data
+    capture = Capture(subject.model.module, measurer.layers, subject.device, channels_last=True)
+    with evaluating(subject.model.module):
+        parts = [
+            capture(batch)
+            for part in (data.train, data.val)
+            for batch in part.batches(measurer.batch_size, subject.device)
+        ]
+    order = subject.targets.order
+    features = [torch.cat([part[1][at].cpu() for part in parts])[order] for at in range(len(measurer.layers))]
+    return torch.cat([part[0] for part in parts]).argmax(1).cpu()[order], features
+
+
+def careful(spec: AnalysisSpec) -> Result:
+    """Cached pooled features with scikit-learn's defaults, and our solver on the very same problems."""
+    subject, result = subject_of(spec), {"accuracy": [], "ours": [], "equal predictions": []}
+    with timed(result):
+        predicted, layers = _captured(subject)
+    true, fitting, val = (
+        torch.from_numpy(subject.targets.labels),
+        subject.targets.fitting,
+        subject.targets.splits["val"],
+    )
+    for features in layers:
+        penalty = choose_penalty(fitting, features.shape[1])
+        with timed(result), timed(result, "scikit-learn's fitting"):
+            scaled = StandardScaler().fit(features[:fitting].numpy()).transform(features.numpy())
+            learner = LogisticRegression(C=1 / (penalty * fitting), max_iter=1000)
+            theirs = [
+                learner.fit(scaled[:fitting], labels[:fitting]).predict(scaled[val]) for labels in (predicted, true)
+            ]
+        with timed(result, "our fitting"):
+            features = features.to(subject.device)
+            standardise(features, fitting)
+            solver = Solver(features[:fitting], true[:fitting].to(subject.device), penalty)
+            probes = [
+                solver.fit(lam, predicted[:fitting].to(subject.device), len(subject.targets.classes)) for lam in LAMBDAS
+            ]
+            ours = [probe.predict(features[val])[0].cpu().numpy() for probe in probes]
+        result["equal predictions"] += [float(np.mean(a == b)) for a, b in zip(ours, theirs, strict=True)]
+        for name, found in (("accuracy", theirs[1]), ("ours", ours[1])):
+            result[name].append(float(np.mean(found == true[val].numpy())))
+    return result
+
+
+def paper(spec: AnalysisSpec, most_seconds: float) -> Result:
+    """The paper's recipe: the backbone runs again on every batch of every epoch of every probe.
+
+    It is stopped after ``most_seconds``, and its time is then a lower bound.
+    """
+    subject = subject_of(spec.model_copy(update={"options": spec.options.model_copy(update={"recipe": "paper"})}))
+    targets, measurer, device, start = subject.targets, Measurer(subject), subject.device, time.perf_counter()
+    true, training = torch.from_numpy(targets.labels).to(device), len(subject.data.train.ids)
+
+    def scores_and_targets(probe: torch.nn.Module, capture: Capture, rows: torch.Tensor, lam: float) -> tuple:
+        samples = targets.order[rows.numpy()]
+        split, first = (subject.data.val, training) if samples[0] >= training else (subject.data.train, 0)
+        with evaluating(capture.model):
+            scores, (features,) = capture(split.inputs(samples - first, device))
+        return probe(features), true[rows] if lam else scores.argmax(1)
+
+    accuracies, epochs = [], 0
+    for lam in LAMBDAS[::-1]:
+        for depth, layer in enumerate(measurer.layers):
+            capture = Capture(subject.model.module, [layer], device, largest_batch=measurer.batch_size)
+            probe = torch.nn.Linear(layer.features, len(targets.classes), device=device)
+            optimiser = torch.optim.Adam(probe.parameters(), rate_at(depth / (len(measurer.layers) - 1)))
+            held, val = (
+                torch.arange(len(true))[targets.splits[name]].split(PAPER_BATCH_SIZE) for name in ("train", "val")
+            )
+            best, stale = np.inf, 0
+            for _ in range(MOST_EPOCHS):
+                for rows in torch.randperm(targets.fitting).split(PAPER_BATCH_SIZE):
+                    optimiser.zero_grad()
+                    cross_entropy(*scores_and_targets(probe, capture, rows, lam)).backward()
+                    optimiser.step()
+                loss = sum(cross_entropy(*scores_and_targets(probe, capture, rows, lam)).item() for rows in held)
+                best, stale, epochs = min(best, loss), 0 if loss < best else stale + 1, epochs + 1
+                if (seconds := time.perf_counter() - start) > most_seconds:
+                    return {"seconds": seconds, "finished": False, "probe epochs": epochs, "accuracy": accuracies}
+                if stale == PATIENCE:
+                    break
+                if stale == SLOW_DOWN_AFTER:
+                    optimiser.param_groups[0]["lr"] *= 0.1**0.5
+            pairs = [scores_and_targets(probe, capture, rows, 1) for rows in val]
+            accuracies += [
+                float(torch.cat([found.argmax(1) == wanted for found, wanted in pairs]).float().mean())
+            ] * int(lam)
+    return {"seconds": time.perf_counter() - start, "finished": True, "probe epochs": epochs, "accuracy": accuracies}

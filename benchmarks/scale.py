@@ -1,0 +1,127 @@
+"""Time and memory at the large end: python benchmarks/scale.py [import statistics taxonomy memory]
+
+The inputs are generated, since only their size matters.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from measure import Result, apart, timed
+
+
+def predictions(classes: int, each: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """70% right; most errors stay within blocks of 25 classes."""
+    random, true = np.random.default_rng(seed), np.repeat(np.arange(classes), each)
+    draw, near = random.random(len(true)), true // 25 * 25 + (true + random.geometric(0.3, len(true))) % 25
+    return true, np.where(draw < 0.7, true, np.where(draw < 0.95, near, random.integers(0, classes, len(true))))
+
+
+def import_(folder: Path) -> Result:
+    """A million rows through the command, start-up included, beside pandas merely reading them."""
+    import resource
+
+    result: Result = {}
+    true, predicted = (np.char.add("class_", part.astype(str)) for part in predictions(1000, 1000))
+    pd.DataFrame({"true": true, "predicted": predicted}).to_csv(folder / "rows.csv", index=False)
+    with timed(result):
+        subprocess.run(
+            [sys.executable, "-m", "confusion_atlas_app", "import", "rows.csv", "--out", "run"],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
+    result["the command's peak GB"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    with timed(result, "pandas alone"):
+        subprocess.run([sys.executable, "-c", "import pandas; pandas.read_csv('rows.csv')"], cwd=folder, check=True)
+    return result
+
+
+def statistics(folder: Path) -> Result:
+    """One frame's chance levels, stabilities and edge tests."""
+    from confusion_atlas import from_predictions
+    from confusion_atlas.graphs.significance import edge_tests
+    from confusion_atlas.runs.statistics import chances, stabilities
+    from confusion_atlas.runs.viewing import ViewedRun
+
+    result: Result = {}
+    for classes, each in ((100, 100), (1000, 50)):
+        with timed(result, f"{classes} classes, the graph"):
+            run = ViewedRun(from_predictions(*predictions(classes, each), folder / str(classes)).path)
+        with timed(result, f"{classes} classes, its statistics"):
+            chances(run, run.find()), stabilities(run, run.find()), edge_tests(run.confusions(run.find()))
+    return result
+
+
+def taxonomy(folder: Path) -> Result:
+    """25,000 neurons, 10,000 samples and 1,000 classes, from activations to scores."""
+    from confusion_atlas.formats.hierarchies import find_reference
+    from confusion_atlas.runs.extraction import SEEDS
+    from confusion_atlas.taxonomy.adequacy import score_all
+    from confusion_atlas.taxonomy.coactivation import correlate
+    from confusion_atlas.taxonomy.embeddings import embed
+    from confusion_atlas.taxonomy.hierarchy import build_hierarchy
+
+    random, result = np.random.default_rng(0), {}
+    factors = random.standard_normal((10_000, 24), np.float32)
+    layers = {f"layer{at}": factors @ random.standard_normal((24, 1000), np.float32) for at in range(25)}
+    with timed(result), timed(result, "correlating"):
+        coactivation = correlate(layers)
+    with timed(result):
+        reference = find_reference("imagenet", list(map(str, range(1000))), {}, None)
+        graph = coactivation.graph(0.3)
+        seeds = [embed("fastrp", graph, coactivation.outputs, seed) for seed in range(SEEDS["fastrp"])]
+        score_all(seeds, build_hierarchy(reference.edges, reference.nodes))
+    return {**result, "edges": graph.nnz // 2}
+
+
+def memory(folder: Path) -> Result:
+    """500,000 samples and 1,000 classes, with 4 GB of features and a budget that makes them spill."""
+    import torch
+
+    from confusion_atlas import analyze
+
+    class Samples(torch.utils.data.Dataset):
+        def __init__(self, count: int) -> None:
+            self.labels = torch.arange(count) % 1000
+            self.inputs = centres[self.labels] + torch.randn(count, 32)
+
+        def __len__(self) -> int:
+            return len(self.labels)
+
+        def __getitem__(self, row: int) -> tuple[torch.Tensor, torch.Tensor]:
+            return self.inputs[row], self.labels[row]
+
+    torch.manual_seed(0)
+    centres, result = torch.randn(1000, 32), {}
+    widths = (32, 512, 512, 512, 512, 1000)
+    model = torch.nn.Sequential(*(torch.nn.Linear(*pair) for pair in pairwise(widths)))
+    with timed(result):
+        run = analyze(
+            model,
+            None,
+            Samples(450_000),
+            folder / "run",
+            val=Samples(50_000),
+            layers=list("0123"),
+            lambdas=[1],
+            memory_gb=4,
+        )
+    return {**result, "passes": run.table("probes")["passes"].tolist()[::2]}
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["import", "statistics", "taxonomy", "memory"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/home"
+            apart(
+                name,
+                {"import": import_, "statistics": statistics, "taxonomy": taxonomy, "memory": memory}[name],
+                Path(scratch),
+            )
