@@ -53,6 +53,7 @@ FORMS = {
     "titled.csv": lambda path: path.write_text(
         "Results, March\n\n" + ROWS.to_csv(index=False).replace("\n", "\n\n"), "utf-8"
     ),
+    "macos.csv": lambda path: path.write_text(ROWS.to_csv(index=False).replace("é", "e\u0301", 1), "utf-8"),
     "tabs.tsv": lambda path: ROWS.to_csv(path, index=False, sep="\t"),
     "rows.parquet": ROWS.to_parquet,
     "rows.xlsx": lambda path: ROWS.to_excel(path, index=False, startrow=2),
@@ -136,6 +137,14 @@ def test_neo_s_paths_become_a_grouping(tmp_path):
     }
 
 
+def test_likely_slips_are_kept_and_pointed_out(tmp_path):
+    (tmp_path / "a.csv").write_text("true,pred\ncat,dog\nCat,cat\n")
+    (tmp_path / "groups.csv").write_text("class,kind\ncat,pet\nCat,pet\ndgo,pet\n")
+    assert len(read(tmp_path / "a.csv", groups=tmp_path / "groups.csv")) == 2
+    alike, ungrouped = RunFolder(tmp_path / "a.csv-run").manifest.notes
+    assert alike.endswith("Cat, cat.") and ungrouped.endswith("no kind (1): dog.")
+
+
 def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
     pd.concat([ROWS.assign(epoch=e, layer=layer, split="test") for e in (10, 2) for layer in ("l10", "l9")]).to_csv(
         tmp_path / "a.csv", index=False
@@ -160,6 +169,7 @@ def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
         (b"true,predicted,count\na,b,-1\n", "Row 2 .* count '-1'"),
         (b"true,predicted\ncaf\xe9,b\n", "not UTF-8"),
         (b"1,2,3\n4,5,6\n7,8,9\n1,1,1\n1,1,1\n", "square"),
+        (b",a,b,c\na,1,2,3\nB,1,2,3\nc,1,2,3\n", "must name the same classes as the header"),
         (b"true,predicted\nx,y\n", "made with another"),
     ],
 )

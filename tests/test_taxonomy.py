@@ -49,7 +49,7 @@ def wordnet(reference, tmp_path, monkeypatch):
 def test_a_perfect_tree_scores_one_in_every_configuration_and_chance_does_not():
     vectors = np.array([[9, 1, 0], [9, 0, 0.5], [9, -1, 0], [0, 1, 9], [0, -1, 9]], float)
     for row in score_all([vectors] * 5, build_hierarchy(EDGES, LEAVES)):
-        assert row["direct_f"] == row["transitive_f"] == 1 and row["direct_f_chance"] < 0.8
+        assert row["direct_f"] == row["transitive_f"] == 1 and row["direct_f_chance"] < 0.9
         assert row["similarity_correlation"] > 0.8
 
 

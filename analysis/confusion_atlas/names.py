@@ -1,5 +1,6 @@
 """Class names as people see them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,6 +8,11 @@ Groupings = dict[str, list[str | None]]
 """For each grouping, the group of every class, or ``None`` where it has none."""
 
 MAX_CLASSES = 50_000
+
+
+def composed(name: str) -> str:
+    """macOS writes é as two characters, and most other programs as one."""
+    return unicodedata.normalize("NFC", name)
 
 
 def distinct(names: Sequence[str]) -> list[str]:

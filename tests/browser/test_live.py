@@ -50,7 +50,7 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         with page.expect_file_chooser() as chooser:
             page.click("#upload-edit")
         chooser.value.set_files(tmp_path / "edited.png")
-        assert viewer.text("#detail", "Your edit") and page.locator(".samples.large img").count() == 2
+        assert viewer.text("#detail", "Your edit, on") and page.locator(".samples.large img").count() == 2
         page.goto("about:blank")
 
 

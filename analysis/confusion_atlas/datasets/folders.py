@@ -8,6 +8,7 @@ from PIL import Image
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList, carve_validation
 from confusion_atlas.digests import digest
 from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.names import composed
 
 EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 TRAIN_NAMES = ("train", "training")
@@ -67,7 +68,7 @@ def _images(folder: Path) -> list[Path]:
 
 
 def _class_files(split: Path) -> Files:
-    return {folder.name: _images(folder) for folder in _subfolders(split)}
+    return {composed(folder.name): _images(folder) for folder in _subfolders(split)}
 
 
 def _validation_files(split: Path) -> Files:

@@ -12,7 +12,7 @@ import pandas as pd
 from confusion_atlas.bundled import bundled
 from confusion_atlas.errors import AtlasError, listing
 from confusion_atlas.formats.sheets import read_columns, read_lines
-from confusion_atlas.names import MAX_CLASSES, Groupings, distinct
+from confusion_atlas.names import MAX_CLASSES, Groupings, composed, distinct
 
 _CLASS_COLUMN = {"class": ("class", "classname", "name", "label", "finelabel")}
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(\.0*)?", re.ASCII)
@@ -22,7 +22,7 @@ def read_classes(classes: Path | Sequence[str] | None) -> list[str] | None:
     """Names in the order of the model's outputs: a file with one on each line, or the names themselves."""
     if classes is None:
         return None
-    names = read_lines(classes) if isinstance(classes, Path) else [str(name) for name in classes]
+    names = read_lines(classes) if isinstance(classes, Path) else [composed(str(name)) for name in classes]
     if len(names) < 2:
         raise AtlasError(f"The list of classes has {len(names)} names. Give two or more, one on each line.")
     check_class_count(len(names))
@@ -47,7 +47,7 @@ def encode_labels(labels: pd.Series, classes: list[str] | None) -> tuple[np.ndar
     """Text labels as class indices, and the classes. Given ``classes``, labels are their names or indices."""
     codes, uniques = pd.factorize(labels)
     check_class_count(len(uniques))
-    found = [str(label) for label in uniques]
+    found = [composed(str(label)) for label in uniques]
     numbers = [_WHOLE_NUMBER.fullmatch(label) for label in found]
     if all(numbers) and not set(found) <= set(classes or ()):
         found = [number[1] for number in numbers if number]  # a column that passed through floats says 3.0
@@ -96,6 +96,17 @@ def read_groupings(path: Path | None, classes: list[str]) -> Groupings:
         groups = sheet[name].to_dict()
         groupings[name] = [groups.get(key) or None for key in keys]
     return groupings
+
+
+def class_notes(classes: list[str], groupings: Groupings) -> list[str]:
+    """Likely slips of the pen, which are taken as written all the same."""
+    spellings = Counter(name.casefold().rstrip(".") for name in set(classes))
+    alike = [name for name in classes if spellings[name.casefold().rstrip(".")] > 1]
+    notes = [f"These classes are spelt almost alike, and are kept apart: {listing(alike)}."] if alike else []
+    for title, groups in groupings.items():
+        if missing := [name for name, group in zip(classes, groups, strict=True) if group is None]:
+            notes.append(f"These classes have no {title} ({len(missing)}): {listing(missing)}.")
+    return notes
 
 
 def _built_in(classes: list[str]) -> Groupings:

@@ -11,7 +11,13 @@ import pandas as pd
 from confusion_atlas.digests import digest
 from confusion_atlas.errors import AtlasError, listing
 from confusion_atlas.formats import logs, matrices
-from confusion_atlas.formats.class_files import check_class_count, natural_order, read_classes, read_groupings
+from confusion_atlas.formats.class_files import (
+    check_class_count,
+    class_notes,
+    natural_order,
+    read_classes,
+    read_groupings,
+)
 from confusion_atlas.formats.imported import DEFAULT_SPLIT, Imported
 from confusion_atlas.formats.predictions import frames_of_rows, read_predictions
 from confusion_atlas.formats.sheets import SUFFIXES
@@ -57,13 +63,15 @@ def manifest_of(run: Imported, groups: Path | None, fingerprint: str) -> Manifes
     if twice := [key for key, count in Counter(frame.key for frame in run.frames).items() if count > 1]:
         raise AtlasError(f"There are two matrices for {twice[0]}. Keep one.")
     layers = sorted(dict.fromkeys(frame.key.layer for frame in run.frames), key=lambda layer: layer == OUTPUT)
+    groupings = {**run.groupings, **read_groupings(groups, run.classes)}
+    fractions = [FRACTIONS_NOTE] * any(not frame.confusions.counted for frame in run.frames)
     return Manifest(
         classes=run.classes,
-        groupings={**run.groupings, **read_groupings(groups, run.classes)},
+        groupings=groupings,
         layers=layers,
         splits=list(dict.fromkeys(frame.key.split for frame in run.frames)),
         source={"kind of input": "predictions", "dataset": fingerprint},
-        notes=run.notes + [FRACTIONS_NOTE] * any(not frame.confusions.counted for frame in run.frames),
+        notes=run.notes + class_notes(run.classes, groupings) + fractions,
     )
 
 

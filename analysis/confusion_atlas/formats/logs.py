@@ -13,7 +13,7 @@ from confusion_atlas.formats.class_files import check_class_count, natural_order
 from confusion_atlas.formats.imported import DEFAULT_SPLIT, Imported
 from confusion_atlas.formats.sheets import reading
 from confusion_atlas.frames import OUTPUT, Confusions, Frame, FrameKey
-from confusion_atlas.names import Groupings
+from confusion_atlas.names import Groupings, composed
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def _json(path: Path, expected: str) -> Iterator[Any]:
 
 def _counts(values: list[Any]) -> np.ndarray:
     counts = np.array(values, dtype=float)
-    if counts.ndim != 1 or not ((counts >= 0) & (counts < 1e15) & (counts % 1 == 0)).all():
+    if counts.ndim != 1 or not ((counts >= 0) & (counts < 1e15) & (counts == np.floor(counts))).all():
         raise ValueError("counts must be whole numbers")
     return counts.astype(np.int64)
 
@@ -83,7 +83,9 @@ def read_neo(path: Path, epoch: int) -> Imported:
             raise AtlasError(
                 f"{path.name} has several outputs for each sample. Keep one path in actual and in observed."
             )
-        actual, observed = ([paths if isinstance(paths, str) else paths[0] for paths in side] for side in sides)
+        actual, observed = (
+            [composed(paths if isinstance(paths, str) else paths[0]) for paths in side] for side in sides
+        )
         paths = sorted({*actual, *observed}, key=lambda text: natural_order(text.rsplit(":", 1)[-1] + " " + text))
         counts = _counts([record["count"] for record in records])
         parts = [text.split(":") for text in paths]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.errors import AtlasError, listing
 from confusion_atlas.formats.class_files import check_class_count, natural_order
 from confusion_atlas.formats.sheets import read_sheet, reading
 from confusion_atlas.frames import Confusions, FrameKey
@@ -88,6 +88,11 @@ def _read_grid(path: Path) -> tuple[np.ndarray, list[str] | None] | None:
     elif all(map(_is_number, header)):
         cells = np.vstack([header, cells])
     numbers = pd.Series(cells.ravel()).replace("", "0")
-    if not all(map(_is_number, numbers.unique())):
-        return None
+    if strangers := [cell for cell in numbers.unique() if not _is_number(cell)]:
+        if numbers.isin(strangers).mean() > 0.45 or len(header) < 3:
+            return None
+        raise AtlasError(
+            f"{path.name} looks like a matrix, but these cells are no numbers: {listing(map(repr, strangers), 4)}. "
+            "The first column must name the same classes as the header, with no totals, and the rest be plain digits."
+        )
     return numbers.str.replace(",", ".").astype(float).to_numpy().reshape(cells.shape), names

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.names import composed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 HEADER_SEARCH_ROWS = 50
@@ -41,7 +42,7 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_lines(path: Path) -> list[str]:
     with reading(path):
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        return [composed(line.strip()) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
 def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame | None:
@@ -84,8 +85,14 @@ def _refuse_overflow(body: pd.DataFrame, path: Path, first_row: int) -> None:
         )
 
 
+def _composed(column: pd.Series) -> pd.Series:
+    respelt = {text: composed(text) for text in column.unique() if text != composed(text)}
+    return column.replace(respelt) if respelt else column
+
+
 def _tidy(body: pd.DataFrame, header: list[str], first_row: int) -> pd.DataFrame:
-    body = pd.DataFrame({at: body.iloc[:, at].fillna("").str.strip() for at in range(len(header))})
+    body = pd.DataFrame({at: _composed(body.iloc[:, at].fillna("").str.strip()) for at in range(len(header))})
+    header = [composed(name) for name in header]
     body.index = pd.RangeIndex(first_row, first_row + len(body))
     filled = body != ""
     repeated_header = (body == header).all(axis=1) if any(map(str.isalpha, "".join(header))) else False

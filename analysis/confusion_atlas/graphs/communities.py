@@ -75,6 +75,5 @@ def _infomap(adjacency: sparse.csr_matrix) -> np.ndarray:
     search = import_extra("infomap").Infomap("--two-level --directed --silent --seed 1 --num-trials 5")
     edges = adjacency.tocoo()
     search.add_links(zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True))
-    search.run()
-    modules = search.get_modules()
+    modules = search.run().modules()
     return np.array([modules[node] for node in range(adjacency.shape[0])])

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
+from confusion_atlas.formats.class_files import class_notes
 from confusion_atlas.frames import OUTPUT, FrameKey
 from confusion_atlas.pipeline.measuring import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject
@@ -21,6 +22,7 @@ class Analysis:
 
     def __init__(self, subject: Subject, out: Path) -> None:
         self.subject, self.out = subject, out
+        self.notes = subject.data.notes + class_notes(subject.targets.classes, subject.targets.groupings)
         self.measurer = Measurer(subject)
         self.budget = self.measurer.budget()
         self.writer = RunWriter(out, self._manifest())
@@ -44,7 +46,7 @@ class Analysis:
                 "target": subject.targets.name,
                 **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
             },
-            notes=subject.data.notes,
+            notes=self.notes,
         )
 
     def _add_samples(self) -> None:

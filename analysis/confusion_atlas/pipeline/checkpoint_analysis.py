@@ -116,7 +116,7 @@ def analyze_checkpoints(
     load(model, pieces[-1], reporter)
     analysis = Analysis(subject_of(), out)
     opened()
-    for note in analysis.subject.data.notes:
+    for note in analysis.notes:
         reporter.note(note)
     run = RunFolder(out)
     work = [(piece, keys) for piece in pieces if (keys := analysis.lacking(piece.epoch, piece.checkpoint.digest, run))]
