@@ -5,6 +5,8 @@ import { BEND, headLength } from "./geometry.mjs";
 
 const MOST_EDGES = 2000;
 const MOST_NODES = 3000;
+const INSTANT_ELEMENTS = 400;
+const WAIT_MS_PER_ELEMENT = 0.7;
 
 function elementsOf({ nodes, edges }, stamp) {
   const node = ({ id, label, x, y, radius, colour, community, opacity, stability }) => ({
@@ -26,7 +28,7 @@ function elementsOf({ nodes, edges }, stamp) {
 export function lendToCytoscape(explorer, setProps) {
   const { stage } = explorer;
   const panel = byId("graph-panel");
-  let [given, stamp, wired, steering] = [null, 0, null, false];
+  let [given, stamp, wired, steering, timer] = [null, 0, null, false, null];
 
   const wire = (cy) => {
     wired = cy;
@@ -56,15 +58,23 @@ export function lendToCytoscape(explorer, setProps) {
     cy.forceRender();
   };
 
-  explorer.addEventListener("move", () => panel.dataset.resting === "false" || (panel.dataset.resting = "false"));
-  explorer.addEventListener("rest", () => {
-    const { scene } = stage;
-    if (!scene) return;
+  const give = (scene) => {
     if (given?.scene !== scene) {
       const elements = elementsOf(scene, ++stamp);
       given = { scene, size: elements.length };
       setProps("graph", { elements });
     }
     reveal(scene, given.size);
+  };
+
+  explorer.addEventListener("move", () => {
+    clearTimeout(timer);
+    if (panel.dataset.resting !== "false") panel.dataset.resting = "false";
+  });
+  explorer.addEventListener("rest", () => {
+    const { scene } = stage;
+    const size = scene && Math.min(scene.nodes.length + scene.edges.length, MOST_NODES);
+    // Cytoscape blocks the page while it takes a large graph in, so a short pause in scrubbing must not start that.
+    if (scene) timer = setTimeout(() => give(scene), Math.max(0, size - INSTANT_ELEMENTS) * WAIT_MS_PER_ELEMENT);
   });
 }

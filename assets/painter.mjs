@@ -5,7 +5,7 @@ import { fontOf } from "./labels.mjs";
 
 export const HULL_MARGIN = 21;
 export const HULL_OPACITY = 0.085;
-const DETAILED_WHILE_MOVING = 220;
+const DETAILED_WHILE_MOVING = { few: 400, ofMany: 50 };
 
 function polygon(pen, corners) {
   pen.beginPath();
@@ -22,8 +22,9 @@ export function paint(pen, scene, labels, camera, look, { scale, lent = 0, movin
     polygon(pen, hullOf(nodes, HULL_MARGIN));
     pen.fill();
   }
+  const detailed = moving && scene.edges.length > DETAILED_WHILE_MOVING.few ? DETAILED_WHILE_MOVING.ofMany : Infinity;
   for (let at = scene.edges.length - 1; at >= lent; at--) {
-    if (moving && at >= DETAILED_WHILE_MOVING) paintHairline(pen, scene.edges[at], camera.zoom * scale);
+    if (at >= detailed) paintHairline(pen, scene.edges[at], camera.zoom * scale);
     else paintArrow(pen, scene.edges[at]);
   }
   for (const node of scene.nodes) paintNode(pen, node, look, camera.zoom);

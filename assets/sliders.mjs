@@ -5,7 +5,6 @@ import { same } from "./state.mjs";
 
 const MOST_MARKS = 16;
 const LONGEST_MARK = 14;
-const CATCH_UP_MS = 90;
 
 function epochScale(epochs) {
   const every = Math.ceil(epochs.length / MOST_MARKS);
@@ -24,28 +23,56 @@ export function placeCursors(epoch) {
   for (const cursor of document.querySelectorAll(".timeline .cursor")) cursor.style.setProperty("--epoch", epoch);
 }
 
+const trackOf = (id) => byId(id.replace("slider", "track"));
+
+/** A step through Dash costs more than drawing the frame, so drags are read here and Dash is told at rest. */
+function drag(track, moved) {
+  let span = null;
+  const move = ({ clientX }) => span && moved(Math.min(Math.max((clientX - span.left) / span.width, 0), 1));
+  track.addEventListener("pointerdown", (event) => {
+    event.preventDefault();
+    span = track.querySelector(".dash-slider-root")?.getBoundingClientRect();
+    track.setPointerCapture(event.pointerId);
+    track.querySelector("[role=slider]")?.focus({ focusVisible: false });
+    move(event);
+  });
+  track.addEventListener("pointermove", move);
+  track.addEventListener("lostpointercapture", () => (span = null));
+  for (const kind of ["pointerdown", "pointermove", "pointerup", "click"]) {
+    track.addEventListener(kind, (event) => event.stopPropagation());
+  }
+}
+
 /** Returns the function that Dash calls with the sliders' values. */
 export function bindSliders(explorer, setProps) {
   const shown = { "epoch-slider": {}, "layer-slider": {} };
-  let timer = null;
   const update = (id, props) => {
     const news = Object.entries(props).filter(([name, value]) => !same(shown[id][name], value));
     if (news.length) setProps(id, Object.fromEntries(news));
     Object.assign(shown[id], props);
   };
-  const follow = () => {
+  const scales = () => {
     const { key, epochs, outline } = explorer;
-    timer = null;
-    if (!key) return;
-    const dragging = explorer.held && byId("play").getAttribute("aria-pressed") !== "true";
-    update("epoch-slider", { ...epochScale(epochs), ...(!dragging && { value: key.epoch }) });
-    update("layer-slider", { ...layerScale(outline.layers), value: outline.layers.indexOf(key.layer) });
+    return Object.entries({
+      "epoch-slider": { ...epochScale(epochs), value: key.epoch },
+      "layer-slider": { ...layerScale(outline.layers), value: outline.layers.indexOf(key.layer) },
+    });
   };
-  explorer.addEventListener("drawn", () => {
+  explorer.addEventListener("change", () => {
     placeCursors(explorer.key?.epoch);
-    timer ??= setTimeout(follow, CATCH_UP_MS);
+    for (const [id, { value, ...scale }] of explorer.key ? scales() : []) {
+      if (!same(scale.marks, shown[id].marks) || scale.max !== shown[id].max) update(id, { ...scale, value });
+      trackOf(id).style.setProperty("--at", (value - scale.min) / (scale.max - scale.min));
+    }
   });
-  explorer.addEventListener("rest", follow);
+  explorer.addEventListener("rest", () => explorer.key && scales().forEach(([id, props]) => update(id, props)));
+  for (const [id, scale] of Object.entries(shown)) {
+    drag(trackOf(id), (share) => {
+      const value = Math.round(scale.min + share * (scale.max - scale.min));
+      if (!explorer.key || scale.disabled) return;
+      explorer.go(id === "epoch-slider" ? { epoch: value } : { layer: explorer.outline.layers[value] });
+    });
+  }
 
   byId("timelines").addEventListener("click", ({ target, clientX }) => {
     const area = target.closest(".timeline")?.querySelector(".plot-area");

@@ -75,13 +75,18 @@ def steps(page: Page, rounds: int, plain: bool = False) -> dict[str, float]:
     return {"median ms": float(np.median(times)), "95th percentile ms": float(np.quantile(times, 0.95))}
 
 
+def first_graph(page: Page, url: str) -> float:
+    """The time of day at which the browser has rendered it."""
+    page.add_init_script(path=HERE / "first_graph.js")
+    page.goto(url, wait_until="commit")
+    return page.wait_for_function("window.firstGraph").json_value() / 1000
+
+
 def opened(browser: Browser, url: str) -> tuple[Viewer, float]:
     """With nothing in the browser's cache."""
     viewer = Viewer(browser.new_page(viewport=SCREEN))
-    start = time.perf_counter()
-    viewer.page.goto(url, wait_until="commit")
-    viewer.page.wait_for_selector("#graph-panel[data-frame]")
-    return viewer, time.perf_counter() - start
+    start = time.time()
+    return viewer, first_graph(viewer.page, url) - start
 
 
 def main(folder: Path, browser: Browser) -> None:
@@ -91,7 +96,7 @@ def main(folder: Path, browser: Browser) -> None:
         with serving(folder) as server:
             viewer, seconds = opened(browser, f"{server.url}?run={name}{view}")
             viewer.rest().figure(".timeline")
-            viewer.page.wait_for_timeout(4000)
+            viewer.page.wait_for_timeout(4000)  # the series is fetched ahead
             results[name] = {"first graph s": seconds, **(steps(viewer.page, 3) if name != "long" else {})}
             report(name, {**results[name], "server GB": psutil.Process(server.pid).memory_info().rss / 1e9})
             viewer.page.close()

@@ -146,4 +146,4 @@ def _slider(name: str) -> list[html.Label | html.Div]:
         allow_direct_input=False,
         included=name == "epoch",
     )
-    return [html.Label(name.capitalize()), html.Div(slider, className="track")]
+    return [html.Label(name.capitalize()), html.Div(slider, className="track", id=f"{name}-track")]

@@ -3,8 +3,6 @@
 import io
 import re
 
-import networkx as nx
-
 from confusion_atlas.frames import FrameKey
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.palette import colours_of
@@ -19,6 +17,8 @@ def xml_text(text: str) -> str:
 
 
 def graph_bytes(run: ViewedRun, key: FrameKey, suffix: str, detection: Detection = DEFAULT_DETECTION) -> bytes:
+    import networkx as nx  # slow to import, and the server should start quickly
+
     cells, view, graph = run.confusions(key), run.view(key, detection), nx.DiGraph()
     for index, (name, colour) in enumerate(zip(run.classes, colours_of(view), strict=True)):
         x, y = (float(value) for value in view.position[index] * [UNIT, -UNIT])

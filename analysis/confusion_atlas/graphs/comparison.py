@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from confusion_atlas.frames import Confusions
 from confusion_atlas.graphs.significance import false_discovery_rates
@@ -64,13 +64,13 @@ def changes(before: Sequence[Confusions], after: Sequence[Confusions], classes: 
 
 def _exact(first: np.ndarray, second: np.ndarray, of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
     """Fisher's exact test, with the smaller tail doubled."""
-    from scipy.stats import hypergeom  # slow to import
-
     tables, which = np.unique(
         np.stack([first, of_first + of_second, first + second, of_first]), axis=1, return_inverse=True
     )
     count, *margins = tables
-    return np.minimum(2 * np.minimum(hypergeom.cdf(count, *margins), hypergeom.sf(count - 1, *margins)), 1)[which]
+    return np.minimum(
+        2 * np.minimum(scipy.stats.hypergeom.cdf(count, *margins), scipy.stats.hypergeom.sf(count - 1, *margins)), 1
+    )[which]
 
 
 def _welch(first: np.ndarray, second: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -78,4 +78,4 @@ def _welch(first: np.ndarray, second: np.ndarray, samples: np.ndarray) -> np.nda
     floor = np.concatenate([first, second]).mean(0) / samples / 4
     one, other = (np.maximum(side.var(0, ddof=1), floor) / len(side) for side in (first, second))
     freedom = (one + other) ** 2 / (one**2 / (len(first) - 1) + other**2 / (len(second) - 1))
-    return 2 * special.stdtr(freedom, -np.abs(first.mean(0) - second.mean(0)) / np.sqrt(one + other))
+    return 2 * scipy.special.stdtr(freedom, -np.abs(first.mean(0) - second.mean(0)) / np.sqrt(one + other))

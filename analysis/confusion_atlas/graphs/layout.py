@@ -5,8 +5,8 @@ forces start from those and are held back, so that a class moves only as far as 
 """
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial import cKDTree
 
 STRETCH = np.array([1.45, 1.0])  # labels are wide and so are screens
 GAP = 0.55
@@ -62,7 +62,7 @@ def _springs(links: sparse.csr_matrix, disc: np.ndarray) -> sparse.csr_matrix:
 
 def _push_apart(points: np.ndarray, radii: np.ndarray) -> float:
     """Move overlapping circles apart in place, the smaller one further. Returns the worst overlap found."""
-    first, second = cKDTree(points).query_pairs(2 * radii.max(), output_type="ndarray").T
+    first, second = scipy.spatial.cKDTree(points).query_pairs(2 * radii.max(), output_type="ndarray").T
     offset = points[first] - points[second]
     distance = np.hypot(offset[:, 0], offset[:, 1]) + 1e-9
     overlap = np.maximum(radii[first] + radii[second] - distance, 0)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+import scipy
+from scipy import sparse
 
 from confusion_atlas.frames import Confusions
 from confusion_atlas.graphs.communities import find_communities
@@ -68,7 +69,7 @@ def structure_of(confusions: Confusions, observed: float) -> Structure:
             t = (observed - chance.mean) / (max(chance.spread, 1e-3) * np.sqrt(1 + 1 / done))
             if not 1.5 < t < 12:
                 break
-    return Structure(chance, float(special.stdtr(len(scores) - 1, -t)))
+    return Structure(chance, float(scipy.special.stdtr(len(scores) - 1, -t)))
 
 
 def assortativity_chances(confusions: Confusions, groupings: Groupings) -> dict[str, Chance]:

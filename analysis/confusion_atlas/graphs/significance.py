@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from confusion_atlas.frames import Confusions
 
@@ -21,7 +21,7 @@ def wilson(count: np.ndarray | float, total: np.ndarray | float) -> tuple[np.nda
 
 def at_least(count: np.ndarray, trials: np.ndarray, chance: np.ndarray | float) -> np.ndarray:
     """The binomial probability of ``count`` or more."""
-    return np.where(count > 0, special.betainc(np.maximum(count, 1), trials - count + 1, chance), 1.0)
+    return np.where(count > 0, scipy.special.betainc(np.maximum(count, 1), trials - count + 1, chance), 1.0)
 
 
 def false_discovery_rates(p: np.ndarray, tests: int) -> np.ndarray:

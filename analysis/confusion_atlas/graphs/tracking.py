@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from confusion_atlas.graphs.communities import NO_COMMUNITY
 
@@ -30,7 +30,11 @@ def identify(found: np.ndarray, references: Sequence[Reference], fresh: Iterator
     score = np.zeros((count, len(known)))
     for reference in references:
         score += reference.weight * _jaccard(found, reference.community, known)
-    ids = {row: int(known[col]) for row, col in zip(*linear_sum_assignment(-score), strict=True) if score[row, col]}
+    ids = {
+        row: int(known[col])
+        for row, col in zip(*scipy.optimize.linear_sum_assignment(-score), strict=True)
+        if score[row, col]
+    }
     renumbered = [ids[row] if row in ids else next(fresh) for row in range(count)]
     return np.array([*renumbered, NO_COMMUNITY])[found]
 

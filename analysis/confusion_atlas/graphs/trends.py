@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy import special
+import scipy
 
 from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.comparison import changes
@@ -61,7 +61,9 @@ def separability(layers: Sequence[Mapping[FrameKey, float]], samples: float, lev
         peak, last = max(accuracies, key=accuracies.__getitem__), list(accuracies)[-1]
         best, final = accuracies[peak], accuracies[last]
         noise = np.sqrt((best * (1 - best) + final * (1 - final)) / samples)
-        if best > final and special.ndtr((final - best) / max(noise, 1e-9)) <= level / (len(layers) * len(accuracies)):
+        if best > final and scipy.special.ndtr((final - best) / max(noise, 1e-9)) <= level / (
+            len(layers) * len(accuracies)
+        ):
             text = (
                 f"{last.layer} loses separability as training goes on: its probe's accuracy falls from "
                 f"{best:.1%} in epoch {peak.epoch} to {final:.1%} in epoch {last.epoch}."

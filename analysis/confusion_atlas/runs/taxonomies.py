@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from confusion_atlas.errors import AtlasError
 from confusion_atlas.runs import archives
@@ -111,7 +112,5 @@ def require_taxonomies(run: RunFolder) -> list[Taxonomy]:
 
 def difference(first: Taxonomy, second: Taxonomy, score: str) -> tuple[float, float, float]:
     """Both means over the clustering configurations, and the p of Student's t-test between them."""
-    from scipy.stats import ttest_ind  # slow to import
-
     ours, theirs = (np.array([row[score] for row in found.scores], dtype=float) for found in (first, second))
-    return float(ours.mean()), float(theirs.mean()), float(ttest_ind(ours, theirs).pvalue)
+    return float(ours.mean()), float(theirs.mean()), float(scipy.stats.ttest_ind(ours, theirs).pvalue)

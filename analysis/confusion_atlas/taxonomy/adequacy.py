@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage as agglomerate
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from confusion_atlas.taxonomy.hierarchy import Hierarchy, closure_of
 
@@ -21,7 +19,9 @@ SCORES = [f"{kind}_{score}" for kind in ("direct", "transitive") for score in ("
 
 def cluster(vectors: np.ndarray, metric: str, linkage: str) -> np.ndarray:
     """The two clusters that each step merges, numbered as SciPy does."""
-    return agglomerate(pdist(vectors.astype(float), metric), linkage)[:, :2].astype(int)
+    return scipy.cluster.hierarchy.linkage(scipy.spatial.distance.pdist(vectors.astype(float), metric), linkage)[
+        :, :2
+    ].astype(int)
 
 
 def typed_tree(merges: np.ndarray, reference: Hierarchy) -> np.ndarray:
@@ -35,7 +35,9 @@ def typed_tree(merges: np.ndarray, reference: Hierarchy) -> np.ndarray:
     f = 2 * shared[size:] / (members[size:, None] + in_type.sum(0))
     node = dict(enumerate(range(size)))
     node |= {
-        size + row: size + column for row, column in zip(*linear_sum_assignment(-f), strict=True) if f[row, column]
+        size + row: size + column
+        for row, column in zip(*scipy.optimize.linear_sum_assignment(-f), strict=True)
+        if f[row, column]
     }
 
     parent, above = np.full(len(reference.parent), DROPPED), {2 * size - 2: -1}
@@ -76,13 +78,12 @@ def with_shuffled_classes(merges: np.ndarray, random: np.random.Generator) -> np
 
 def similarity_correlation(vectors: np.ndarray, reference: Hierarchy) -> float | None:
     """Spearman's ρ between the classes' cosine similarity and their path similarity."""
-    from scipy.stats import spearmanr  # slow to import, and viewers never need it
 
     learnt, given = (
-        -pdist(vectors.astype(float), "cosine"),
-        squareform(reference.path_similarity, checks=False),
+        -scipy.spatial.distance.pdist(vectors.astype(float), "cosine"),
+        scipy.spatial.distance.squareform(reference.path_similarity, checks=False),
     )
-    return float(spearmanr(learnt, given).statistic) if np.ptp(learnt) and np.ptp(given) else None
+    return float(scipy.stats.spearmanr(learnt, given).statistic) if np.ptp(learnt) and np.ptp(given) else None
 
 
 def score_all(seeds: Sequence[np.ndarray], reference: Hierarchy) -> list[dict[str, str | float | None]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import sparse
 
 LOWEST_KEPT = 0.1
@@ -65,14 +66,12 @@ def _row_start(row: np.ndarray | int, size: int) -> np.ndarray | int:
 
 def correlate(activations: Mapping[str, np.ndarray]) -> Coactivation:
     """``activations`` are (samples, neurons) for each layer. A constant neuron correlates with none."""
-    from scipy.stats import rankdata  # slow to import, and viewers never need it
-
     layers = {name: values.shape[1] for name, values in activations.items()}
     size, done = sum(layers.values()), 0
     ranks = np.empty((size, len(next(iter(activations.values())))), np.float32)
     for values in activations.values():
         for start in range(0, values.shape[1], _BLOCK):
-            block = rankdata(np.ascontiguousarray(values[:, start : start + _BLOCK].T), axis=1)
+            block = scipy.stats.rankdata(np.ascontiguousarray(values[:, start : start + _BLOCK].T), axis=1)
             block -= block.mean(1, keepdims=True)
             ranks[done : done + len(block)] = block / np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-9)
             done += len(block)

@@ -1,5 +1,6 @@
 """The ``confusion-atlas`` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -36,6 +37,7 @@ def _about(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes millions of objects, and collecting among them takes a third of it
     try:
         app(prog_name="confusion-atlas")
     except (AtlasError, OSError) as error:
