@@ -53,7 +53,7 @@ function onKey(event, explorer, play) {
   const slider = target.closest?.("#epoch-slider, #layer-slider");
   if (event.altKey || event.ctrlKey || event.metaKey || (!slider && target.matches?.("input, select, textarea")))
     return;
-  if (key in ARROWS) explorer.step(slider ? slider.id.split("-")[0] : ARROWS[key][0], ARROWS[key][1]);
+  if (key in ARROWS) explorer.step(slider?.id === "layer-slider" ? "layer" : ARROWS[key][0], ARROWS[key][1]);
   else if (key === " " && !target.matches?.("button, summary, a")) play();
   else if (key === "Escape") explorer.go({ node: null, edge: null });
   else return;

@@ -24,7 +24,7 @@ function fieldsOf({ tab, node, edge }) {
     detail:
       node === null && edge === null
         ? ["run", "revision", "findings"]
-        : [...FRAME, "node", "edge", "alone", "only", "change", "experiment", "finished", "measured"],
+        : [...FRAME, ...DETECTION, "node", "edge", "alone", "only", "change", "experiment", "finished", "measured"],
     work: ["run", "revision", "finished"],
     sheet: ["tab", ...(TABS[tab] ?? [])],
   };

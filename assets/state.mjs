@@ -78,7 +78,7 @@ export function changed(state, change) {
   }
   const next = { ...state, ...change };
   const differs = (...fields) => fields.some((field) => !same(next[field], state[field]));
-  if (differs("method", "resolution")) Object.assign(next, { community: null, open: [] });
+  if (differs("method", "resolution")) Object.assign(next, { community: change.community ?? null, open: [] });
   if (differs("community") && next.community !== null) Object.assign(next, { only: [], alone: false });
   if (differs("only") && next.only.length) Object.assign(next, { community: null, alone: false });
   if (differs("edge")) next.experiment = null;

@@ -1,4 +1,4 @@
-"""Time and memory at the large end: python benchmarks/scale.py [import statistics taxonomy memory]
+"""Time and memory at the large end: python benchmarks/scale.py [import statistics embeddings taxonomy memory]
 
 The inputs are generated, since only their size matters.
 """
@@ -81,8 +81,27 @@ def taxonomy(folder: Path) -> Result:
     return {**result, "edges": graph.nnz // 2}
 
 
+def embeddings(folder: Path) -> Result:
+    """One epoch's taxonomies of the bundled run, whose 580 neurons are as many as a four-stage ResNet's of width 32."""
+    import shutil
+
+    from confusion_atlas.bundled import bundled
+    from confusion_atlas.reporting import Reporter
+    from confusion_atlas.runs.extraction import extract_taxonomies
+    from confusion_atlas.specs import TaxonomySpec
+
+    result: Result = {}
+    run = shutil.copytree(
+        bundled("runs", "cifar100-convnet"), folder / "run", ignore=shutil.ignore_patterns("taxonomies")
+    )
+    for embedding in ("fastrp", "node2vec"):
+        with timed(result, embedding):
+            extract_taxonomies(TaxonomySpec(out=run, embeddings=(embedding,), epochs=(12,)), Reporter())
+    return result
+
+
 def memory(folder: Path) -> Result:
-    """500,000 samples and 1,000 classes, with 4 GB of features and a budget that makes them spill."""
+    """500,000 samples and 1,000 classes, with 2 GB of features and a budget that makes them spill."""
     import torch
 
     from confusion_atlas import analyze
@@ -100,7 +119,7 @@ def memory(folder: Path) -> Result:
 
     torch.manual_seed(0)
     centres, result = torch.randn(1000, 32), {}
-    widths = (32, 512, 512, 512, 512, 1000)
+    widths = (32, 256, 256, 256, 256, 1000)
     model = torch.nn.Sequential(*(torch.nn.Linear(*pair) for pair in pairwise(widths)))
     with timed(result):
         run = analyze(
@@ -111,17 +130,15 @@ def memory(folder: Path) -> Result:
             val=Samples(50_000),
             layers=list("0123"),
             lambdas=[1],
-            memory_gb=4,
+            memory_gb=3,
         )
     return {**result, "passes": run.table("probes")["passes"].tolist()[::2]}
 
 
+PARTS = {part.__name__.rstrip("_"): part for part in (import_, statistics, embeddings, taxonomy, memory)}
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["import", "statistics", "taxonomy", "memory"]:
+    for name in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/home"
-            apart(
-                name,
-                {"import": import_, "statistics": statistics, "taxonomy": taxonomy, "memory": memory}[name],
-                Path(scratch),
-            )
+            apart(name, PARTS[name], Path(scratch))

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from confusion_atlas.jobs.queue import all_jobs
-from worlds import atlas, files_of, serving
+from worlds import atlas, files_of, serving, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -99,3 +99,16 @@ def test_a_taken_port_and_a_missing_folder_get_one_message(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Cannot listen" in atlas("serve", tmp_path, "--port", taken.getsockname()[1], fails=True).stderr
     assert "is not a folder" in atlas("serve", tmp_path / "absent", fails=True).stderr
+
+
+def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
+    with serving(run) as server:
+        news = until(lambda: answer(server.url, "/api/pulse?epoch=2&statistics=true")["statistics"])
+        assert len(news["stability"]) == 10 and [process.nice() for process in workers(own_home)] == [19]
+        assert (
+            "larger than 10 MB"
+            in answer(server.url, "/api/jobs/experiment?run=tiny", {"image": "A" * 14_000_000})["error"]
+        )
+        server.send_signal(signal.SIGINT)
+        server.wait(30)
+    until(lambda: not workers(own_home), 3)

@@ -164,8 +164,8 @@ def test_a_concept_of_each_sample_can_be_the_target(world, tmp_path):
 def test_precomputed_activations_are_probed(tmp_path):
     images, labels = fashion("train", 60)
     layers = {"noise": np.random.default_rng(0).random((600, 20)), "maps": images[..., None]}
-    for epoch in (0, 1):
-        run = from_activations(layers, np.array(CLASSES)[labels], tmp_path / "run", epoch=epoch)
+    for epoch, name in ((0, "noise"), (0, "maps"), (1, "noise"), (1, "maps")):
+        run = from_activations({name: layers[name]}, np.array(CLASSES)[labels], tmp_path / "run", epoch=epoch)
     accuracy = run.table("metrics").query("split == 'val'").groupby("layer")["accuracy"]
     assert accuracy.max()["noise"] < 0.2 < 0.65 < accuracy.min()["maps"] and list(accuracy.size()) == [2, 2]
     with pytest.raises(AtlasError, match="599 labels, but noise has 600"):

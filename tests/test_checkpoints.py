@@ -75,7 +75,17 @@ def test_weights_that_do_not_fit_are_named(tmp_path):
         read_weights(tmp_path / "a.pt", Tiny())
 
 
-@pytest.mark.parametrize("pattern", ["epoch_{}.pth", "epoch={0}-step={0}00.ckpt", "checkpoint-{}.pt", "resnet50_{}.pt"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "epoch_{}.pth",
+        "epoch={0}-step={0}00.ckpt",
+        "checkpoint-{}.pt",
+        "resnet50_{}.pt",
+        "resnet18_epoch_{}.pth",
+        "cifar10_{}epochs.pt",
+    ],
+)
 def test_checkpoints_come_in_numeric_order_with_gaps_and_without_copies(pattern, tmp_path):
     for epoch in (10, 2, 3):
         torch.save(Tiny().state_dict(), tmp_path / pattern.format(epoch))
@@ -104,3 +114,15 @@ def test_a_truncated_and_a_diverged_checkpoint_are_named_and_the_rest_analysed(w
     cut_short, diverged = world.analyze(tmp_path / "run", checkpoints=checkpoints).problems
     assert "epoch_2.pth cannot be read" in cut_short and "epoch_4.pth" in diverged and "NaN" in diverged
     assert set(open_run(tmp_path / "run").table("probes")["epoch"]) == {1, 3}
+
+
+def test_folders_saved_by_transformers_load_in_order(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.DistilBertConfig(vocab_size=30, dim=8, n_layers=2, n_heads=2, hidden_dim=8)
+    saved = {step: transformers.DistilBertForSequenceClassification(config) for step in (500, 1000)}
+    for step, model in saved.items():
+        model.save_pretrained(tmp_path / f"checkpoint-{step}")
+    fresh = transformers.DistilBertForSequenceClassification(config)
+    files = find_checkpoints(tmp_path, fresh).files
+    assert list(files) == [500, 1000]
+    torch.testing.assert_close(dict(read_weights(files[500], fresh).state), dict(saved[500].state_dict()))

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.datasets.images import prepare_images
+from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.splits import hold_out
 from confusion_atlas.preprocessing import Preprocessing
@@ -59,11 +60,21 @@ def test_litter_is_ignored_odd_images_are_converted_and_a_broken_one_is_named(da
     for name in (".DS_Store", "Thumbs.db", "._train0000.png", "broken.png"):
         (first / name).write_bytes(b"no image")
     Image.new("RGBA", (60, 45), (200, 200, 200, 255)).save(first / "zz.PNG")
-    prepared = prepare_images(find_images(str(data)), Preprocessing(channels=1, mean=(0,), std=(1,)))
+    prepared = prepare_images(find_images(str(data)), Preprocessing((28, 28), 1, mean=(0,), std=(1,)))
     assert prepared.classes == CLASSES and len(prepared.train.ids) == 401
     assert prepared.notes == [f"Unreadable images were left out (1): train/{CLASSES[0]}/broken.png."]
     odd = prepared.train.inputs(np.array([prepared.train.ids.index(f"train/{CLASSES[0]}/zz.PNG")]), torch.device("cpu"))
     torch.testing.assert_close(odd, torch.full((1, 1, 28, 28), 200 / 255))
+
+
+def test_one_mean_serves_three_channels(data):
+    settled = prepare_images(find_images(str(data)), Preprocessing(channels=3, mean=(0.5,))).val.preprocessing
+    assert settled.mean == (0.5,) * 3 and len(settled.std) == 3
+
+
+def test_an_image_folder_dataset_s_ids_hold_no_path_of_this_machine(world):
+    dataset = torchvision.datasets.ImageFolder(world.data / "val", torchvision.transforms.ToTensor())
+    assert prepare_loaders(dataset, dataset, Tiny(), None, None).val.ids[0] == f"val/{CLASSES[0]}/test0000.png"
 
 
 def test_images_are_decoded_once(data, monkeypatch):
@@ -131,6 +142,7 @@ def test_torchvision_s_cifar_files(name, tmp_path, monkeypatch):
         content = {"data": pixels, "labels": [1, 0], dataset.meta["key"]: ["cat", "dog"]}
         (tmp_path / dataset.base_folder / file).write_bytes(pickle.dumps(content))
     found = find_images(f"{name}:{tmp_path}")
+    assert list(find_images(f"{name}:{tmp_path}", ["dog", "cat"]).val.labels) == [0, 1]
     assert found.classes == ["cat", "dog"] and list(found.val.labels) == [1, 0]
     assert np.array_equal(found.val.open(1), pixels[1].reshape(3, 32, 32).transpose(1, 2, 0))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
 from confusion_atlas.formats.importing import import_files
 from confusion_atlas.runs.folder import RunFolder
 from worlds import files_of
@@ -193,3 +193,11 @@ def test_importing_exporting_serving_and_help_never_load_torch(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
     assert len(RunFolder(tmp_path / "run").records) == 1
+
+
+def test_integers_index_numbered_classes_in_text_order_and_a_replaced_epoch_warns(tmp_path):
+    classes = sorted(map(str, range(11)))
+    run = from_predictions([2], [3], tmp_path / "run", classes=classes)
+    assert run.table("confusions")[["true", "predicted"]].values.tolist() == [["10", "2"]]
+    with pytest.warns(AtlasWarning, match="held other predictions"):
+        from_predictions([2], [2], tmp_path / "run")

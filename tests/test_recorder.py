@@ -56,7 +56,8 @@ def test_training_is_bit_identical_with_and_without_it(tmp_path):
 def test_a_resumed_training_replaces_the_epoch_that_it_repeats(tmp_path):
     model = train(lambda model, loader: Recorder(model, loader, out=tmp_path / "run"))
     before = RunFolder(tmp_path / "run").headers
-    assert Recorder(model, Augmented(), out=tmp_path / "run")(1)
+    with pytest.warns(AtlasWarning, match="the epochs 2 are still those of the earlier training"):
+        assert Recorder(model, Augmented(), out=tmp_path / "run")(1)
     after = RunFolder(tmp_path / "run").headers
     assert after[1].checkpoint.digest == before[2].checkpoint.digest and after[0] == before[0]
 

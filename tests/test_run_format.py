@@ -112,6 +112,12 @@ def test_a_file_over_the_limit_is_refused_before_it_is_read(tmp_path):
     pd.DataFrame({"true": np.zeros(20_000_001, np.int8), "predicted": np.int8(0)}).to_parquet(tmp_path / "long.parquet")
     with pytest.raises(AtlasError, match="20,000,001 rows, and the limit"):
         import_files([tmp_path / "long.parquet"], tmp_path / "run")
+    (tmp_path / "long.csv").write_bytes(b"true,pred\n" + b"1,2\n" * 20_000_001)
+    with pytest.raises(AtlasError, match="20,000,001 rows, and the limit"):
+        import_files([tmp_path / "long.csv"], tmp_path / "run")
+    (tmp_path / "ids.csv").write_text("true,pred\n" + "".join(f"image_number_{at:020},cat\n" for at in range(10**6)))
+    with pytest.raises(AtlasError, match="at least 100,001 classes"):
+        import_files([tmp_path / "ids.csv"], tmp_path / "run")
 
 
 def test_the_public_names_are_these():

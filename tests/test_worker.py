@@ -9,7 +9,6 @@ import subprocess
 import time
 
 import numpy as np
-import psutil
 import pytest
 import torch
 
@@ -17,21 +16,10 @@ from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.jobs import client, queue
 from confusion_atlas.jobs.workers import ensure_workers
 from confusion_atlas.runs.folder import RunFolder, is_run
-from worlds import ATLAS, NORMALISATION, ROOT, TINY, atlas, files_of, until
+from worlds import ATLAS, NORMALISATION, ROOT, TINY, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 MISBEHAVING = ROOT / "tests" / "misbehaving_nets.py"
-
-
-def workers(home):
-    def is_ours(process):
-        try:
-            ours = process.environ().get("CONFUSION_ATLAS_HOME") == str(home)
-            return ours and any(part.startswith("confusion_atlas.jobs.") for part in process.cmdline())
-        except psutil.Error:
-            return False
-
-    return list(filter(is_ours, psutil.process_iter()))
 
 
 def epochs_of(out):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from confusion_atlas.bundled import bundled
@@ -152,3 +153,14 @@ def noise(seed, accuracy, classes=100, each=100):
 
 def cells(matrix):
     return Confusions.of_matrix(np.array(matrix))
+
+
+def workers(home):
+    def is_ours(process):
+        try:
+            ours = process.environ().get("CONFUSION_ATLAS_HOME") == str(home)
+            return ours and any(part.startswith("confusion_atlas.jobs.") for part in process.cmdline())
+        except psutil.Error:
+            return False
+
+    return list(filter(is_ours, psutil.process_iter()))

@@ -83,9 +83,7 @@ class Recorder:
                 self._measure(epoch) if self._spec is None else self._hand_over(epoch, self._spec)
         except Exception as error:
             cause = str(error) if isinstance(error, AtlasError) else f"{type(error).__name__}: {error}"
-            with warnings.catch_warnings():
-                warnings.simplefilter("always")  # even where warnings are errors, the training must go on
-                warnings.warn(f"Epoch {epoch} was not recorded. {cause}", AtlasWarning, stacklevel=2)
+            _warn(f"Epoch {epoch} was not recorded. {cause}")
             return False
         self._last = epoch
         return True
@@ -94,7 +92,13 @@ class Recorder:
         if self._analysis is None:
             self._analysis = Analysis(prepare(self._model, self._data, self._val, self._options, Reporter()), self._out)
         weights = weights_digest(self._model.module.state_dict())
-        if wanted := self._analysis.lacking(epoch, weights, RunFolder(self._out)):
+        run = RunFolder(self._out)
+        held = run.headers[epoch].checkpoint if epoch in run.headers else None
+        if held is not None and held.origin != ORIGIN and held.digest != weights:
+            raise AtlasError(f"The run {self._out} has that epoch from a folder of checkpoints. Choose another out.")
+        if self._last is None and (warning := self._analysis.left_behind({epoch: weights}, run)):
+            _warn(warning)
+        if wanted := self._analysis.lacking(epoch, weights, run):
             checkpoint = Checkpoint(name=f"epoch {epoch}", digest=weights, origin=ORIGIN)
             self._analysis.store(epoch, checkpoint, self._analysis.measurer.measure(wanted))
 
@@ -109,3 +113,9 @@ def _writes() -> bool:
     """Under DistributedDataParallel, only the first rank does."""
     distributed = torch.distributed
     return not (distributed.is_available() and distributed.is_initialized()) or distributed.get_rank() == 0
+
+
+def _warn(text: str) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")  # even where warnings are errors, the training must go on
+        warnings.warn(text, AtlasWarning, stacklevel=3)

@@ -1,5 +1,6 @@
 """Running the dashboard on waitress."""
 
+import gc
 import logging
 import os
 import secrets
@@ -60,6 +61,7 @@ def serve_library(
         connection_limit=400,
         max_request_body_size=MOST_REQUEST_BYTES,
     )
+    gc.set_threshold(2000)  # the command line collects seldom, to start quickly; a server runs for days
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"Confusion Atlas is at {address} (Ctrl-C stops it)", flush=True)
     if browser:

@@ -1,14 +1,23 @@
 """The graph: scrubbing, pruning, filtering and what is drawn."""
 
 import itertools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
+from confusion_atlas import from_predictions
 from confusion_atlas.bundled import bundled
+from confusion_atlas.formats import payloads
+from confusion_atlas.formats.importing import import_files
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.significance import edge_tests
 from confusion_atlas.runs.viewing import ViewedRun
+from worlds import serving
 
 RUN = ViewedRun(bundled("runs", "cifar100-convnet"))
 LAST = RUN.find()
@@ -185,3 +194,51 @@ def test_awkward_frames(viewer, served):
         viewer.click(f"#tab-{tab}").figure()
     assert viewer.page.locator('img[src="x"]').count() == 0
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 1366
+
+
+def test_shift_click_picks_and_zooming_in_shows_more_labels(cifar):
+    def labelled_share():
+        return cifar.page.evaluate(
+            """(({labels, scene, camera: {zoom, x, y}, width, height}) => labels.length / scene.nodes.filter((node) =>
+            Math.abs(node.x * zoom + x - width / 2) < width / 2 && Math.abs(node.y * zoom + y - height / 2) < height / 2
+            ).length)(atlas.stage)"""
+        )
+
+    before = labelled_share()
+    cifar.page.locator("#stage canvas").hover()
+    cifar.page.mouse.wheel(0, -400)
+    cifar.page.wait_for_function("atlas.state.camera")
+    assert cifar.rest() and labelled_share() > max(before, 0.9)
+    cifar.click("[data-do=fit]").click_on("3").click_on("7", modifiers=["Shift"])
+    assert set(cifar.nodes()) == {RUN.labels[3], RUN.labels[7], "hidden classes"}
+
+
+def test_25_000_classes_open_as_supernodes(viewer, tmp_path, own_home):
+    random, true = np.random.default_rng(0), np.repeat(np.arange(25_000), 4)
+    from_predictions(true, true // 500 * 500 + random.integers(0, 500, len(true)), tmp_path / "run")
+    with serving(tmp_path / "run") as server:
+        assert len(viewer.open(server.url).nodes()) == 50
+        assert len(viewer.click_on(next(iter(viewer.nodes().values()))["id"]).nodes()) == 549
+        viewer.page.goto("about:blank")
+
+
+def test_supernodes_conserve_counts_and_pruning_changes_no_frame(cifar):
+    @settings(derandomize=True, deadline=None, database=None, max_examples=20)
+    @given(arrays(np.int64, (6, 6), elements=st.integers(0, 5), fill=st.nothing()), st.integers(1, 3))
+    def holds(matrix, top):
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(f"{folder}/m.npy", matrix + np.eye(6, dtype=int))
+            run = ViewedRun(*import_files([Path(folder, "m.npy")], Path(folder, "run")))
+            outline, frame = payloads.outline(run), payloads.frame(run, run.find())
+        total, after = cifar.page.evaluate(
+            """async ([outline, frame, top]) => {
+              const { buildScene } = await import("./assets/scene.mjs");
+              const state = { ...atlas.state, top, collapsed: true };
+              const { nodes, counts } = buildScene(outline, frame, null, state, "light");
+              return [nodes.reduce((sum, node) => sum + node.inner, counts.errors), frame];
+            }""",
+            [outline, frame, top],
+        )
+        assert total == matrix.sum() - matrix.trace() and after == frame
+
+    holds()

@@ -1,12 +1,13 @@
 """A list of labelled images that have not been decoded yet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image
 
 from confusion_atlas.datasets.splits import hold_out
+from confusion_atlas.errors import AtlasError, listing
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Catalogue:
     train: ImageList
     val: ImageList
     notes: list[str] = field(default_factory=list)
+
+    def reordered(self, classes: list[str]) -> "Catalogue":
+        if strangers := [name for name in self.classes if name not in classes]:
+            raise AtlasError(f"The list of classes lacks the dataset's {listing(strangers)}. Spell them as it does.")
+        index = np.array([classes.index(name) for name in self.classes])
+        train, val = (replace(part, labels=index[part.labels]) for part in (self.train, self.val))
+        return Catalogue(classes, train, val, self.notes)
 
 
 CARVED_NOTE = (

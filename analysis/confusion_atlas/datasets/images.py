@@ -81,7 +81,7 @@ def prepare_images(
 ) -> Data:
     """Decode both splits. What ``wanted`` leaves open is taken from the training images."""
     train, val = (part.take(at_most(part.labels, max_samples)) for part in (catalogue.train, catalogue.val))
-    settled = _settle_shape(train, wanted)
+    settled, notes = _settle_shape(train, wanted)
     share = len(train.ids) / (len(train.ids) + len(val.ids))
     train_pixels, train_rows = _decoded(train, settled, lambda done: progress(done * share))
     val_pixels, val_rows = _decoded(val, settled, lambda done: progress(share + done * (1 - share)))
@@ -92,14 +92,14 @@ def prepare_images(
         kept = images.take(rows)
         splits.append(ImageSamples(kept.ids, kept.labels, pixels, rows, settled))
         unreadable += sorted(set(images.ids) - set(kept.ids))
-    notes = list(catalogue.notes)
+    notes += catalogue.notes
     if unreadable:
         notes.append(f"Unreadable images were left out ({len(unreadable)}): {listing(unreadable)}.")
     fingerprint = digest(train.content, val.content, splits[0].ids, splits[1].ids)
     return Data(catalogue.classes, splits[0], splits[1], fingerprint, asdict(settled), notes)
 
 
-def _settle_shape(images: ImageList, wanted: Preprocessing) -> Preprocessing:
+def _settle_shape(images: ImageList, wanted: Preprocessing) -> tuple[Preprocessing, list[str]]:
     sizes: Counter[tuple[int, int]] = Counter()
     grey = True
     for row in np.linspace(0, len(images.ids) - 1, 64).astype(int):
@@ -114,7 +114,9 @@ def _settle_shape(images: ImageList, wanted: Preprocessing) -> Preprocessing:
             f"The images come in many sizes ({listing((f'{w}×{h}' for h, w in sizes), 3)}). "
             "Give the size that the model was trained on, as in --image-size 224."
         )
-    return replace(wanted, size=wanted.size or usual, channels=wanted.channels or (1 if grey else 3))
+    note = f"The images differ in size, and were fitted to the commonest, {usual[1]}×{usual[0]}. See --image-size."
+    settled = replace(wanted, size=wanted.size or usual, channels=wanted.channels or (1 if grey else 3))
+    return settled, [note] * (wanted.size is None and len(sizes) > 1)
 
 
 def _settle_statistics(pixels: np.ndarray, rows: np.ndarray, wanted: Preprocessing) -> Preprocessing:
@@ -123,13 +125,15 @@ def _settle_statistics(pixels: np.ndarray, rows: np.ndarray, wanted: Preprocessi
         step = max(1, len(rows) * pixels[0].size // 20_000_000)
         sample = torch.from_numpy(pixels[rows[::step]]).reshape(-1, channels).T.float() / 255
         mean, std = (tuple(round(float(v), 4) for v in s) for s in (sample.mean(1), sample.std(1).clamp(1e-3)))
-        return replace(wanted, mean=wanted.mean or mean, std=wanted.std or std)
-    if not {len(wanted.mean), len(wanted.std)} <= {1, channels} or len(wanted.mean) != len(wanted.std):
+        wanted = replace(wanted, mean=wanted.mean or mean, std=wanted.std or std)
+    assert wanted.mean is not None and wanted.std is not None
+    if not {len(wanted.mean), len(wanted.std)} <= {1, channels}:
         raise AtlasError(
             f"--mean has {len(wanted.mean)} values and --std has {len(wanted.std)}, but the model reads "
             f"{channels}-channel images. Give one value for each channel."
         )
-    return wanted
+    mean, std = (values * (channels // len(values)) for values in (wanted.mean, wanted.std))
+    return replace(wanted, mean=mean, std=std)
 
 
 def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:

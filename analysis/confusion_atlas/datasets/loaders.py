@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -160,12 +161,18 @@ def _read(source: object, split: str, model: nn.Module, most: int | None) -> tup
     def again() -> Iterator[Inputs]:
         return (_unpack(batch, model)[0] for batch in loader)
 
-    files = getattr(loader.dataset, "imgs", None)
-    ids = [str(files[at][0]) if files else f"{split}/{at}" for at in indices or range(count)]
+    ids = [_sample_id(loader.dataset, split, at) for at in indices or range(count)]
     samples = BatchedSamples(ids, np.concatenate(labels), stored.__iter__ if stored else again, np.ones(count, bool))
     # Augmented inputs differ from one reading to the next, and then cannot identify the data.
     looks = {digest(_main(next(again())).cpu().float().numpy()) for _ in range(2 if indices else 0)}
     return samples, looks.pop() if len(looks) == 1 else ""
+
+
+def _sample_id(dataset: Any, split: str, index: int) -> str:
+    """An ImageFolder's file, from the split's folder on: a run is shared, and holds no path of this machine."""
+    if not any(kind.__name__ == "DatasetFolder" for kind in type(dataset).__mro__):
+        return f"{split}/{index}"
+    return "/".join(Path(dataset.samples[index][0]).parts[-3:])
 
 
 def _unpack(batch: Any, model: nn.Module) -> tuple[Inputs, np.ndarray]:

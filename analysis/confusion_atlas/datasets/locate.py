@@ -14,6 +14,7 @@ def find_images(data: str, classes: list[str] | None = None) -> Catalogue:
     if Path(data).is_dir():
         return read_folder(Path(data), classes)
     if data in NAMES or name in TORCHVISION:
-        return read_named(name, Path(root).expanduser() if root else None)
+        found = read_named(name, Path(root).expanduser() if root else None)
+        return found.reordered(classes) if classes else found
     problem = "is a file, not a folder of images" if Path(data).exists() else "does not exist"
     raise AtlasError(f"The dataset {data} {problem}. Give a folder of images or one of: {listing(NAMES)}.")

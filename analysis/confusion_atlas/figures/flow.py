@@ -43,7 +43,9 @@ def flow(
             labels.append(clipped(name) if column == len(keys) - 1 else "")
             tips.append(text(name))
             colours.append(COMMUNITIES[theme][shown[id_].colour] if id_ in shown else NO_COMMUNITY)
-            links.append(go_to(own, community=id_ if id_ in shown else None, tab="graph"))
+            links.append(
+                go_to(own, community=id_ if id_ in shown else None, tab="graph", method="louvain", resolution=1)
+            )
     bands = [
         (
             index[column, was],

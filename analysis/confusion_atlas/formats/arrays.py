@@ -41,7 +41,12 @@ def encode_arrays(
         )
     if classes is None and np.ndim(predicted) == 2 and np.shape(predicted)[1] > 1:
         classes = [str(index) for index in range(np.shape(predicted)[1])]
-    codes, classes = encode_labels(pd.concat(parts, ignore_index=True), classes)
+    labels = pd.concat(parts, ignore_index=True)
+    numbered = [str(index) for index in range(len(classes or ()))]
+    # Class folders called 0, 1, 10, 2 are in text order, and an array of integers holds indices into that order.
+    as_indices = labels.dtype.kind in "iu" and classes is not None and sorted(classes) == sorted(numbered)
+    codes, found = encode_labels(labels, numbered if as_indices else classes)
+    classes = classes or found
     return codes[:size], None if predicted is None else codes[size:], classes
 
 

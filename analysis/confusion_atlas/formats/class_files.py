@@ -32,7 +32,7 @@ def read_classes(classes: Path | Sequence[str] | None) -> list[str] | None:
 def check_class_count(count: int) -> None:
     if count > MAX_CLASSES:
         raise AtlasError(
-            f"There are {count:,} classes, and the limit is {MAX_CLASSES:,}. "
+            f"There are at least {count:,} classes, and the limit is {MAX_CLASSES:,}. "
             "Check that the labels are classes, and not scores or ids."
         )
 

@@ -159,9 +159,11 @@ def _of_matrices(found: Mapping[FrameKey, Matrix], classes: list[str] | None, tr
 
 def _renamed(run: Imported, classes: list[str] | None) -> Imported:
     """Name numbered classes from the user's list. Classes that have names of their own keep them."""
-    if classes is None or set(run.classes) <= set(classes):
+    if classes is None:
         return run
     if run.classes != [str(at) for at in range(len(classes))]:
+        if set(run.classes) <= set(classes):
+            return run
         raise AtlasError(
             f"The list has {len(classes)} classes ({listing(classes, 3)}), but the input has {len(run.classes)} "
             f"({listing(run.classes, 3)}). Give one name for each numbered class, or leave --classes out."

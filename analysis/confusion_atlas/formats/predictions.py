@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.errors import AtlasError, listing
-from confusion_atlas.formats.class_files import encode_labels, natural_order
+from confusion_atlas.formats.class_files import check_class_count, encode_labels, natural_order
 from confusion_atlas.formats.imported import DEFAULT_SPLIT, Imported
 from confusion_atlas.formats.sheets import read_columns
 from confusion_atlas.frames import OUTPUT, Confusions, Frame, FrameKey
+from confusion_atlas.names import MAX_CLASSES
 from confusion_atlas.runs.samples import sample_table
 
 _TRUE = ("true", "actual", "target", "groundtruth", "gold", "truth")
@@ -39,13 +40,19 @@ COLUMNS = {
     "confidence": ("confidence",),
     "rater": ("rater",),
 }
+LARGE_BYTES = 25_000_000
 _KEYS = ["epoch", "layer", "lambda", "split", "seed"]
 _MOST = {"count": 1e15, "epoch": 1e15, "seed": 1e15, "lambda": 1, "confidence": 1}
 
 
 def read_predictions(path: Path, epoch: int) -> pd.DataFrame | None:
     """The file's rows with every key column filled in, or ``None`` if it has no such header."""
-    sheet = read_columns(path, COLUMNS, ["true", "predicted"])
+    required = ["true", "predicted"]
+    # A column of ids or scores in the place of labels shows early, and is refused before a large file is read.
+    large = path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file() and path.stat().st_size > LARGE_BYTES
+    if large and (start := read_columns(path, COLUMNS, required, 2 * MAX_CLASSES)) is not None:
+        check_class_count(len({*start["true"], *start["predicted"]}))
+    sheet = read_columns(path, COLUMNS, required)
     if sheet is None:
         return None
     rows = sheet[[name for name in COLUMNS if name in sheet]].copy()

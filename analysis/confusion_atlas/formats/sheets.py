@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -45,12 +46,14 @@ def read_lines(path: Path) -> list[str]:
         return [composed(line.strip()) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame | None:
-    """The rows below the first one that ``is_header``, indexed by their row number. Blank rows are dropped."""
+def read_sheet(path: Path, is_header: Callable[[list[str]], bool], rows: int | None = None) -> pd.DataFrame | None:
+    """The rows below the first one that ``is_header``, indexed by their row number. Blank rows are dropped.
+
+    Of a text file, at most ``rows`` are read.
+    """
     with reading(path):
         if path.suffix.lower() == ".parquet":
-            if (rows := pq.read_metadata(path).num_rows) > MOST_ROWS:
-                raise AtlasError(f"{path.name} has {rows:,} rows, and the limit is {MOST_ROWS:,}. {_SHORTEN}")
+            _check_length(path, pq.read_metadata(path).num_rows)
             body = pd.read_parquet(path).reset_index(drop=True).astype("string").fillna("")
             header = [str(name) for name in body.columns]
             return _tidy(body, header, 1) if is_header(header) else None
@@ -60,6 +63,8 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
                     if is_header(header := [cell.strip() for cell in cells]):
                         return _tidy(grid.iloc[number + 1 :], header, number + 2)
             return None
+        with path.open("rb") as raw:
+            _check_length(path, sum(block.count(b"\n") for block in iter(lambda: raw.read(2**22), b"")) - 1)
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(itertools.islice(iter(file.readline, ""), HEADER_SEARCH_ROWS)):
                 separator = max(",;\t|", key=line.count)
@@ -70,14 +75,22 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
                     # One spare column shows the rows that have more cells than the header.
                     names = range(len(header) + 1)
                     options = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-                    body = pd.read_csv(file, sep=separator, header=None, names=names, dtype=str, **options)
+                    body = pd.read_csv(
+                        file, sep=separator, header=None, names=names, dtype=object, nrows=rows, **options
+                    )
                     _refuse_overflow(body, path, number + 2)
                     return _tidy(body.iloc[:, :-1], header, number + 2)
     return None
 
 
+def _check_length(path: Path, rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise AtlasError(f"{path.name} has {rows:,} rows, and the limit is {MOST_ROWS:,}. {_SHORTEN}")
+
+
 def _refuse_overflow(body: pd.DataFrame, path: Path, first_row: int) -> None:
-    spare = (body.iloc[:, -1].fillna("").str.strip() != "").to_numpy()
+    last = body.iloc[:, -1]
+    spare = last.isin([text for text in last.dropna().unique() if text.strip()]).to_numpy()
     if spare.any() or not isinstance(body.index, pd.RangeIndex):
         raise AtlasError(
             f"Row {first_row + spare.argmax()} of {path.name} has more cells than the header. "
@@ -85,35 +98,35 @@ def _refuse_overflow(body: pd.DataFrame, path: Path, first_row: int) -> None:
         )
 
 
-def _composed(column: pd.Series) -> pd.Series:
-    respelt = {text: composed(text) for text in column.unique() if text != composed(text)}
-    return column.replace(respelt) if respelt else column
-
-
 def _tidy(body: pd.DataFrame, header: list[str], first_row: int) -> pd.DataFrame:
-    body = pd.DataFrame({at: _composed(body.iloc[:, at].fillna("").str.strip()) for at in range(len(header))})
-    header = [composed(name) for name in header]
-    body.index = pd.RangeIndex(first_row, first_row + len(body))
-    filled = body != ""
-    repeated_header = (body == header).all(axis=1) if any(map(str.isalpha, "".join(header))) else False
-    kept = [at for at, name in enumerate(header) if name or filled[at].any()]
-    return body.loc[filled.any(axis=1) & ~pd.Series(repeated_header, body.index), kept].set_axis(
-        [header[at] for at in kept], axis=1
-    )
+    """Without blank rows, repeats of the header, and columns that have neither a name nor a value."""
+    columns, filled = {}, np.zeros(len(body), bool)
+    repeats = np.full(len(body), any(map(str.isalpha, "".join(header))))
+    for at, name in enumerate(header := [composed(name) for name in header]):
+        # A column of labels has few distinct values, so each of those is cleaned only once.
+        codes, texts = pd.factorize(body.iloc[:, at])
+        cleaned = pd.array([*(composed(text.strip()) for text in texts), ""], dtype="string")
+        own = (cleaned != "").to_numpy(bool)[codes]
+        filled |= own
+        repeats &= (cleaned == name).to_numpy(bool)[codes]
+        if name or own.any():
+            columns[at] = cleaned.take(codes)
+    sheet = pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)))
+    return sheet[filled & ~repeats].set_axis([header[at] for at in columns], axis=1)
 
 
 def heading(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def read_columns(path: Path, aliases: Aliases, required: Sequence[str]) -> pd.DataFrame | None:
+def read_columns(path: Path, aliases: Aliases, required: Sequence[str], rows: int | None = None) -> pd.DataFrame | None:
     """A sheet with the ``required`` columns, with every known column renamed to its key in ``aliases``."""
 
     def is_header(cells: list[str]) -> bool:
         headings = set(map(heading, cells))
         return all(headings & set(aliases[name]) for name in required) and sum(map(bool, cells)) >= 2
 
-    sheet = read_sheet(path, is_header)
+    sheet = read_sheet(path, is_header, rows)
     if sheet is None:
         return None
     renames: dict[str, str] = {}

@@ -15,7 +15,7 @@ from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, w
 SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")
 _NOT_WEIGHTS = re.compile(r"^\.|^(optimi[sz]er|optim|scheduler|scaler|rng_state)(?![a-z])", re.IGNORECASE)
 _COPY = re.compile(r"(?<![a-z])(best|last|latest|final)(?![a-z])", re.IGNORECASE)
-_EPOCH = re.compile(r"(?<![a-z])ep(?:och)?[ _=-]?(\d+)|(\d+)[_-]?epochs?", re.IGNORECASE)
+_EPOCH = re.compile(r"(?<![a-z])ep(?:och)?[ _=-]?(\d+)|(\d+)[_-]?epochs?(?![s _=-]?\d)", re.IGNORECASE)
 _STEP = re.compile(r"(?:step|iter|iteration)[ _=-]?(\d+)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\d.])(\d+)(?![\d.])")
 

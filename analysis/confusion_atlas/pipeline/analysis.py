@@ -1,9 +1,11 @@
 """Filling a run with what it still lacks. Resuming, extending and recording are all this."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from confusion_atlas.errors import listing
 from confusion_atlas.formats.class_files import class_notes
 from confusion_atlas.frames import OUTPUT, FrameKey
 from confusion_atlas.pipeline.measuring import Measurement, Measurer
@@ -75,6 +77,17 @@ class Analysis:
         if measurement.coactivation is not None:
             self.writer.add_coactivation(epoch, checkpoint, measurement.coactivation)
         self.writer.add_epoch(epoch, measurement.frames, checkpoint)
+
+    def left_behind(self, weights: Mapping[int, str], run: RunFolder) -> str | None:
+        """A warning, where these epochs' weights replace others and later epochs of that training remain."""
+        held = {epoch: header.checkpoint.digest for epoch, header in run.headers.items() if header.checkpoint}
+        replaced = [epoch for epoch, digest in weights.items() if held.get(epoch, digest) != digest]
+        if stale := [epoch for epoch in held if replaced and epoch > min(replaced) and epoch not in weights]:
+            return (
+                f"Epoch {min(replaced)} of {self.out} gets new weights, but the epochs {listing(stale)} are still "
+                "those of the earlier training. If this is a new training and not a resumed one, give it its own run."
+            )
+        return None
 
     def suspicion(self) -> str | None:
         """A warning, where the last checkpoint does hardly better than guessing."""

@@ -13,12 +13,13 @@ from confusion_atlas.runs.samples import write_thumbnails
 
 
 def attach_images(path: Path, data: str) -> int:
-    """Samples are matched by id, or by class and file name. Returns how many were."""
+    """Samples are matched by id, or by class and file name where that is unique. Returns how many were."""
     run, catalogue = RunFolder(path), find_images(data)
-    places: dict[object, tuple[ImageList, int]] = {}
+    places: dict[object, tuple[ImageList, int] | None] = {}
     for images in (catalogue.train, catalogue.val):
         for row, (id_, label) in enumerate(zip(images.ids, images.labels, strict=True)):
-            places[id_] = places[catalogue.classes[label], PurePosixPath(id_).name] = images, row
+            loose = catalogue.classes[label], PurePosixPath(id_).name
+            places[id_], places[loose] = (images, row), None if loose in places else (images, row)
     found, examples = {}, []
     for split in run.manifest.splits:
         samples = run.samples(split)
@@ -29,7 +30,7 @@ def attach_images(path: Path, data: str) -> int:
             )
             examples += ids[:2]
             matches = (
-                places.get((name, PurePosixPath(id_).name)) or places.get(id_)
+                places.get(id_) or places.get((name, PurePosixPath(id_).name))
                 for id_, name in zip(ids, names, strict=True)
             )
             found[split] = [_thumbnail(*place) if place else None for place in matches]

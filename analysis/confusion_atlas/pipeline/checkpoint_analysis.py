@@ -120,6 +120,8 @@ def analyze_checkpoints(
         reporter.note(note)
     run = RunFolder(out)
     work = [(piece, keys) for piece in pieces if (keys := analysis.lacking(piece.epoch, piece.checkpoint.digest, run))]
+    if warning := analysis.left_behind({piece.epoch: piece.checkpoint.digest for piece in pieces}, run):
+        reporter.problem(warning)
     if work and remote is None:
         reporter.note(_estimate(analysis, len(work)))
 

@@ -54,7 +54,7 @@ def choose_targets(
     of_output: np.ndarray | None = np.arange(len(classes))
     if target in groupings:
         of_output, classes = encode_labels(pd.Series([group or NO_GROUP for group in groupings[target]]), None)
-        labels, groupings = of_output[labels], {}
+        labels, groupings, target = of_output[labels], {}, f"{target} {digest(of_output)}"
     elif target is not None:
         if not Path(target).is_file():
             raise unknown("file or grouping called", target, groupings)

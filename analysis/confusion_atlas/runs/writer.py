@@ -1,5 +1,6 @@
 """Writing a run. Writers take turns through a lock, and every file appears whole or not at all."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.errors import AtlasError, AtlasWarning
 from confusion_atlas.files import PARTIAL_SUFFIX, replacing
 from confusion_atlas.frames import OUTPUT, Frame
 from confusion_atlas.runs import archives
@@ -71,9 +72,12 @@ class RunWriter:
             run = RunFolder(self.path)
             header = run.headers.get(epoch)
             kept = {}
-            if header and header.checkpoint and checkpoint and header.checkpoint.digest == checkpoint.digest:
+            if header and _weights(header.checkpoint) == _weights(checkpoint):
                 with suppress(archives.DamagedFile):
                     kept = {key: run.frame(key) for key in run.records if key.epoch == epoch}
+            if checkpoint is None and any(kept.get(f.key, f).confusions.digest != f.confusions.digest for f in frames):
+                message = f"Epoch {epoch} of {self.path} held other predictions, and these replace them."
+                warnings.warn(message, AtlasWarning, stacklevel=4)
             merged = {**kept, **{frame.key: frame for frame in frames}}
             archives.write_frames(run.epoch_file(epoch), checkpoint, list(merged.values()))
             self.paint()
@@ -100,6 +104,10 @@ class RunWriter:
                     path = run.epoch_file(painted.epoch, "views")
                     archives.write_views(path, painted.views, painted.digests, painted.follows, painted.next_community)
                 progress(done / len(run.headers))
+
+
+def _weights(checkpoint: Checkpoint | None) -> str | None:
+    return checkpoint.digest if checkpoint else None
 
 
 def _merged(found: list[str], wanted: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from dash import html
 
 from confusion_atlas.figures.timelines import course
 from confusion_atlas.frames import OUTPUT, Confusions, FrameKey
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.runs.evidence import samples_in
 from confusion_atlas.runs.statistics import stabilities
 from confusion_atlas.runs.taxonomies import coactivation_of
@@ -26,7 +27,7 @@ def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
     only = sorted(set(view.only) ^ {index})
     return [
         heading(run.classes[index]),
-        html.P(_summary(run, key, cells, index)),
+        html.P(_summary(run, key, view.detection, index)),
         bar(
             link(
                 "Neighbourhood alone",
@@ -53,12 +54,13 @@ def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
     ]
 
 
-def _summary(run: ViewedRun, key: FrameKey, cells: Confusions, index: int) -> str:
-    samples, view = cells.support[index], run.views[key]
+def _summary(run: ViewedRun, key: FrameKey, detection: Detection, index: int) -> str:
+    cells, view = run.confusions(key), run.view(key, detection)
+    samples = cells.support[index]
     of = f" of {samples:.0f} samples" if cells.counted else ""
     parts = [f"{cells.correct[index] / samples:.0%}{of} correct." if samples else "It has no samples in this split."]
     for community in (found for found in view.communities if found.id == view.community[index]):
-        shares = stabilities(run, key, wait=False)
+        shares = stabilities(run, key, wait=False) if detection == DEFAULT_DETECTION else None
         firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
         parts.append(f"Community: {run.community_name(community)}{firm}.")
     return " ".join(

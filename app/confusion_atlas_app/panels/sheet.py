@@ -54,7 +54,7 @@ def _flow(library: Library, view: View) -> list[Any]:
     return [
         bar(
             choice(options, across, "across"),
-            remark("A band is the classes that pass from one community to the next."),
+            remark("A band is the classes that pass from one of Louvain's default communities to the next."),
         ),
         plots(figure),
     ]
