@@ -201,3 +201,12 @@ def test_integers_index_numbered_classes_in_text_order_and_a_replaced_epoch_warn
     assert run.table("confusions")[["true", "predicted"]].values.tolist() == [["10", "2"]]
     with pytest.warns(AtlasWarning, match="held other predictions"):
         from_predictions([2], [2], tmp_path / "run")
+
+
+def test_several_files_make_one_run_unless_they_describe_one_frame(tmp_path):
+    for name in ("epoch_10.csv", "epoch_2.csv", "a.csv", "b.csv"):
+        ROWS.to_csv(tmp_path / name, index=False)
+    import_files(list(tmp_path.glob("epoch*")), tmp_path / "run")
+    assert list(RunFolder(tmp_path / "run").headers) == [2, 10]
+    with pytest.raises(AtlasError, match=r"a\.csv, b\.csv describe the same epoch"):
+        import_files([tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "other")

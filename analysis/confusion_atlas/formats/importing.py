@@ -98,9 +98,9 @@ def _read(paths: Sequence[Path], classes: list[str] | None, transpose: bool) -> 
         file: None if file.suffix.lower() == ".npy" else read_predictions(file, epochs[file] or 0) for file in files
     }
     if all(rows is not None for rows in tables.values()):
-        rows = pd.concat(tables.values(), keys=files, names=["file", "row"]).reset_index("file")
-        _refuse_overlap(rows)
-        return frames_of_rows(rows, classes)
+        if len(tables) > 1:
+            _refuse_overlap(pd.concat(tables, names=["file", "row"]).reset_index("file"))
+        return frames_of_rows(pd.concat(tables.values(), ignore_index=True), classes)
     found = {file: _matrix(file, transpose, False) for file in sorted(files, key=lambda file: tables[file] is not None)}
     if len(set(epochs.values()) - {None}) < len(files):
         raise AtlasError(
