@@ -47,7 +47,7 @@ class Loop:
         # Channels-last is faster, but its backward pass can crash on a CPU in a layer of few channels.
         widths = [part.out_channels for part in model.modules() if isinstance(part, nn.Conv2d)]
         self.layout = torch.contiguous_format if any(width % 8 for width in widths) else torch.channels_last
-        model.to(memory_format=self.layout)  # type: ignore[call-overload]
+        model.to(memory_format=self.layout)
         self.device = next(model.parameters()).device
         self.steps, self.epochs = math.ceil(len(images.labels) / recipe.batch_size), epochs
         self.optimiser = recipe.optimiser(model.parameters(), recipe.rate)
