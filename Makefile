@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bundled-runs
+.PHONY: demo test lint reproduce bundled-runs
 
 demo: .venv/installed
 	$(BIN)/confusion-atlas demo $(ARGS)
@@ -17,16 +17,23 @@ lint: .venv/installed-dev node_modules
 	$(BIN)/lint-imports --no-cache
 	npm run --silent lint
 
-# Rebuilds the run that the demo opens with. DATA is CIFAR-100 as an image folder.
+# DATA is CIFAR-100 as an image folder, or else the name that torchvision downloads.
 DATA ?= cifar100
-RUN := data/runs/cifar100-convnet
-bundled-runs: .venv/installed
+
+reproduce: .venv/installed-dev browser
+	$(BIN)/python benchmarks/reproduce.py --data $(DATA) $(ARGS)
+
+# Rebuilds the runs that the demo opens with. The transformer's is the reproduction's.
+CNN := data/runs/cifar100-convnet
+TRANSFORMER := data/runs/cifar100-transformer
+bundled-runs: .venv/installed-dev browser
 	$(BIN)/confusion-atlas train --data $(DATA) --out build/convnet
-	rm -rf $(RUN)
+	$(BIN)/python benchmarks/reproduce.py --data $(DATA) --claims 4
+	rm -rf $(CNN) $(TRANSFORMER)
 	$(BIN)/confusion-atlas analyze --model confusion_atlas.training.networks:convnet --checkpoints build/convnet \
-		--data $(DATA) --max-samples 20000 --out $(RUN)
-	$(BIN)/confusion-atlas taxonomy $(RUN)
-	rm -r $(RUN)/thumbnails $(RUN)/.lock
+		--data $(DATA) --max-samples 20000 --out $(CNN)
+	cp -r build/papers/runs/transformer $(TRANSFORMER)
+	for run in $(CNN) $(TRANSFORMER); do $(BIN)/confusion-atlas taxonomy $$run && rm -r $$run/thumbnails $$run/.lock || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""The two papers' claims, rerun with the product."""

@@ -1,0 +1,123 @@
+"""The networks and runs behind the claims. Each is made when it is first asked for, and kept."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from confusion_atlas.pipeline.commands import run_analysis
+from confusion_atlas.reporting import Reporter
+from confusion_atlas.runs.extraction import extract_taxonomies
+from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.specs import Options, TaxonomySpec, TrainingSpec
+from confusion_atlas.training.networks import NETWORKS
+from confusion_atlas.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``probed`` are the epochs to analyse. The last is where training ends, and 0 is the untrained network."""
+
+    network: str
+    width: int
+    recipe: str
+    probed: Sequence[int]
+    depth: int = 6
+    hierarchy_aware: bool = False
+    order_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Size:
+    """``cnn`` and ``transformer`` stand for the GRAPHIC paper's models, ``resnet`` and ``vgg`` for Horta et al.'s."""
+
+    cnn: Plan
+    transformer: Plan
+    resnet: Plan
+    vgg: Plan
+    probe_samples: int | None
+    probe_seeds: int
+    training_samples: int | None = None
+
+
+_NARROW = Plan("resnet10", 16, "muon", range(1, 9))
+SIZES = {
+    "cpu": Size(
+        cnn=_NARROW,
+        transformer=Plan("vit", 16, "adamw", (1, 2, 4, 7, 12, 20, 30, 40)),
+        resnet=_NARROW,
+        vgg=replace(_NARROW, network="vgg16"),
+        probe_samples=20_000,
+        probe_seeds=3,
+    ),
+    "paper": Size(
+        cnn=Plan("resnet50", 64, "graphic", (1, *range(5, 71, 5), 71)),
+        transformer=Plan("vit", 48, "adamw", (1, *range(10, 1001, 10)), depth=12),
+        resnet=Plan("resnet18", 64, "sgd", (100,)),
+        vgg=Plan("vgg16", 64, "sgd", (100,)),
+        probe_samples=None,
+        probe_seeds=5,
+    ),
+}
+
+
+class Log(Reporter):
+    def __init__(self, name: str) -> None:
+        self.name, self.last = name, ""
+
+    def progress(self, message: str, share: float) -> None:
+        if message != self.last:
+            self.last = message
+            self.problem(message)
+
+    def problem(self, text: str) -> None:
+        print(f"{self.name}: {text}", file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Study:
+    data: str
+    folder: Path
+    size: Size
+    device: str = "auto"
+    humans: Path | None = None
+
+    def run(self, name: str, plan: Plan, last_only: bool = False, **options: Any) -> ViewedRun:
+        """Train and probe what is still lacking."""
+        trainer, chosen = self._trained(plan), self.folder / "checkpoints" / "chosen" / name
+        chosen.mkdir(parents=True, exist_ok=True)
+        for epoch in plan.probed[-1:] if last_only else plan.probed:
+            file = chosen / f"epoch_{epoch}.pth"
+            if not epoch:
+                torch.manual_seed(0)
+                torch.save(NETWORKS[plan.network](**trainer.model_args).state_dict(), file)
+            elif not file.exists():
+                file.hardlink_to(trainer.spec.out / file.name)
+        spec = trainer.analysis_spec(self.folder / "runs" / name)
+        own = Options(max_samples=self.size.probe_samples, device=self.device, **options)
+        run_analysis(spec.model_copy(update={"checkpoints": chosen, "options": own}), Log(name))
+        return ViewedRun(spec.out)
+
+    def taxonomies(self, plans: Mapping[str, Plan]) -> dict[str, ViewedRun]:
+        runs = {name: self.run(f"taxonomy-{name}", plan, last_only=True, lambdas=(1,)) for name, plan in plans.items()}
+        for name, run in runs.items():
+            extract_taxonomies(TaxonomySpec(out=run.path), Log(name))
+        return runs
+
+    def _trained(self, plan: Plan) -> Trainer:
+        fields = {name: value for name, value in vars(plan).items() if name != "probed"}
+        name = "-".join(map(str, [*fields.values(), plan.probed[-1]]))
+        spec = TrainingSpec(
+            out=self.folder / "checkpoints" / name,
+            data=self.data,
+            epochs=max(plan.probed[-1], 1),
+            options=Options(device=self.device, max_samples=self.size.training_samples),
+            **fields,
+        )
+        trainer = Trainer(spec)
+        for epoch, loss in trainer.epochs() if plan.probed[-1] else ():
+            Log(plan.network).problem(f"Trained epoch {epoch} of {spec.epochs}, loss {loss:.3f}")
+        return trainer
