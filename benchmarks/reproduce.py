@@ -20,7 +20,9 @@ def write_report(study: Study, numbers: list[int]) -> None:
     """``report.md`` also keeps the claims of earlier calls."""
     for number in numbers:
         section = SECTIONS[number](study)
-        rows = [f"| {check.claim} | {check.figure} | {'Yes' if check.holds else '**No**'} |" for check in section.checks]
+        rows = [
+            f"| {check.claim} | {check.figure} | {'Yes' if check.holds else '**No**'} |" for check in section.checks
+        ]
         head = [f"## {number}. {section.title}", "", "| Claim | Our figure | Holds |", "|---|---|---|"]
         text = "\n".join([*head, *rows, "", f"![{section.title}](claim-{number}.png)", "", ""])
         print(text, flush=True)

@@ -79,41 +79,44 @@ def test_ctrl_c_cancels_and_leaves_no_process_and_a_retry_finishes(world, tmp_pa
 
 
 def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path, own_home):
-    checkpoints, out, moments = tmp_path / "checkpoints", tmp_path / "run", random.Random(0)
+    checkpoints, out, moments, count = tmp_path / "checkpoints", tmp_path / "run", random.Random(0), 80
     checkpoints.mkdir()
-    for epoch in range(36):
+    for epoch in range(count):
         state = torch.load(world.checkpoints / f"epoch_{epoch % 3 + 1}.pth")
         torch.save({**state, "head.bias": state["head.bias"] + epoch}, checkpoints / f"epoch_{epoch}.pth")
     spec = world.spec(out, checkpoints=checkpoints, layers=["third"], lambdas=[1])
     start = time.monotonic()
     world.analyze(tmp_path / "calm", checkpoints=checkpoints, layers=["third"], lambdas=[1])
-    each = (time.monotonic() - start) / 36
+    each = (time.monotonic() - start) / count
 
     def is_probing():
         job = client.submit(spec) if not any(job.active for job in queue.all_jobs()) else queue.all_jobs()[-1]
         ensure_workers()
         return job.state == "running" and job.heartbeat > killed and job.piece
 
-    finished, killed, interrupted = {}, 0, 0
-    while interrupted < 20:
-        assert len(finished) < 36
-        if moments.random() < 0.25:  # while it starts up
-            ensure_workers() if interrupted else client.submit(spec)
+    def has_stored_another():
+        return is_probing() and len(epochs_of(out)) > len(finished)
+
+    finished, killed = {}, 0
+    for stage in (None, is_probing, has_stored_another, is_probing) * 5:
+        assert len(finished) < count
+        if stage:
+            until(stage)
+            time.sleep(moments.uniform(0, 2 * each))
+        else:  # while it starts up
+            ensure_workers() if killed else client.submit(spec)
             time.sleep(moments.uniform(0.2, 2))
-        else:
-            until(is_probing)
-            time.sleep(moments.uniform(0, 2.2 * each))
         for process in workers(own_home):
             process.kill()
         until(lambda: not workers(own_home))
-        killed, interrupted = time.time(), interrupted + 1
+        killed = time.time()
         if is_run(out):
             run = RunFolder(out)
             assert run.problems == [] and all(run.frame(key) for key in run.records)
             now = {epoch: run.epoch_file(epoch).stat().st_mtime_ns for epoch in run.headers}
             assert finished.items() <= now.items()
             finished = now
-    assert finished
+    assert len(finished) >= 5
     client.wait(client.submit(spec))
     assert agreement(out, tmp_path / "calm") >= 0.98 and not list(out.rglob("*.partial"))
 

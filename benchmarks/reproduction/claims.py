@@ -142,7 +142,10 @@ def robustness(baseline: ViewedRun, variants: Mapping[str, Sequence[ViewedRun]])
     key = baseline.find()
     seeds = [(baseline, own) for own in baseline.records if own._replace(seed=0) == key and own.seed]
     checks = []
-    for name, frames in {"seed": seeds, **{name: [(run, key) for run in runs] for name, runs in variants.items()}}.items():
+    for name, frames in {
+        "seed": seeds,
+        **{name: [(run, key) for run in runs] for name, runs in variants.items()},
+    }.items():
         accuracy, modularity = (
             max(abs(score(run, metric, own) - score(baseline, metric, key)) for run, own in frames)
             for metric in ("accuracy", "modularity")
@@ -151,7 +154,7 @@ def robustness(baseline: ViewedRun, variants: Mapping[str, Sequence[ViewedRun]])
         checks.append(
             Check(
                 f"The probe's {name} moves accuracy by under a point and modularity by under 0.02",
-                f"At most {100 * accuracy:.1f} points and {modularity:.3f}; the communities' AMI is {overlap:.2f} or more",
+                f"At most {100 * accuracy:.1f} points and {modularity:.3f}; communities' AMI {overlap:.2f} or more",
                 accuracy < POINT and modularity < 0.02,
             )
         )

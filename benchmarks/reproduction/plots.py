@@ -70,7 +70,8 @@ def adequacy(runs: Mapping[str, ViewedRun], score: str) -> Figure:
         "line": {"color": MUTED[THEME], "dash": "dot"},
     }
     boxes = [
-        {**points, "name": name, "y": [row[score] for row in rows], "showlegend": False} for name, rows in scores.items()
+        {**points, "name": name, "y": [row[score] for row in rows], "showlegend": False}
+        for name, rows in scores.items()
     ]
     return styled([*boxes, chance], THEME, score.replace("_f", " F").capitalize().replace(" f", " F"))
 
