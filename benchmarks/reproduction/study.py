@@ -69,9 +69,9 @@ class Log(Reporter):
         self.name, self.last = name, ""
 
     def progress(self, message: str, share: float) -> None:
-        if message != self.last:
-            self.last = message
-            self.problem(message)
+        if (step := message.partition(":")[0]) != self.last:
+            self.last = step
+            self.problem(step)
 
     def problem(self, text: str) -> None:
         print(f"{self.name}: {text}", file=sys.stderr, flush=True)
