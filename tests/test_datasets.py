@@ -94,6 +94,12 @@ def test_a_head_of_another_size_is_refused_unless_only_lambda_1_is_wanted(world,
     assert RunFolder(tmp_path / "run").layers == ["first", "second", "third"]
 
 
+def test_a_folder_around_the_dataset_is_named(data, tmp_path):
+    shutil.copytree(data, tmp_path / "download" / "unpacked")
+    with pytest.raises(AtlasError, match="has images only in unpacked"):
+        find_images(str(tmp_path / "download"))
+
+
 def test_accuracy_near_chance_suggests_the_class_order(world, tmp_path):
     (problem,) = world.analyze(tmp_path / "run", classes=CLASSES[5:] + CLASSES[:5], lambdas=[1]).problems
     assert "order of the classes" in problem and "normalisation" in problem

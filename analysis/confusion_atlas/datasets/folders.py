@@ -28,8 +28,9 @@ def read_folder(root: Path, classes: list[str] | None = None) -> Catalogue:
         train = _class_files(train_folder)
         val = next((_validation_files(folders[name]) for name in VAL_NAMES if name in folders), None)
     if len(train) < 2:
+        found = f"only in {listing(train)}" if train else "in no subfolder"
         raise AtlasError(
-            f"{train_folder or root} holds images of {len(train)} classes, and at least two are needed. "
+            f"{train_folder or root} has images {found}, and at least two classes are needed. "
             "Lay them out as train/<class>/<image> and val/<class>/<image>, or as <class>/<image>."
         )
 
