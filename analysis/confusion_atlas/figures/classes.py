@@ -168,12 +168,12 @@ def network(
     labelled: int = MOST_LABELS,
 ) -> Figure:
     """``edges`` are (from, to, rate, colour). The ``labelled`` largest classes show their names."""
-    x, y = position.T.astype(float).tolist()
+    (x, y), small = position.T.astype(float).tolist(), labelled < MOST_LABELS
     strokes: dict[tuple[str, float], tuple[list[float | None], list[float | None]]] = {}
     for true, predicted, rate, colour in edges:
         xs, ys = strokes.setdefault((colour, round(1 + 12 * min(rate, 0.4))), ([], []))
-        xs += [x[true], 0.15 * x[true] + 0.85 * x[predicted], None]
-        ys += [y[true], 0.15 * y[true] + 0.85 * y[predicted], None]
+        xs += [x[true], x[predicted], None]
+        ys += [y[true], y[predicted], None]
     traces: list[dict[str, Any]] = [
         {
             "x": xs,
@@ -185,12 +185,14 @@ def network(
             "marker": {
                 "symbol": "arrow-wide",
                 "angleref": "previous",
-                "size": [0, 5 + width, 0] * (len(xs) // 3),
+                "standoff": 4 if small else 7,
+                "line": {"width": 0},
+                "size": [0, (3 if small else 5) + width, 0] * (len(xs) // 3),
             },
         }
         for (colour, width), (xs, ys) in strokes.items()
     ]
-    named, small = _spread_out(position, sizes, labelled), labelled < MOST_LABELS
+    named = _spread_out(position, sizes, labelled)
     traces.append(
         {
             "x": x,
