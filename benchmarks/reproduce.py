@@ -29,7 +29,7 @@ def write_report(study: Study, numbers: list[int]) -> None:
         (study.folder / f"claim-{number}.md").write_text(text, "utf-8")
         parts = [path.read_text("utf-8") for path in sorted(study.folder.glob("claim-*.md"))]
         (study.folder / "report.md").write_text("".join(parts), "utf-8")
-        plots.save(section.figures, study.folder / f"claim-{number}.png", section.height)
+        plots.save(section.figures, study.folder / f"claim-{number}.png", *section.size)
 
 
 def main() -> None:

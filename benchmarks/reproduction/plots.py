@@ -15,7 +15,7 @@ from confusion_atlas.runs.viewing import ViewedRun
 from reproduction.claims import course, taxonomy_of
 
 THEME = "light"
-WIDTH = 1100
+CHARTS, GRAPHS = (1100, 340), (1500, 700)
 
 
 def titled(figure: Figure, title: str) -> Figure:
@@ -73,16 +73,16 @@ def adequacy(runs: Mapping[str, ViewedRun], score: str) -> Figure:
         {**points, "name": name, "y": [row[score] for row in rows], "showlegend": False}
         for name, rows in scores.items()
     ]
-    return styled([*boxes, chance], THEME, score.replace("_f", " F").capitalize().replace(" f", " F"))
+    return styled([*boxes, chance], THEME, f"{score.removesuffix('_f').capitalize()} F")
 
 
-def save(figures: Sequence[Figure], path: Path, height: int) -> None:
+def save(figures: Sequence[Figure], path: Path, width: int, height: int) -> None:
     """Side by side in one PNG."""
-    size = {"default_width": WIDTH // len(figures), "default_height": height, "config": {"staticPlot": True}}
+    size = {"default_width": width // len(figures), "default_height": height, "config": {"staticPlot": True}}
     parts = (to_html(figure, include_plotlyjs=not at, full_html=False, **size) for at, figure in enumerate(figures))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": WIDTH, "height": height})
+        page.set_viewport_size({"width": width, "height": height})
         page.set_content(f'<body style="margin:0;display:flex">{"".join(parts)}</body>')
         page.wait_for_function(f"document.querySelectorAll('.gtitle').length === {len(figures)}")
         page.screenshot(path=path)

@@ -23,7 +23,7 @@ class Section:
     title: str
     checks: list[claims.Check]
     figures: list[Figure]
-    height: int = 340
+    size: tuple[int, int] = plots.CHARTS
 
 
 def _cnn(study: Study) -> ViewedRun:
@@ -37,7 +37,7 @@ def hubs(study: Study) -> Section:
         study.run(f"order-{seed}", replace(first, order_seed=seed), layers=("layer4",), lambdas=(0,)) for seed in (0, 1)
     ]
     figures = [plots.graph(run, f"Epoch 1, data order {seed}") for seed, run in enumerate(runs)]
-    return Section("Hubs in the first epoch", claims.hubs(*runs, _cnn(study)), figures, 520)
+    return Section("Hubs in the first epoch", claims.hubs(*runs, _cnn(study)), figures, plots.GRAPHS)
 
 
 def communities(study: Study) -> Section:
@@ -80,7 +80,7 @@ def dataset_faults(study: Study) -> Section:
     humans = study.humans and ViewedRun(import_files([study.humans], study.folder / "runs" / "people")[0])
     beside = plots.graph(humans, "People (CIFAR-100N)") if humans else classes.difficulty(run, run.find())
     figures = [plots.graph(run, "The network's last layer"), beside]
-    return Section("Faults of the dataset", claims.dataset_faults(run, humans), figures, 520)
+    return Section("Faults of the dataset", claims.dataset_faults(run, humans), figures, plots.GRAPHS)
 
 
 def taxonomies(study: Study) -> Section:
