@@ -170,6 +170,8 @@ def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
         (b"true,predicted\ncaf\xe9,b\n", "not UTF-8"),
         (b"1,2,3\n4,5,6\n7,8,9\n1,1,1\n1,1,1\n", "square"),
         (b",a,b,c\na,1,2,3\nB,1,2,3\nc,1,2,3\n", "must name the same classes as the header"),
+        (b"label,pred\n0,0.736\n1,1\n1,0.2\n", r"look like scores \(0.736, 0.2\)"),
+        (b"label;pred\n0;0,736\n1;0,2\n", "look like scores"),
         (b"true,predicted\nx,y\n", "made with another"),
     ],
 )
@@ -210,3 +212,8 @@ def test_several_files_make_one_run_unless_they_describe_one_frame(tmp_path):
     assert list(RunFolder(tmp_path / "run").headers) == [2, 10]
     with pytest.raises(AtlasError, match=r"a\.csv, b\.csv describe the same epoch"):
         import_files([tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "other")
+
+
+def test_ratings_may_be_fractions(tmp_path):
+    (tmp_path / "stars.csv").write_text("true,predicted\n1,1.5\n2.5,2.5\n")
+    assert RunFolder(import_files([tmp_path / "stars.csv"], tmp_path / "run")[0]).classes == ["1", "1.5", "2.5"]

@@ -1,5 +1,6 @@
 """Tables with a row for each sample, or for each cell with its count."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,7 @@ COLUMNS = {
 }
 LARGE_BYTES = 25_000_000
 _KEYS = ["epoch", "layer", "lambda", "split", "seed"]
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?", re.IGNORECASE)
 _MOST = {"count": 1e15, "epoch": 1e15, "seed": 1e15, "lambda": 1, "confidence": 1}
 
 
@@ -86,12 +88,7 @@ def frames_of_rows(rows: pd.DataFrame, classes: list[str] | None) -> Imported:
     """Predictions are kept per sample wherever all frames of a split list the same samples."""
     codes, classes = encode_labels(pd.concat([rows["true"], rows["predicted"]], ignore_index=True), classes)
     rows = rows.assign(true=codes[: len(rows)], predicted=codes[len(rows) :])
-    true, predicted = rows["true"].unique(), rows["predicted"].unique()
-    if min(len(true), len(predicted)) > 2 and not set(true) & set(predicted):
-        raise AtlasError(
-            f"No class is both a true label ({listing((classes[at] for at in true), 3)}) and a prediction "
-            f"({listing((classes[at] for at in predicted), 3)}). Write both columns in the same way."
-        )
+    _check_alike(*([classes[at] for at in rows[name].unique()] for name in ("true", "predicted")))
 
     frames, samples = [], {}
     for split, of_split in rows.groupby("split", sort=False):
@@ -116,6 +113,20 @@ def frames_of_rows(rows: pd.DataFrame, classes: list[str] | None) -> Imported:
             confidence = part["confidence"].to_numpy(float) if "confidence" in rows else None
             frames.append(Frame(key, confusions, taken_for, confidence) if per_sample else Frame(key, confusions))
     return Imported(classes, _by_depth(frames), samples)
+
+
+def _check_alike(true: list[str], predicted: list[str]) -> None:
+    """Fractions can be classes, as ratings are, but then some are true labels."""
+    if (scores := list(filter(_FRACTION.fullmatch, predicted))) and not any(map(_FRACTION.fullmatch, true)):
+        raise AtlasError(
+            f"The predictions look like scores ({listing(scores, 3)}), and the true labels do not "
+            f"({listing(true, 3)}). Give each sample's predicted class, and its score as 'confidence'."
+        )
+    if min(len(true), len(predicted)) > 2 and not set(true) & set(predicted):
+        raise AtlasError(
+            f"No class is both a true label ({listing(true, 3)}) and a prediction "
+            f"({listing(predicted, 3)}). Write both columns in the same way."
+        )
 
 
 def _by_depth(frames: list[Frame]) -> list[Frame]:
