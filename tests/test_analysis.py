@@ -91,7 +91,7 @@ def test_reusing_a_run_for_something_else_is_refused(world, run, tmp_path):
     torch.save(Tiny().state_dict(), tmp_path / "epoch_9.pth")
     mistakes = {
         "another dataset": {"data": other},
-        "another preprocessing": {"mean": [0.5]},
+        r"another preprocessing \(mean \[.*\], not mean \[0.5": {"mean": [0.5]},
         "another recipe": {"recipe": "paper"},
         "another model's weights": {"checkpoints": tmp_path / "epoch_9.pth"},
         "does not fit the model": {"model_args": {"classes": 3}},

@@ -51,6 +51,15 @@ def test_mistakes_get_one_message_and_touch_no_run(world, run, tmp_path):
     assert files_of(run) == before
 
 
+def test_the_command_says_what_it_waits_for_and_what_it_assumed(world, tmp_path):
+    first = client.submit(world.spec(tmp_path / "first", f"{MISBEHAVING}:Slow"))
+    command = ("analyze", "--model", TINY, "--checkpoints", world.checkpoints, "--data", world.data, "--lambdas", "1")
+    waiting = subprocess.Popen([*ATLAS, *command, "--out", tmp_path / "second"], stderr=subprocess.PIPE, text=True)
+    assert f"Queued, while job {first.id} runs" in waiting.stderr.readline()
+    queue.cancel(first.id)
+    assert "give --mean and --std" in waiting.communicate()[1]
+
+
 def test_layers_are_listed_with_their_shapes(world):
     lines = atlas(
         "analyze", "--model", TINY, "--data", world.data, "--model-arg", "classes=7", "--list-layers"

@@ -87,9 +87,15 @@ def load_data(
         mean=options.mean or own.mean,
         std=options.std or own.std,
     )
-    progress = (reporter or Reporter()).progress
+    reporter = reporter or Reporter()
     catalogue = find_images(str(train), classes)
-    return prepare_images(catalogue, wanted, most, lambda share: progress(f"Decoding images: {share:.0%}", 0))
+    data = prepare_images(catalogue, wanted, most, lambda share: reporter.progress(f"Decoding images: {share:.0%}", 0))
+    if wanted.mean is None or wanted.std is None:
+        reporter.note(
+            "The images are normalised by the training images' own statistics. "
+            "If the model was trained otherwise, give --mean and --std; for none, 0 and 1."
+        )
+    return data
 
 
 def first_batch(model: Model, data: Data, size: int = TRACED_SAMPLES) -> Inputs:

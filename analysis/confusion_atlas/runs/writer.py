@@ -30,7 +30,11 @@ def check_destination(path: Path, wanted: Manifest | None = None) -> Manifest | 
         ours, theirs = ({**manifest.source, "list of classes": manifest.classes} for manifest in (wanted, found))
         differing = [name for name in {**theirs, **ours} if ours.get(name) != theirs.get(name)]
         if differing:
-            values = f" ({theirs.get(differing[0])}, not {ours.get(differing[0])})"
+            old, new = theirs.get(differing[0]), ours.get(differing[0])
+            if isinstance(old, dict) and isinstance(new, dict):
+                changed = [name for name in old if old[name] != new.get(name)]
+                old, new = (", ".join(f"{name} {side.get(name)}" for name in changed) for side in (old, new))
+            values = f" ({old}, not {new})"
             raise AtlasError(
                 f"The run {path} was made with another {differing[0]}{values if len(values) < 240 else ''}. "
                 "Choose another --out, or delete that run."
