@@ -25,6 +25,8 @@ export function listen(explorer, commands = {}) {
     const path = event.composedPath();
     const control = path.find((each) => each.dataset?.go || each.dataset?.do);
     for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = path.includes(menu);
+    // After a click of the mouse, space should play, and not press that button again.
+    if (event.detail) control?.blur();
     if (control?.dataset.go) explorer.go(JSON.parse(control.dataset.go));
     else if (control) all[control.dataset.do](JSON.parse(control.dataset.with ?? "{}"), control);
   });

@@ -15,7 +15,7 @@ const TABS = {
   classes: [...FRAME, "community", "only", "node"],
   probes: FRAME,
   compare: [...FRAME, "vs_run", "vs_epoch", "vs_layer", "vs_lam", "seeds", "vs_seeds", "runs"],
-  taxonomy: [...FRAME, "taxonomy", "source", "clustering", "vs_run", "runs"],
+  taxonomy: [...FRAME, "taxonomy", "source", "clustering", "vs_run", "runs", "finished"],
 };
 
 function fieldsOf({ tab, node, edge }) {

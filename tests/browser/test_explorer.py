@@ -110,6 +110,12 @@ def test_a_community_is_followed_through_time_and_the_back_button_works(cifar):
     assert cifar.open(url).nodes().keys() == nodes
 
 
+def test_space_plays_after_a_click_on_the_legend(cifar):
+    followed = cifar.click("#community-filter button").state("community")
+    cifar.page.keyboard.press(" ")
+    assert cifar.page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed
+
+
 def test_picked_classes_stand_alone_and_errors_to_hidden_ones_are_totalled(cifar):
     for name in ("oak", "maple", "otter"):
         cifar.page.fill("#class-search", name)

@@ -90,6 +90,14 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
     assert cifar.page.locator("#sheet .legendtext", has_text=": converged").first.text_content().startswith("layer1")
 
 
+def test_a_single_frame_gets_bars_and_a_failed_extraction_gives_its_cause(viewer, served):
+    bars = viewer.open(f"{served.url}?run=x-two").click("#tab-classes").figure()[0]
+    assert bars["type"] == "bar" and bars["x"] == [2 / 3, 1 / 2]
+    viewer.click("#tab-taxonomy").page.select_option("[name=hierarchy]", "cifar100")
+    viewer.page.click("#extract")
+    assert "names 0 of the classes" in viewer.text("#sheet .warning")
+
+
 def test_comparing_two_epochs_and_two_runs(cifar):
     cifar.click("#tab-compare").choose("vs_epoch", "1")
     cifar.text("#sheet", "epoch 1, layer4")

@@ -1,6 +1,6 @@
 """Figures with a mark for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,12 +128,14 @@ def difficulty(
     selected: int | None = None,
     theme: str = "light",
 ) -> Figure:
-    """The frame's hardest and easiest classes, followed through the epochs."""
+    """The frame's hardest and easiest classes, followed through the epochs if there are several."""
     keys = run.keys_of(key.series)
     rates = np.stack([np.where((cells := run.confusions(own)).support > 0, degrees(cells)[1], np.nan) for own in keys])
     now = rates[keys.index(key)]
     ranked = sorted((at for at in shown or range(len(now)) if not np.isnan(now[at])), key=lambda at: -now[at])
     chosen = dict.fromkeys(ranked[:EXTREMES] + [selected] * (selected in ranked) + ranked[-EXTREMES:])
+    if len(keys) == 1:
+        return _error_bars(run, {at: now[at] for at in chosen if at is not None}, selected, theme)
     traces = [
         {
             "x": [own.epoch for own in keys],
@@ -155,6 +157,24 @@ def difficulty(
         "yaxis": {"title": {"text": "error rate"}, "tickformat": ".0%", "range": [-0.02, 1.02]},
     }
     return styled(traces, theme, f"The hardest (solid) and easiest (dotted) classes of epoch {key.epoch}", **axes)
+
+
+def _error_bars(run: ViewedRun, rates: Mapping[int, float], selected: int | None, theme: str) -> Figure:
+    rows = list(range(len(rates)))
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": list(map(float, rates.values())),
+        "y": rows,
+        "texttemplate": "%{x:.1%}",
+        "hoverinfo": "none",
+        "marker": {"color": [INK[theme] if at == selected else COMMUNITIES[theme][0] for at in rates]},
+        "customdata": [go_to(node=at, edge=None) for at in rates],
+    }
+    names = {"tickvals": rows, "ticktext": [clipped(run.labels[at]) for at in rates], "showgrid": False}
+    x_axis = {"title": {"text": "error rate"}, "tickformat": ".0%"}
+    title = "The hardest and easiest classes"
+    return styled([bars], theme, title, xaxis=x_axis, yaxis={**names, "autorange": "reversed"})
 
 
 def network(

@@ -82,7 +82,7 @@ def misfits(
         if inside > 2 * home:
             closest = int(np.argmax(rates * mates))
             text = (
-                f"{names[index]} belongs to the {title} {groups[index]}, but its community is that of "
+                f"{names[index]} is in the group {groups[index]} ({title}), but its community is that of "
                 f"{names[closest]}: {inside:.0%} of it is mistaken for that community and {home:.0%} for its own group."
             )
             yield Finding("misfit", key, float(inside - home) / 2, text, int(index), closest)

@@ -15,7 +15,7 @@ from confusion_atlas.specs import AnalysisSpec, Experiment, ExperimentSpec, JobS
 POLL_SECONDS = 0.2
 NOT_YOURS = (
     "More can be computed only for a run that you made on this machine from a model spec. "
-    "A run never says which code to execute."
+    "A run holds results, but not the model."
 )
 
 

@@ -17,7 +17,7 @@ from confusion_atlas.runs.relabelling import relabelling
 from confusion_atlas.runs.statistics import chances, stabilities
 from confusion_atlas.runs.viewing import ViewedRun
 
-VERSION = 1
+VERSION = 2
 MOST_OF_A_KIND = {"two_way": 6, "one_way": 6}
 MOST_OF_OTHER_KINDS = 3
 _FINDINGS = TypeAdapter(list[Finding])

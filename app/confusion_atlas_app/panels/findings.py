@@ -29,13 +29,13 @@ KINDS = {
 def panel(run: ViewedRun) -> list[Any]:
     found = findings(run, wait=False)
     if found is None:
-        listed = [remark("Testing the confusions against chance…")]
+        listed = [remark("Testing the confusions against chance… This gives way to other work on the machine.")]
     else:
         listed = [_item(finding) for finding in found] or [remark("Nothing stands out from chance in this run.")]
     return [
         *(html.P(problem, className="warning") for problem in run.problems),
         html.H2("Findings"),
-        remark("Click one, or any class or arrow, for its evidence."),
+        remark("Of the model's output, unless they name a layer. Click one, or any class or arrow, for its evidence."),
         *listed,
         *map(remark, run.manifest.notes),
     ]

@@ -84,11 +84,7 @@ def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.nda
         for at in found[:MOST_LISTED]
     ]
     if len(rest := found[MOST_LISTED:]):
-        rows.append(
-            remark(
-                f"and {len(rest)} more classes" + (f", {cells.count[rest].sum()} times in all" if cells.counted else "")
-            )
-        )
+        rows.append(remark(f"and {len(rest)} more" + f", {cells.count[rest].sum()}× in all" * cells.counted))
     return html.Div(rows or remark("Nothing."), className=name)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.flow import flow
+from confusion_atlas.frames import OUTPUT
 from confusion_atlas.runs.tables import metric_names
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import compare, taxonomy
@@ -69,6 +70,8 @@ def _classes(library: Library, view: View) -> list[Any]:
 def _probes(library: Library, view: View) -> list[Any]:
     run = library.open(view.run)
     key = view.key_in(run)
+    if run.layers == [OUTPUT] and len(run.headers) == 1:
+        return [remark("This tab compares epochs and probed layers, and this run has only one epoch of predictions.")]
     losses = timelines.probe_losses(run, key, view.theme)
     figures = [timelines.modularity_accuracy(run, key, view.theme)] + [losses] * bool(losses["data"])
     for figure in figures:

@@ -54,7 +54,7 @@ def panel(library: Library, view: View) -> list[Any]:
         intro = remark(
             "Cluster the classes into a tree by what the network has learnt, and score it against a hierarchy."
         )
-        return [html.H3("No taxonomy yet"), intro, _request_form(library, run)]
+        return [html.H3("No taxonomy yet"), intro, *_request_form(library, run)]
     found, (metric, linkage) = _chosen(taxonomies, view), _clustering(view)
     own = [each for each in taxonomies if each.request == found.request]
     requests = {
@@ -94,7 +94,7 @@ def panel(library: Library, view: View) -> list[Any]:
         ),
         *_against(library, view, found),
         html.H2("Extract another"),
-        _request_form(library, run),
+        *_request_form(library, run),
     ]
 
 
@@ -136,10 +136,11 @@ def _against(library: Library, view: View, found: Taxonomy) -> list[Any]:
     ]
 
 
-def _request_form(library: Library, run: ViewedRun) -> html.Div:
+def _request_form(library: Library, run: ViewedRun) -> list[Any]:
     if library.read_only:
-        return html.Div(remark(READ_ONLY))
-    return html.Div(
+        return [remark(READ_ONLY)]
+    asked = [job for job in library.jobs() if job.spec.kind == "taxonomy" and job.target == run.path]
+    form = html.Div(
         [
             choice(
                 {
@@ -159,3 +160,4 @@ def _request_form(library: Library, run: ViewedRun) -> html.Div:
         ],
         className="form",
     )
+    return [form, *(html.P(job.message, className="warning") for job in asked[-1:] if job.state == "failed")]

@@ -34,11 +34,11 @@ def panel(library: Library, view: View) -> list[Any]:
             for found in taxonomies
             if (found.request, found.source) == (taxonomies[0].request, taxonomies[0].source)
         ]
-        shown.append(("Taxonomy F: direct, transitive", adequacy_timeline(own, "cosine", "average", view.theme)))
+        shown.append(("Taxonomy", adequacy_timeline(own, "cosine", "average", view.theme)))
     epochs = list(run.headers)
     return [
         *(_small(title, figure, epochs[0], epochs[-1]) for title, figure in shown),
-        _line_key(shown[1][1]),
+        _line_key([*shown[1][1]["data"], *(shown[-1][1]["data"][::2] if taxonomies else ())]),
     ]
 
 
@@ -63,9 +63,9 @@ def _small(title: Any, figure: Figure, first: int, last: int) -> html.Div:
     return html.Div([html.Div(title), plot(figure, "calc(100% - 22px)"), area], className="timeline")
 
 
-def _line_key(figure: Figure) -> html.Div:
+def _line_key(traces: list[dict[str, Any]]) -> html.Div:
     def entry(trace: dict[str, Any]) -> html.Span:
-        kind = {"dash": "dashed", "dot": "dotted"}.get(trace["line"]["dash"], "solid")
+        kind = {"dash": "dashed", "dot": "dotted"}.get(trace["line"].get("dash", ""), "solid")
         return html.Span([html.I(style={"borderTop": f"2px {kind} {trace['line']['color']}"}), unescape(trace["name"])])
 
-    return html.Div([entry(trace) for trace in figure["data"] if "name" in trace], className="line-key")
+    return html.Div([entry(trace) for trace in traces if "name" in trace], className="line-key")
