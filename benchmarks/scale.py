@@ -82,7 +82,7 @@ def taxonomy(folder: Path) -> Result:
 
 
 def embeddings(folder: Path) -> Result:
-    """One epoch's taxonomies of the bundled run, whose 580 neurons are as many as a four-stage ResNet's of width 32."""
+    """One epoch's taxonomies of the bundled CNN, whose 580 neurons are as many as a four-stage ResNet's of width 32."""
     import shutil
 
     from confusion_atlas.bundled import bundled
