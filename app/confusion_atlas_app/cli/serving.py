@@ -9,7 +9,7 @@ from confusion_atlas_app.cli import options as given
 
 
 def demo(host: given.Host = "127.0.0.1", port: given.Port = None, no_browser: given.NoBrowser = False) -> None:
-    """Open a bundled CIFAR-100 run, and watch a small network being trained and probed. Needs no network."""
+    """Open the bundled CIFAR-100 runs, and watch a small network being trained and probed. Needs no network."""
     from confusion_atlas_app.demo import run_demo
 
     run_demo(host, port, browser=not no_browser)
