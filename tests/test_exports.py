@@ -7,6 +7,7 @@ import pytest
 
 from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.figures.catalogue import FIGURES
+from confusion_atlas.figures.style import layer_label
 from confusion_atlas.formats.exporting import frame_bytes
 from confusion_atlas.formats.table_files import table_bytes
 from confusion_atlas.pipeline.attaching import attach_images
@@ -72,6 +73,19 @@ def test_names_stay_text_in_svg_csv_and_figures(hostile):
 def test_each_figure_is_a_plotly_figure_with_data(analysed, name):
     figure = open_run(analysed).figure(name, epoch=2)
     assert type(figure).__module__.startswith("plotly") and len(figure.data) > 0
+
+
+@pytest.mark.parametrize(
+    ("layers", "labels"),
+    [
+        (["net.stem.conv", "net.head.conv", "output"], ["stem.conv", "head.conv", "model"]),
+        (["net.blocks.0", "net.blocks.1"], ["blocks.0", "blocks.1"]),
+        (["net.block", "net.block.conv"], ["block", "block.conv"]),
+        (["0", "1"], ["0", "1"]),
+    ],
+)
+def test_legends_leave_out_only_what_all_layers_share(layers, labels):
+    assert [layer_label(layer, layers) for layer in layers] == labels
 
 
 def test_evidence_is_the_cell_s_samples_most_confident_first(analysed):

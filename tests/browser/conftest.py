@@ -20,10 +20,11 @@ def browser():
 
 @pytest.fixture(scope="session")
 def served(analysed, tmp_path_factory, private_home):
-    """A server with the bundled run, a run with images, and awkward ones."""
+    """A server with the bundled runs, a run with images, and awkward ones."""
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(bundled("runs", "cifar100-convnet"), folder / "cifar")
     shutil.copytree(folder / "cifar", folder / "cifar-twin")
+    shutil.copytree(bundled("runs", "cifar100-transformer"), folder / "transformer")
     shutil.copytree(analysed, folder / "tiny")
     true = np.repeat(np.arange(4), 30)
     from_predictions(true, true, folder / "x-perfect")

@@ -112,6 +112,18 @@ def test_comparing_two_epochs_and_two_runs(cifar):
     assert "share 0 class names" in cifar.choose("vs_run", "tiny").text("#sheet .warning")
 
 
+def test_comparing_the_two_bundled_architectures(cifar):
+    cifar.click("#tab-compare").choose("vs_run", "transformer")
+    assert "100 shared classes" in cifar.text("#comparison", "from 47.0% to 66.4%")
+    assert cifar.text("#sheet", "epoch 40, encoder.layers.encoder_layer_5")
+
+
+def test_the_timelines_key_fits_a_transformers_layers(viewer, served):
+    viewer.open(f"{served.url}?run=transformer").text(".line-key", "transitive F")
+    assert viewer.page.locator(".line-key span").first.inner_text() == "encoder_layer_0"
+    assert viewer.page.locator(".line-key").evaluate("key => key.scrollWidth <= key.clientWidth")
+
+
 def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
     page = cifar.click("#tab-taxonomy").page
     assert "chance" in cifar.text("#taxonomy-scores") and page.locator(".tree .leaf").count() == 200

@@ -35,6 +35,17 @@ def go_to(key: FrameKey | None = None, **more: Any) -> str:
     return json.dumps({**frame, **({"lam": key.lam} if key and key.lam is not None else {}), **more})
 
 
+def layer_label(layer: str, layers: Sequence[str]) -> str:
+    """For a legend: without the parent modules that all probed layers share. ``blocks.3`` keeps its word."""
+    if layer == OUTPUT:
+        return "model"
+    paths = [name.split(".") for name in layers if name != OUTPUT]
+    start = min(map(len, paths)) - 1
+    while start and any(path[start].isdigit() or path[:start] != paths[0][:start] for path in paths):
+        start -= 1
+    return ".".join(layer.split(".")[start:])
+
+
 def layer_colour(layer: str, layers: Sequence[str], theme: str) -> str:
     probed, ramp = [name for name in layers if name != OUTPUT], _DEPTHS[theme]
     if layer == OUTPUT:

@@ -11,6 +11,7 @@ from confusion_atlas.figures.style import (
     Figure,
     go_to,
     layer_colour,
+    layer_label,
     shades,
     styled,
     text,
@@ -69,7 +70,7 @@ def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str, label: str = 
             {
                 "x": epochs,
                 "y": mean.tolist(),
-                "name": text(label + ("model" if layer == OUTPUT else layer)),
+                "name": text(label + layer_label(layer, run.layers)),
                 "mode": "lines" if len(epochs) > 1 else "markers",
                 "line": {
                     "color": colour,
@@ -181,7 +182,7 @@ def modularity_accuracy(run: ViewedRun, key: FrameKey, theme: str = "light") -> 
         {
             "x": [run.views[own].metrics["balanced_accuracy"] for own in keys],
             "y": [run.views[own].metrics["modularity"] for own in keys],
-            "name": text(layer),
+            "name": text(layer_label(layer, run.layers)),
             "text": [f"epoch {own.epoch}" for own in keys],
             "customdata": [go_to(own) for own in keys],
             "mode": "lines+markers",
@@ -199,7 +200,8 @@ def probe_losses(run: ViewedRun, key: FrameKey, theme: str = "light") -> Figure:
         {
             "x": list(range(1, len(probe.losses) + 1)),
             "y": list(probe.losses),
-            "name": f"{text(own.layer)}, λ={own.lam:g}: {'converged' if probe.converged else 'NOT converged'}",
+            "name": f"{text(layer_label(own.layer, run.layers))}, λ={own.lam:g}: "
+            + ("converged" if probe.converged else "NOT converged"),
             "mode": "lines",
             "line": {
                 "color": layer_colour(own.layer, run.layers, theme),

@@ -61,6 +61,8 @@ def panel(library: Library, view: View) -> list[Any]:
         if comparison.agreement is None
         else f"is {comparison.agreement:.2f} (AMI: 1 is identical, 0 is chance)"
     )
+    was, now = (run.views[key].metrics["balanced_accuracy"] for run, key in (theirs, ours))
+    overall = "" if was is None or now is None else f"Balanced accuracy goes from {was:.1%} to {now:.1%}. "
     scope = (
         "The tests use the spread between the training seeds."
         if found.uses_seeds
@@ -93,7 +95,8 @@ def panel(library: Library, view: View) -> list[Any]:
         html.P(
             [
                 html.B(f"Significant changes: {significant}"),
-                f", among {len(comparison.classes)} shared classes. The communities' agreement {agreement}. {scope}",
+                f", among the single confusions of {len(comparison.classes)} shared classes. "
+                f"{overall}The communities' agreement {agreement}. {scope}",
             ],
             id="comparison",
         ),
