@@ -196,9 +196,10 @@ def test_awkward_frames(viewer, served):
     viewer.page.locator("#stage canvas").hover(position=viewer.cy("getElementById('0').renderedPosition()"))
     assert viewer.page.text_content(".tip").startswith(f"{names[0]}: 30 samples")
     assert viewer.click_on("0").text("#detail h3") == names[0]
-    for tab in ("matrix", "classes", "heatmap", "probes", "compare"):
+    for tab in ("matrix", "classes", "heatmap", "compare"):
+        assert viewer.click("#tab-probes").text("#sheet", "only one epoch of predictions")
         viewer.click(f"#tab-{tab}").figure()
-    assert viewer.page.locator('img[src="x"]').count() == 0
+        assert viewer.page.locator('img[src="x"]').count() == 0
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 1366
 
 
