@@ -41,7 +41,7 @@ def by_layer(run: ViewedRun, key: FrameKey) -> dict[str, list[FrameKey]]:
     return {layer: keys for layer, keys in layers.items() if keys}
 
 
-def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str, label: str = "") -> list[dict[str, Any]]:
+def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str) -> list[dict[str, Any]]:
     """Over several seeds, the mean within a band of one standard deviation."""
     traces: list[dict[str, Any]] = []
     for layer, keys in by_layer(run, key).items():
@@ -70,7 +70,7 @@ def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str, label: str = 
             {
                 "x": epochs,
                 "y": mean.tolist(),
-                "name": text(label + layer_label(layer, run.layers)),
+                "name": text(layer_label(layer, run.layers)),
                 "mode": "lines" if len(epochs) > 1 else "markers",
                 "line": {
                     "color": colour,
