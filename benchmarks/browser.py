@@ -18,9 +18,9 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.bundled import bundled
-from confusion_atlas.runs import archives
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store import archives
+from confusion_atlas.store.bundled import bundled
 from measure import report
 from scale import predictions
 

@@ -12,14 +12,14 @@ from torch.nn.functional import cross_entropy
 
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
-from confusion_atlas.pipeline.measuring import Measurer
+from confusion_atlas.pipeline.measurer import Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.probing.adam import MOST_EPOCHS, PATIENCE, SLOW_DOWN_AFTER, rate_at
 from confusion_atlas.probing.capture import Capture, evaluating
 from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.records import Checkpoint
-from confusion_atlas.specs import AnalysisSpec
+from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec
 from measure import Result, timed
 
 LAMBDAS = (0.0, 1.0)

@@ -9,8 +9,8 @@ from pathlib import Path
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
 from confusion_atlas.pipeline.experiments import try_out
 from confusion_atlas.pipeline.subject import load_data
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.specs import AnalysisSpec, Experiment, Options
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, Experiment, Options
 from measure import report
 
 source = {"model": "confusion_atlas.training.networks:convnet", "checkpoints": Path(sys.argv[1]), "data": sys.argv[2]}

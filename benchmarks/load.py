@@ -15,7 +15,7 @@ import psutil
 
 from confusion_atlas import from_predictions
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.specs import TrainingSpec
+from confusion_atlas.values.specs import TrainingSpec
 from measure import report
 from scale import predictions
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 from sklearn.metrics import silhouette_score
 
-from confusion_atlas.bundled import bundled
 from confusion_atlas.graphs.layout import STRETCH, lay_out
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.bundled import bundled
 from measure import report
 
 

@@ -7,7 +7,7 @@ import dash_cytoscape
 import waitress
 from dash import Dash, Input, Output, dcc, html
 
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
 
 run = ViewedRun(Path(sys.argv[1]))
 keys = run.keys_of(run.find().series)

@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import contenders
-from confusion_atlas.specs import AnalysisSpec, options_of
+from confusion_atlas.values.specs import AnalysisSpec, options_of
 from measure import apart, report
 
 PARTS = ("default", "scaling", "careful", "paper")

@@ -47,8 +47,8 @@ def statistics(folder: Path) -> Result:
     """One frame's chance levels, stabilities and edge tests."""
     from confusion_atlas import from_predictions
     from confusion_atlas.graphs.significance import edge_tests
-    from confusion_atlas.runs.statistics import chances, stabilities
-    from confusion_atlas.runs.viewing import ViewedRun
+    from confusion_atlas.results.statistics import chances, stabilities
+    from confusion_atlas.results.viewed_run import ViewedRun
 
     result: Result = {}
     for classes, each in ((100, 100), (1000, 50)):
@@ -61,8 +61,8 @@ def statistics(folder: Path) -> Result:
 
 def taxonomy(folder: Path) -> Result:
     """25,000 neurons, 10,000 samples and 1,000 classes, from activations to scores."""
-    from confusion_atlas.formats.hierarchies import find_reference
-    from confusion_atlas.runs.extraction import SEEDS
+    from confusion_atlas.importers.hierarchies import find_reference
+    from confusion_atlas.pipeline.taxonomies import SEEDS
     from confusion_atlas.taxonomy.adequacy import score_all
     from confusion_atlas.taxonomy.coactivation import correlate
     from confusion_atlas.taxonomy.embeddings import embed
@@ -85,10 +85,10 @@ def embeddings(folder: Path) -> Result:
     """One epoch's taxonomies of the bundled CNN, whose 580 neurons are as many as a four-stage ResNet's of width 32."""
     import shutil
 
-    from confusion_atlas.bundled import bundled
-    from confusion_atlas.reporting import Reporter
-    from confusion_atlas.runs.extraction import extract_taxonomies
-    from confusion_atlas.specs import TaxonomySpec
+    from confusion_atlas.pipeline.taxonomies import extract_taxonomies
+    from confusion_atlas.store.bundled import bundled
+    from confusion_atlas.values.reporter import Reporter
+    from confusion_atlas.values.specs import TaxonomySpec
 
     result: Result = {}
     run = shutil.copytree(

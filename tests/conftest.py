@@ -35,7 +35,7 @@ def reference():
 @pytest.fixture(scope="session")
 def published(reference, tmp_path_factory):
     """Runs of the published predictions."""
-    from confusion_atlas.formats.importing import import_files
+    from confusion_atlas.importers.files import import_files
 
     folder, source = tmp_path_factory.mktemp("published"), reference / "data" / "predictions"
     for name in ("cifar100-model", "cifar100-humans"):

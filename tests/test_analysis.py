@@ -7,9 +7,9 @@ import torch
 from sklearn.metrics import confusion_matrix
 
 from confusion_atlas import AtlasError, from_activations, open_run
-from confusion_atlas.pipeline import stores
-from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.pipeline import feature_stores
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.folder import RunFolder
 from tiny_net import Tiny
 from worlds import CLASSES, fashion, files_of, tensors
 
@@ -105,7 +105,7 @@ def test_reusing_a_run_for_something_else_is_refused(world, run, tmp_path):
 
 
 def test_features_spill_to_disk_with_the_same_result_and_an_impossible_budget_is_refused(world, analysed, tmp_path):
-    notes = world.analyze(tmp_path / "run", memory_gb=(stores.OVERHEAD_BYTES + 7e5) / 1e9).notes
+    notes = world.analyze(tmp_path / "run", memory_gb=(feature_stores.OVERHEAD_BYTES + 7e5) / 1e9).notes
     assert "of disk" in notes[0] and predictions(tmp_path / "run") == predictions(analysed)
     with pytest.raises(AtlasError, match="Raise --memory-gb"):
         world.analyze(tmp_path / "other", memory_gb=0.5)
@@ -113,7 +113,7 @@ def test_features_spill_to_disk_with_the_same_result_and_an_impossible_budget_is
 
 
 def test_reduced_precision_is_recorded_and_its_results_hold(world, analysed, tmp_path, monkeypatch):
-    monkeypatch.setattr("confusion_atlas.pipeline.measuring.gains_from_bfloat16", lambda device: True)
+    monkeypatch.setattr("confusion_atlas.pipeline.measurer.gains_from_bfloat16", lambda device: True)
     world.analyze(tmp_path / "run", precision="auto", checkpoints=world.checkpoints / "epoch_3.pth")
     assert [RunFolder(path).headers[3].checkpoint.precision for path in (tmp_path / "run", analysed)] == [
         "bfloat16",

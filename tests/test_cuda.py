@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.store.folder import RunFolder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 

@@ -14,8 +14,8 @@ from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.preprocessing import Preprocessing
-from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.values.preprocessing import Preprocessing
 from tiny_net import Tiny
 from worlds import CLASSES, fashion, tensors, write_images
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
 from worlds import ROOT
 
 

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas.exporters.catalogue import frame_bytes
+from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.catalogue import FIGURES
 from confusion_atlas.figures.style import layer_label
-from confusion_atlas.formats.exporting import frame_bytes
-from confusion_atlas.formats.table_files import table_bytes
-from confusion_atlas.pipeline.attaching import attach_images
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.pipeline.thumbnails import attach_images
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.viewed_run import ViewedRun
 from worlds import CLASSES, atlas
 
 HOSTILE = ["=1+1", "<b>bold</b> & </script>", '[id="0"] > *', "-3"]

@@ -5,12 +5,12 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from confusion_atlas import open_run
-from confusion_atlas.bundled import bundled
 from confusion_atlas.graphs.communities import METHODS, Detection, find_communities
 from confusion_atlas.graphs.layout import STRETCH
 from confusion_atlas.graphs.metrics import assortativity, degrees, frame_metrics, group_codes, modularity
 from confusion_atlas.graphs.pruning import strongest_per_class
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.bundled import bundled
 from worlds import cells
 
 MATRIX = [[6, 3, 1, 0], [2, 2, 0, 0], [0, 0, 1, 4], [0, 0, 0, 0]]

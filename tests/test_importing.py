@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
-from confusion_atlas.formats.importing import import_files
-from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.store.folder import RunFolder
 from worlds import files_of
 
 NAMES = ["007", "NA", "None", "café, noir"]
@@ -188,7 +188,7 @@ def test_importing_exporting_serving_and_help_never_load_torch(tmp_path):
     ROWS.to_csv(tmp_path / "a.csv", index=False)
     script = (
         "import sys; from confusion_atlas_app.cli import app\n"
-        "import confusion_atlas_app.server, confusion_atlas_app.demo\n"
+        "import confusion_atlas_app.server.listener, confusion_atlas_app.server.demo\n"
         "for line in ('--help', 'import a.csv --out run', 'export run --table findings'):\n"
         "    app(line.split(), standalone_mode=False)\n"
         "assert 'torch' not in sys.modules"

@@ -7,9 +7,9 @@ import pytest
 
 from confusion_atlas import open_run
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.viewing import ViewedRun
-from confusion_atlas.specs import AnalysisSpec, Options
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.specs import AnalysisSpec, Options
 from worlds import CLASSES, Listener, write_images
 
 pytestmark = pytest.mark.skipif(

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from confusion_atlas import AtlasError, from_predictions, open_run
-from confusion_atlas.formats.exporting import frame_bytes
-from confusion_atlas.formats.importing import import_files
-from confusion_atlas.formats.table_files import table_bytes
+from confusion_atlas.exporters.catalogue import frame_bytes
+from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.graphs.metrics import frame_metrics
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.results.viewed_run import ViewedRun
 from worlds import cells
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)

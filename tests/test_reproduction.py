@@ -3,8 +3,8 @@
 import numpy as np
 
 from confusion_atlas import from_predictions
-from confusion_atlas.bundled import bundled
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.bundled import bundled
 from reproduction import claims
 from worlds import noise
 

@@ -11,12 +11,12 @@ import pytest
 
 import confusion_atlas
 from confusion_atlas import AtlasError, from_predictions, open_run
-from confusion_atlas.caches import derived
-from confusion_atlas.digests import digest
-from confusion_atlas.formats.importing import import_files
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.taxonomies import coactivation_of
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.caches import derived
+from confusion_atlas.store.taxonomies import coactivation_of
+from confusion_atlas.values.digests import digest
 from worlds import ROOT, files_of
 
 FROZEN = ROOT / "tests" / "frozen"
@@ -29,7 +29,7 @@ def test_version_1_opens_whole(table):
 
 
 def test_version_1_keeps_its_views_images_and_neurons(monkeypatch):
-    monkeypatch.setattr("confusion_atlas.runs.painting.view_epoch", None)
+    monkeypatch.setattr("confusion_atlas.store.views.view_epoch", None)
     run = ViewedRun(FROZEN / "v1")
     assert len(run.views) == len(run.records) == 12 and run.problems == []
     assert samples_in(run, run.find(), [(1, 1, 1)])[0][0].jpeg

@@ -9,9 +9,9 @@ import torch
 from confusion_atlas import open_run
 from confusion_atlas.models.factories import build_model
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.runs.extraction import extract_taxonomies
-from confusion_atlas.runs.viewing import ViewedRun
-from confusion_atlas.specs import AnalysisSpec, Options, TaxonomySpec
+from confusion_atlas.pipeline.taxonomies import extract_taxonomies
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.specs import AnalysisSpec, Options, TaxonomySpec
 from worlds import Listener
 
 pytestmark = pytest.mark.slow

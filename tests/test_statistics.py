@@ -4,13 +4,13 @@ import pytest
 from scipy import stats
 
 from confusion_atlas import from_predictions, open_run
-from confusion_atlas.formats.importing import import_files
-from confusion_atlas.frames import Confusions
 from confusion_atlas.graphs.comparison import changes
 from confusion_atlas.graphs.resampling import shuffled
 from confusion_atlas.graphs.significance import edge_tests, false_discovery_rates, paired_interval, wilson
-from confusion_atlas.runs.comparing import compare
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.results.comparison import compare
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import Confusions
 from worlds import cells, noise
 
 

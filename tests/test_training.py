@@ -4,9 +4,9 @@ import torch
 
 from confusion_atlas import AtlasError
 from confusion_atlas.models.factories import build_model
-from confusion_atlas.specs import Options, TrainingSpec
 from confusion_atlas.training.networks import NETWORKS
 from confusion_atlas.training.trainer import Trainer
+from confusion_atlas.values.specs import Options, TrainingSpec
 from worlds import CLASSES
 
 

@@ -14,8 +14,8 @@ import torch
 
 from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.jobs.workers import ensure_workers
-from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.jobs.launcher import ensure_workers
+from confusion_atlas.store.folder import RunFolder, is_run
 from worlds import ATLAS, NORMALISATION, ROOT, TINY, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")

@@ -13,10 +13,10 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from confusion_atlas.bundled import bundled
-from confusion_atlas.frames import Confusions
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.specs import AnalysisSpec, options_of
+from confusion_atlas.store.bundled import bundled
+from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, options_of
 
 ROOT = Path(__file__).parent.parent
 TINY = f"{ROOT / 'tests' / 'tiny_net.py'}:Tiny"

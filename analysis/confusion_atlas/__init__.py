@@ -7,7 +7,7 @@ Every other module is internal and may change. They load on first use, so that i
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from confusion_atlas.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.errors import AtlasError, AtlasWarning
 
 if TYPE_CHECKING:
     from confusion_atlas.api import analyze, from_activations, from_predictions

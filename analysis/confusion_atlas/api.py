@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from confusion_atlas.errors import AtlasError, AtlasWarning
-from confusion_atlas.formats.arrays import store_predictions
-from confusion_atlas.formats.class_files import read_classes
+from confusion_atlas.importers.arrays import store_predictions
+from confusion_atlas.importers.class_files import read_classes
 from confusion_atlas.jobs.client import submit
-from confusion_atlas.jobs.following import follow
+from confusion_atlas.jobs.progress import follow
 from confusion_atlas.run import Run
-from confusion_atlas.specs import AnalysisSpec, checked, checked_epoch, options_of
+from confusion_atlas.values.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
 PathLike = str | os.PathLike[str]
 

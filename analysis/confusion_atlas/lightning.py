@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from confusion_atlas.errors import import_extra
 from confusion_atlas.recorder import Recorder
-from confusion_atlas.specs import options_of
+from confusion_atlas.values.errors import import_extra
+from confusion_atlas.values.specs import options_of
 
 _RECORDER_ARGUMENTS = ("every", "spec", "model_args")
 

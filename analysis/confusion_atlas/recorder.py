@@ -9,19 +9,19 @@ import torch
 from torch import nn
 
 from confusion_atlas.datasets.loaders import private_randomness
-from confusion_atlas.errors import AtlasError, AtlasWarning
-from confusion_atlas.files import replacing
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.models.factories import Model, unwrapped
 from confusion_atlas.models.weights import weights_digest
 from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.pipeline.subject import prepare
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.records import Checkpoint
-from confusion_atlas.runs.schedule import is_due
-from confusion_atlas.runs.writer import check_destination
-from confusion_atlas.specs import AnalysisSpec, checked, checked_epoch, options_of
+from confusion_atlas.store.files import replacing
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.store.writer import check_destination
+from confusion_atlas.values.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
 ORIGIN = "recorder"
 

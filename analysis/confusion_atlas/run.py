@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from confusion_atlas.runs.folder import revision
-from confusion_atlas.runs.tables import table
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.tables import table
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.folder import revision
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -53,7 +53,7 @@ class Run:
 
     def show(self, *, height: int = 760) -> str:
         """Open the dashboard, inside the notebook if there is one, for as long as Python runs. Returns its URL."""
-        from confusion_atlas.showing import show
+        from confusion_atlas.jobs.dashboard import show
 
         return show(self.path, height)
 

@@ -7,10 +7,10 @@ from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 
-from confusion_atlas.errors import AtlasError, unknown
 from confusion_atlas.jobs.queue import Job, all_jobs
-from confusion_atlas.runs.folder import is_run, revision
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.folder import is_run, revision
+from confusion_atlas.values.errors import AtlasError, unknown
 
 DEPTH = 3
 RUNS_KEPT_OPEN = 24

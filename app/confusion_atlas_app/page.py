@@ -3,8 +3,8 @@
 import dash_cytoscape
 from dash import dcc, html
 
-from confusion_atlas.formats.table_files import TABLE_FORMATS
-from confusion_atlas.runs.tables import TABLES
+from confusion_atlas.exporters.table_files import TABLE_FORMATS
+from confusion_atlas.results.tables import TABLES
 from confusion_atlas_app.panels.parts import choice, command, link
 from confusion_atlas_app.panels.sheet import TITLES
 

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from confusion_atlas.frames import OUTPUT, FrameKey
 from confusion_atlas.graphs.metrics import agreement, degrees
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
-from confusion_atlas.runs.statistics import chances
-from confusion_atlas.runs.taxonomies import Taxonomy, difference, stored_taxonomies
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.statistics import chances
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import Taxonomy, difference, stored_taxonomies
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
 TREES = ("maple_tree", "oak_tree", "palm_tree", "pine_tree", "willow_tree")

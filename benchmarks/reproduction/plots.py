@@ -10,8 +10,8 @@ from plotly.io import to_html
 
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.style import MUTED, Figure, layer_colour, styled
-from confusion_atlas.runs.statistics import chances
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.statistics import chances
+from confusion_atlas.results.viewed_run import ViewedRun
 from reproduction.claims import course, taxonomy_of
 
 THEME = "light"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.formats.importing import import_files
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.results.viewed_run import ViewedRun
 from reproduction import claims, plots
 from reproduction.study import Study
 

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.extraction import extract_taxonomies
-from confusion_atlas.runs.viewing import ViewedRun
-from confusion_atlas.specs import Options, TaxonomySpec, TrainingSpec
+from confusion_atlas.pipeline.taxonomies import extract_taxonomies
+from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.training.networks import NETWORKS
 from confusion_atlas.training.trainer import Trainer
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import Options, TaxonomySpec, TrainingSpec
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from confusion_atlas import from_predictions
-from confusion_atlas.bundled import bundled
-from confusion_atlas.formats import payloads
-from confusion_atlas.formats.importing import import_files
+from confusion_atlas.exporters import payloads
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.significance import edge_tests
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.files import import_files
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.bundled import bundled
 from worlds import serving
 
 RUN = ViewedRun(bundled("runs", "cifar100-convnet"))

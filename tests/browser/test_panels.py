@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from confusion_atlas import open_run
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
 
 
 def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.values.errors import AtlasError, listing
 
 
 @dataclass(frozen=True)

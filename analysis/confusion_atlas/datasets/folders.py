@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList, carve_validation
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing
-from confusion_atlas.names import composed
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.names import composed
 
 EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 TRAIN_NAMES = ("train", "training")

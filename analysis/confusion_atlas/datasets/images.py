@@ -19,10 +19,10 @@ from PIL import Image
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
 from confusion_atlas.datasets.samples import Data, to_device
 from confusion_atlas.datasets.splits import at_most
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing
-from confusion_atlas.home import home
-from confusion_atlas.preprocessing import Preprocessing
+from confusion_atlas.store.home import home
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.preprocessing import Preprocessing
 
 THUMBNAIL_SIDE = 96
 KEEP_DECODED_SECONDS = 7 * 24 * 3600

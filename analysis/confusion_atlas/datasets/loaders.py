@@ -18,8 +18,8 @@ from confusion_atlas.datasets.catalogue import CARVED_NOTE
 from confusion_atlas.datasets.images import as_image, thumbnail
 from confusion_atlas.datasets.samples import Data, Inputs, to_device
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
 
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
 INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x", "input_ids")

@@ -5,7 +5,7 @@ from pathlib import Path
 from confusion_atlas.datasets.catalogue import Catalogue
 from confusion_atlas.datasets.folders import read_folder
 from confusion_atlas.datasets.named import NAMES, TORCHVISION, read_named
-from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.values.errors import AtlasError, listing
 
 
 def find_images(data: str, classes: list[str] | None = None) -> Catalogue:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from confusion_atlas.bundled import bundled
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError
-from confusion_atlas.home import home
+from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.home import home
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError
 
 TORCHVISION = {"cifar10": "CIFAR10", "cifar100": "CIFAR100", "fashion-mnist": "FashionMNIST"}
 DEMO = "fashion-mnist-demo"

@@ -10,10 +10,10 @@ from confusion_atlas.datasets.folders import TRAIN_NAMES, VAL_NAMES
 from confusion_atlas.datasets.loaders import BatchedSamples, paired
 from confusion_atlas.datasets.samples import Data
 from confusion_atlas.datasets.splits import at_most
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError
-from confusion_atlas.formats.class_files import encode_labels
-from confusion_atlas.formats.sheets import SUFFIXES, read_columns
+from confusion_atlas.importers.class_files import encode_labels
+from confusion_atlas.importers.sheets import SUFFIXES, read_columns
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError
 
 COLUMNS = {"text": ("text", "sentence"), "label": ("label", "class", "target", "true")}
 BATCH_SIZE = 32

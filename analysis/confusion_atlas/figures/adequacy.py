@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from confusion_atlas.figures.style import Figure, go_to, styled
-from confusion_atlas.runs.taxonomies import Taxonomy
+from confusion_atlas.store.taxonomies import Taxonomy
 
 _COLOURS = {"direct_f": "#d55e00", "transitive_f": "#0072b2"}
 

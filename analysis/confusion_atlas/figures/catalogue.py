@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from plotly import graph_objects
 
-from confusion_atlas.errors import unknown
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.flow import flow
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.frames import FrameKey
-from confusion_atlas.runs.tables import metric_names
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.tables import metric_names
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.errors import unknown
+from confusion_atlas.values.frames import FrameKey
 
 FIGURES: dict[str, Callable[[ViewedRun, FrameKey], Figure]] = {
     "graph": classes.graph,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from confusion_atlas.figures.palette import COMMUNITIES, colours_of
 from confusion_atlas.figures.style import (
     INK,
     Figure,
@@ -15,12 +16,11 @@ from confusion_atlas.figures.style import (
     text,
     translucent,
 )
-from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.views import View
-from confusion_atlas.palette import COMMUNITIES, colours_of
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import Confusions, FrameKey
 
 MOST_MATRIX_CLASSES = 200
 MOST_LABELS = 110

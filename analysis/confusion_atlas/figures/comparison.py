@@ -3,15 +3,15 @@
 import numpy as np
 
 from confusion_atlas.figures.classes import drawn_edges, network
+from confusion_atlas.figures.palette import NO_COMMUNITY, colours_of
 from confusion_atlas.figures.style import Figure, clipped, styled, text
 from confusion_atlas.figures.timelines import lines, metric_score, title_of
-from confusion_atlas.frames import FrameKey
 from confusion_atlas.graphs.comparison import renumbered
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.palette import NO_COMMUNITY, colours_of
-from confusion_atlas.runs.comparing import Comparison
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.comparison import Comparison
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import FrameKey
 
 MORE, FEWER = "#d55e00", "#0072b2"
 MOST_CHANGES = 60

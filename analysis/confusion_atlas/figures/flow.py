@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from confusion_atlas.figures.palette import COMMUNITIES, NO_COMMUNITY
 from confusion_atlas.figures.style import Figure, clipped, go_to, styled, text, translucent
-from confusion_atlas.frames import OUTPUT, FrameKey
-from confusion_atlas.palette import COMMUNITIES, NO_COMMUNITY
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 MOST_COLUMNS = 12
 MOST_COMMUNITIES = 40

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from confusion_atlas.frames import OUTPUT, FrameKey
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 Figure = dict[str, Any]
 

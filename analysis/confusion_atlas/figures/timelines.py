@@ -17,9 +17,9 @@ from confusion_atlas.figures.style import (
     text,
     translucent,
 )
-from confusion_atlas.frames import OUTPUT, FrameKey
-from confusion_atlas.runs.statistics import chances
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.statistics import chances
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 Score = Callable[[FrameKey], float | None]
 

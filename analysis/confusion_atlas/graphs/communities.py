@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from confusion_atlas.errors import import_extra, unknown
 from confusion_atlas.graphs.metrics import modularity
+from confusion_atlas.values.errors import import_extra, unknown
 
 NO_COMMUNITY = -1
 LOUVAIN_SEEDS = 10

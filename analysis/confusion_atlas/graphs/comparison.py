@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from confusion_atlas.frames import Confusions
 from confusion_atlas.graphs.significance import false_discovery_rates
+from confusion_atlas.values.frames import Confusions
 
 
 @dataclass(frozen=True)

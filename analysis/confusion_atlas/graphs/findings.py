@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.significance import at_least, edge_tests
+from confusion_atlas.values.frames import Confusions, FrameKey
 
 ONE_WAY_RATIO = 4
 TWO_WAY_RATIO = 2.5

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from confusion_atlas.frames import Confusions
-from confusion_atlas.names import Groupings
+from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.names import Groupings
 
 Metrics = dict[str, float | None]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confusion_atlas.frames import Confusions
+from confusion_atlas.values.frames import Confusions
 
 DEFAULT_TOP = 2
 

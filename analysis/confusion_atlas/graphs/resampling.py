@@ -6,11 +6,11 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from confusion_atlas.frames import Confusions
 from confusion_atlas.graphs.communities import find_communities
 from confusion_atlas.graphs.metrics import assortativity, group_codes, modularity
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.names import Groupings
+from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.names import Groupings
 
 FEWEST_SHUFFLES = 5
 MOST_SHUFFLES = 20

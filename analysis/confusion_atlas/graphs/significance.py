@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from confusion_atlas.frames import Confusions
+from confusion_atlas.values.frames import Confusions
 
 LEVEL = 0.05
 _Z = 1.959964

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import scipy
 
-from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.comparison import changes
 from confusion_atlas.graphs.findings import Finding
 from confusion_atlas.graphs.significance import at_least
+from confusion_atlas.values.frames import Confusions, FrameKey
 
 HUB_RATIO = 4
 AS_GOOD_WITHIN = 0.01

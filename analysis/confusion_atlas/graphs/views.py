@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection, find_communities
 from confusion_atlas.graphs.layout import lay_out
 from confusion_atlas.graphs.metrics import Metrics, frame_metrics
 from confusion_atlas.graphs.tracking import Reference, identify, paint
-from confusion_atlas.names import Groupings
+from confusion_atlas.values.frames import Confusions, FrameKey
+from confusion_atlas.values.names import Groupings
 
 GROUP_MATCH = 0.7
 UNSTORED_IDS = 1_000_000_000

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from confusion_atlas.errors import AtlasError, unknown
 from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.jobs.workers import ensure_workers
-from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.writer import check_destination
-from confusion_atlas.specs import AnalysisSpec, Experiment, ExperimentSpec, JobSpec, Options, checked
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.writer import check_destination
+from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.specs import AnalysisSpec, Experiment, ExperimentSpec, JobSpec, Options, checked
 
 POLL_SECONDS = 0.2
 NOT_YOURS = (

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 import diskcache
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializeAsAny, field_validator
 
-from confusion_atlas.caches import open_cache
-from confusion_atlas.errors import unknown
-from confusion_atlas.specs import JobSpec
+from confusion_atlas.pipeline.kinds import JOB_KINDS, JobKind
+from confusion_atlas.store.caches import open_cache
+from confusion_atlas.values.errors import unknown
+from confusion_atlas.values.specs import JobSpec
 
 MOST_ATTEMPTS = 5
 STALE_SECONDS = 120
@@ -43,7 +44,7 @@ class Job(BaseModel):
     """``piece`` is the checkpoint in hand. ``crashes`` lists those during which the process died."""
 
     id: str = Field(default_factory=lambda: uuid.uuid4().hex[:8])
-    spec: JobSpec = Field(discriminator="kind")
+    spec: SerializeAsAny[JobSpec]
     context: Context = Field(default_factory=Context)
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     submitted: float = Field(default_factory=time.time)
@@ -57,14 +58,24 @@ class Job(BaseModel):
     notes: list[str] = []
     problems: list[str] = []
 
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _of_its_kind(cls, spec: object) -> object:
+        if isinstance(spec, dict) and spec.get("kind") in JOB_KINDS:
+            return JOB_KINDS[spec["kind"]].spec.model_validate(spec)
+        return spec
+
+    @property
+    def kind(self) -> JobKind:
+        return JOB_KINDS[self.spec.kind]
+
     @property
     def active(self) -> bool:
         return self.state in ("queued", "running")
 
     @property
     def target(self) -> Path:
-        """The run that it writes, or the folder of checkpoints where it writes none."""
-        return (self.context.folder / (getattr(self.spec, "run", None) or self.spec.out)).resolve()
+        return (self.context.folder / self.spec.target).resolve()
 
 
 def _store() -> diskcache.Cache:

@@ -10,14 +10,14 @@ from pathlib import Path
 from filelock import Timeout
 from pydantic import BaseModel
 
-from confusion_atlas.caches import derived, open_cache, recall
-from confusion_atlas.errors import AtlasError
-from confusion_atlas.frames import FrameKey
+from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
 from confusion_atlas.jobs.queue import all_jobs
-from confusion_atlas.jobs.workers import start_unless_running, worker_lock
-from confusion_atlas.runs.findings import findings
-from confusion_atlas.runs.statistics import chances, stabilities
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.findings import findings
+from confusion_atlas.results.statistics import chances, stabilities
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.caches import derived, open_cache, recall
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import FrameKey
 
 NAME = "statistics"
 INTEREST_SECONDS = 10

@@ -7,11 +7,11 @@ import time
 import traceback
 from pathlib import Path
 
-from confusion_atlas.errors import AtlasError
 from confusion_atlas.jobs import queue
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.folder import read_manifest
-from confusion_atlas.specs import AnalysisSpec
+from confusion_atlas.store.folder import read_manifest
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec
 
 MOST_CRASHES = 2
 REPORT_SECONDS = 0.3
@@ -36,6 +36,9 @@ class JobReporter(Reporter):
     def problem(self, text: str) -> None:
         self._change(problems=list(dict.fromkeys([*self.job.problems, text])))
 
+    def opened(self, spec: AnalysisSpec) -> None:
+        queue.remember(read_manifest(self.job.target).id, self.job.model_copy(update={"spec": spec}))
+
     def begin(self, piece: str | None) -> bool:
         if piece is None:
             self._change(piece=None, attempts=0)
@@ -56,27 +59,13 @@ def _exit_with_worker() -> None:
 
 
 def _carry_out(job: queue.Job, device: str, reporter: Reporter) -> str:
-    spec = job.spec
-    if spec.kind == "taxonomy":
-        from confusion_atlas.runs.extraction import extract_taxonomies
+    if job.kind.device:
+        import torch
 
-        return extract_taxonomies(spec, reporter)
-    import torch
-
-    from confusion_atlas.pipeline import commands, experiments
-
-    if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
-        torch.cuda.set_device(device)
-    sys.path.insert(0, str(Path.cwd()))
-
-    def opened(analysis: AnalysisSpec) -> None:
-        queue.remember(read_manifest(job.target).id, job.model_copy(update={"spec": analysis}))
-
-    if spec.kind == "experiment":
-        return experiments.run_experiment(spec, reporter)
-    if spec.kind == "train":
-        return commands.run_training(spec, reporter, opened)
-    return commands.run_analysis(spec, reporter, opened)
+        if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
+            torch.cuda.set_device(device)
+        sys.path.insert(0, str(Path.cwd()))
+    return job.kind.carry_out(job.spec, reporter)
 
 
 def run(job_id: str, device: str) -> None:

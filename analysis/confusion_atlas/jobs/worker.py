@@ -14,10 +14,10 @@ from contextlib import suppress
 import psutil
 from filelock import Timeout
 
-from confusion_atlas.home import home
 from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.launcher import devices_for, worker_lock
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.jobs.workers import devices_for, worker_lock
+from confusion_atlas.store.home import home
 
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from torch import nn
 
-from confusion_atlas.caches import derived
-from confusion_atlas.errors import AtlasError, listing
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weight_files, weights_digest
+from confusion_atlas.store.caches import derived
+from confusion_atlas.values.errors import AtlasError, listing
 
 SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")
 _NOT_WEIGHTS = re.compile(r"^\.|^(optimi[sz]er|optim|scheduler|scaler|rng_state)(?![a-z])", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import torch
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError
 
 
 def pick_device(name: str) -> torch.device:

@@ -11,9 +11,9 @@ from typing import Any
 
 from torch import nn
 
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, import_extra, unknown
-from confusion_atlas.preprocessing import Preprocessing
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, import_extra, unknown
+from confusion_atlas.values.preprocessing import Preprocessing
 
 FORMS = "file.py:Factory, package.module:factory, torchvision:NAME, timm:NAME or hf:NAME"
 

@@ -9,8 +9,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from confusion_atlas.errors import AtlasError, unknown
-from confusion_atlas.frames import OUTPUT
 from confusion_atlas.probing.capture import (
     Inputs,
     Layer,
@@ -21,6 +19,8 @@ from confusion_atlas.probing.capture import (
     watching,
 )
 from confusion_atlas.probing.pooling import choose_pooling, first_tensor
+from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.frames import OUTPUT
 
 DEFAULT_COUNT = 4
 

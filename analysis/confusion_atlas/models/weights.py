@@ -13,8 +13,8 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
 
 State = Mapping[str, torch.Tensor]
 

@@ -1,1 +1,1 @@
-"""Where models, datasets, probes and runs are joined together."""
+"""Where models, datasets, probes and runs are joined together, and every kind of job."""

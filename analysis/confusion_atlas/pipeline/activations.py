@@ -7,19 +7,19 @@ import numpy as np
 import torch
 
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing
-from confusion_atlas.formats.arrays import encode_arrays
-from confusion_atlas.formats.class_files import read_classes, read_groupings
-from confusion_atlas.frames import OUTPUT, Frame, FrameKey
+from confusion_atlas.importers.arrays import encode_arrays
+from confusion_atlas.importers.class_files import read_classes, read_groupings
 from confusion_atlas.models.devices import pick_device
-from confusion_atlas.pipeline.fitting import Fitter
+from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.targets import choose_targets
 from confusion_atlas.probing.pooling import choose_pooling
-from confusion_atlas.runs.records import Manifest
-from confusion_atlas.runs.samples import sample_table
-from confusion_atlas.runs.writer import RunWriter, check_destination
-from confusion_atlas.specs import Options
+from confusion_atlas.store.records import Manifest
+from confusion_atlas.store.samples import sample_table
+from confusion_atlas.store.writer import RunWriter, check_destination
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
+from confusion_atlas.values.specs import Options
 
 VALIDATION_SEED = 2
 _CHUNK = 1024

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from confusion_atlas.errors import listing
-from confusion_atlas.formats.class_files import class_notes
-from confusion_atlas.frames import OUTPUT, FrameKey
-from confusion_atlas.pipeline.measuring import Measurement, Measurer
+from confusion_atlas.importers.class_files import class_notes
+from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject
-from confusion_atlas.runs.archives import DamagedFile
-from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.records import Checkpoint, Manifest
-from confusion_atlas.runs.samples import sample_table
-from confusion_atlas.runs.writer import RunWriter, check_destination
+from confusion_atlas.store.archives import DamagedFile
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.records import Checkpoint, Manifest
+from confusion_atlas.store.samples import sample_table
+from confusion_atlas.store.writer import RunWriter, check_destination
+from confusion_atlas.values.errors import listing
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 _SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
 

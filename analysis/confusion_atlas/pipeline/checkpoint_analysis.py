@@ -6,21 +6,21 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from confusion_atlas.datasets.loaders import private_randomness
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError
-from confusion_atlas.frames import FrameKey
-from confusion_atlas.jobs.cluster import spread
 from confusion_atlas.models.checkpoints import find_checkpoints, identify
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model, build_model
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weights_digest
 from confusion_atlas.pipeline.analysis import Analysis
-from confusion_atlas.pipeline.measuring import Measurement, Measurer
+from confusion_atlas.pipeline.cluster import spread
+from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.folder import RunFolder, is_run
-from confusion_atlas.runs.records import Checkpoint
-from confusion_atlas.specs import AnalysisSpec
+from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def analyze_checkpoints(
         else:
             analysis.store(piece.epoch, piece.checkpoint, result)
         reporter.begin(None)
-    analysis.writer.paint()
+    analysis.writer.update_views()
     if not RunFolder(out).records:
         raise AtlasError(failures[0] if failures else "No checkpoint could be analysed.")
     if suspicion := analysis.suspicion():

@@ -1,25 +1,21 @@
 """Carrying out each kind of spec that needs a model."""
 
 import copy
-from collections.abc import Callable
 
 from torch import nn
 
 from confusion_atlas.datasets.loaders import private_randomness
-from confusion_atlas.errors import AtlasError
 from confusion_atlas.models.factories import FORMS, Model, unwrapped
 from confusion_atlas.models.layers import select_layers
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
 from confusion_atlas.pipeline.subject import load_data, prepare, traced
 from confusion_atlas.probing.capture import Layer
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.specs import AnalysisSpec, TrainingSpec
-
-Opened = Callable[[AnalysisSpec], None]
-"""Told, once a run exists, which spec can compute more of it."""
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec
 
 
-def run_analysis(spec: AnalysisSpec, reporter: Reporter, opened: Opened = lambda spec: None) -> str:
+def run_analysis(spec: AnalysisSpec, reporter: Reporter) -> str:
     reporter.progress("Building the model", 0)
     model = model_of(spec)
     return analyze_checkpoints(
@@ -28,7 +24,7 @@ def run_analysis(spec: AnalysisSpec, reporter: Reporter, opened: Opened = lambda
         lambda: prepare(model, spec.data, None, spec.options, reporter),
         spec.out,
         reporter,
-        lambda: opened(spec),
+        lambda: reporter.opened(spec),
         spec if spec.cluster else None,
     )
 
@@ -56,11 +52,17 @@ def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object) 
 class _Quiet(Reporter):
     """For the analyses within a training, whose progress and early accuracy are not news."""
 
+    def __init__(self, outer: Reporter) -> None:
+        self._outer = outer
+
+    def opened(self, spec: AnalysisSpec) -> None:
+        self._outer.opened(spec)
+
     def problem(self, text: str) -> None:
         pass
 
 
-def run_training(spec: TrainingSpec, reporter: Reporter, opened: Opened = lambda spec: None) -> str:
+def run_training(spec: TrainingSpec, reporter: Reporter) -> str:
     from confusion_atlas.training.trainer import Trainer  # brings torchvision, which takes seconds
 
     reporter.progress("Reading the images", 0)
@@ -73,10 +75,10 @@ def run_training(spec: TrainingSpec, reporter: Reporter, opened: Opened = lambda
         reporter.begin(None)
         if spec.run is not None and epoch < spec.epochs:
             reporter.progress(f"Probing epoch {epoch} of {spec.epochs}", epoch / spec.epochs)
-            run_analysis(trainer.analysis_spec(spec.run), _Quiet(), opened)
+            run_analysis(trainer.analysis_spec(spec.run), _Quiet(reporter))
     if spec.run is not None:
         reporter.progress(f"Probing epoch {spec.epochs} of {spec.epochs}", 1)
-        run_analysis(trainer.analysis_spec(spec.run), _Quiet(), opened)
+        run_analysis(trainer.analysis_spec(spec.run), _Quiet(reporter))
         return f"Trained {spec.epochs} epochs, and analysed them into {spec.run}."
     analysis = trainer.analysis_spec(spec.out)
     arguments = " ".join(

@@ -9,16 +9,16 @@ from PIL import Image
 
 from confusion_atlas.datasets.changes import changed
 from confusion_atlas.datasets.images import UNREADABLE, ImageSamples, as_image, fitted, thumbnail
-from confusion_atlas.errors import AtlasError
 from confusion_atlas.graphs.significance import paired_interval
 from confusion_atlas.models.factories import Model
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
 from confusion_atlas.pipeline.subject import device_of, load_data
 from confusion_atlas.probing.capture import evaluating, run_model
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.outcomes import Effect, Outcome, Shown, keep_outcome, uploaded
-from confusion_atlas.specs import Experiment, ExperimentSpec
+from confusion_atlas.results.experiments import Effect, Outcome, Shown, keep_outcome, uploaded
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import Experiment, ExperimentSpec
 
 PAIRS_SHOWN = 6
 BATCH_SIZE = 32

@@ -11,14 +11,14 @@ from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.samples import Data, Inputs
 from confusion_atlas.datasets.texts import prepare_texts
-from confusion_atlas.errors import AtlasError
-from confusion_atlas.formats.class_files import read_classes, read_groupings
+from confusion_atlas.importers.class_files import read_classes, read_groupings
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.layers import select_layers, trace_layers
 from confusion_atlas.pipeline.targets import Targets, choose_targets
 from confusion_atlas.probing.capture import Layer, batch_rows
-from confusion_atlas.reporting import Reporter
-from confusion_atlas.specs import Options
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import Options
 
 REHEARSAL_IMAGES = 16
 TRACED_SAMPLES = 7  # an unusual size, which tells the batch axis from the others

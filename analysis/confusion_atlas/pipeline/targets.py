@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, listing, unknown
-from confusion_atlas.formats.class_files import encode_labels
-from confusion_atlas.formats.sheets import read_columns
-from confusion_atlas.names import Groupings
+from confusion_atlas.importers.class_files import encode_labels
+from confusion_atlas.importers.sheets import read_columns
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing, unknown
+from confusion_atlas.values.names import Groupings
 
 NO_GROUP = "(no group)"
 _CONCEPT_COLUMNS = {"id": ("id", "sample", "file", "filename", "path"), "label": ("label", "concept")}

@@ -9,8 +9,8 @@ from functools import partial
 import torch
 from torch import nn
 
-from confusion_atlas.errors import AtlasError
 from confusion_atlas.probing.pooling import Pooling, first_tensor
+from confusion_atlas.values.errors import AtlasError
 
 Inputs = torch.Tensor | Mapping[str, torch.Tensor]
 

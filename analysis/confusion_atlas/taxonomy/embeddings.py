@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from confusion_atlas.errors import import_extra
+from confusion_atlas.values.errors import import_extra
 
 FASTRP_SIZE = 256
 FASTRP_WEIGHTS = (0.0, 1.0, 1.0)

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError
 
 ROOT = "(all)"
 Edges = Sequence[tuple[str, str]]

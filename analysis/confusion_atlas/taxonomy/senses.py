@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError
 
 NEIGHBOURS = 4
 RARER_SENSE_COST = 0.03

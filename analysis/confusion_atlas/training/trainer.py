@@ -8,16 +8,16 @@ import torch
 
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.locate import find_images
-from confusion_atlas.digests import digest
-from confusion_atlas.errors import AtlasError, unknown
-from confusion_atlas.files import replacing
-from confusion_atlas.formats.class_files import read_groupings
 from confusion_atlas.graphs.metrics import group_codes
+from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.models.devices import pick_device
-from confusion_atlas.preprocessing import Preprocessing
-from confusion_atlas.specs import AnalysisSpec, TrainingSpec
+from confusion_atlas.store.files import replacing
 from confusion_atlas.training import networks
 from confusion_atlas.training.loop import RECIPES, Loop
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.preprocessing import Preprocessing
+from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec
 
 RESUME_FILE = ".resume.pt"
 

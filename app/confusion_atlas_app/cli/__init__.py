@@ -7,18 +7,18 @@ from typing import Annotated
 
 import typer
 
-from confusion_atlas.errors import AtlasError
-from confusion_atlas_app.cli import files, jobs, making, serving
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas_app.cli import files, jobs, serve, submit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(serving.demo)
-app.command()(serving.serve)
-app.command()(making.analyze)
+app.command()(serve.demo)
+app.command()(serve.serve)
+app.command()(submit.analyze)
 app.command("import")(files.import_)
-app.command()(making.taxonomy)
+app.command()(submit.taxonomy)
 app.command()(files.export)
 app.command()(files.attach)
-app.command()(making.train)
+app.command()(submit.train)
 app.command()(jobs.worker)
 app.command()(jobs.jobs)
 

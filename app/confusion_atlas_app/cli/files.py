@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from confusion_atlas.errors import AtlasError, unknown
+from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas_app.cli import options as given
 
 
@@ -20,8 +20,8 @@ def import_(
     transpose: Annotated[bool, Option("--transpose", help="A matrix's columns are the true classes.")] = False,
 ) -> None:
     """Make a run from predictions or confusion matrices."""
-    from confusion_atlas.formats.importing import import_files
-    from confusion_atlas.runs.folder import RunFolder
+    from confusion_atlas.importers.files import import_files
+    from confusion_atlas.store.folder import RunFolder
 
     for run in map(RunFolder, import_files(paths, out, classes, groups, transpose)):
         frames = f"{len(run.records)} frame{'s' * (len(run.records) > 1)}"
@@ -51,11 +51,11 @@ def export(
     split: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default val.")] = None,
 ) -> None:
     """Write one of a run's tables, a frame's graph, or the whole run as a page."""
-    from confusion_atlas.files import replacing
-    from confusion_atlas.formats.exporting import frame_bytes
-    from confusion_atlas.formats.table_files import TABLE_FORMATS, table_bytes
-    from confusion_atlas.runs import tables
-    from confusion_atlas.runs.viewing import ViewedRun
+    from confusion_atlas.exporters.catalogue import frame_bytes
+    from confusion_atlas.exporters.table_files import TABLE_FORMATS, table_bytes
+    from confusion_atlas.results import tables
+    from confusion_atlas.results.viewed_run import ViewedRun
+    from confusion_atlas.store.files import replacing
 
     if table is None and out is None:
         raise AtlasError("Say what to export: --table metrics, for example, or --out graph.svg.")
@@ -84,6 +84,6 @@ def export(
 
 def attach(run: given.RunPath, data: given.Data) -> None:
     """Store thumbnails of a dataset's images in a run that has none."""
-    from confusion_atlas.pipeline.attaching import attach_images
+    from confusion_atlas.pipeline.thumbnails import attach_images
 
     print(f"Attached {attach_images(run, data):,} images to {run}.", file=sys.stderr)

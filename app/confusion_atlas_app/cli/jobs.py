@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from confusion_atlas.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.cli import options as given
 
 
 def worker(device: given.Device = "auto") -> None:
     """Keep a worker in the foreground. Otherwise one is started whenever there is work."""
+    from confusion_atlas.jobs.launcher import default_devices
     from confusion_atlas.jobs.worker import work
-    from confusion_atlas.jobs.workers import default_devices
-    from confusion_atlas.specs import options_of
+    from confusion_atlas.values.specs import options_of
 
     device = {"auto": default_devices()[0], "cuda": "cuda:0"}.get(options_of({"device": device}).device, device)
     print(f"Waiting for jobs on {device}. Ctrl-C stops.", file=sys.stderr)
@@ -30,13 +30,13 @@ def jobs(
     ] = None,
 ) -> None:
     """List your jobs, oldest first."""
-    from confusion_atlas.jobs import client, queue, workers
+    from confusion_atlas.jobs import client, launcher, queue
 
     if cancel:
         queue.cancel(cancel)
     if retry:
         client.retry(retry)
-    workers.ensure_workers()
+    launcher.ensure_workers()
     for job in queue.all_jobs():
         print(f"{job.id}  {job.state:9}  {job.share:4.0%}  {job.spec.kind:10}  {job.target}  {job.message}")
         for problem in job.problems:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from confusion_atlas.errors import AtlasError
 from confusion_atlas.figures.comparison import Shown, overlaid, side_by_side
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.runs.comparing import Comparison, compare, counterpart
+from confusion_atlas.results.comparison import Comparison, compare, counterpart
+from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels.parts import bar, choice, command, grid, link, plots
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 MOST_LISTED = 15
 

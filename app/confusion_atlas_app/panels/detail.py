@@ -4,7 +4,7 @@ from typing import Any
 
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import edge, findings, node
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 
 def panel(library: Library, view: View) -> list[Any]:

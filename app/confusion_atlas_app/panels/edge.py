@@ -6,15 +6,15 @@ import numpy as np
 from dash import html
 
 from confusion_atlas.figures.timelines import course
-from confusion_atlas.frames import Confusions, FrameKey
 from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import experiment
 from confusion_atlas_app.panels.parts import bar, heading, link, plot, remark
 from confusion_atlas_app.panels.samples import gallery
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 MISTAKES_SHOWN = 24
 CORRECT_SHOWN = 6

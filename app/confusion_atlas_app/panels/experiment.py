@@ -4,16 +4,16 @@ from typing import Any
 
 from dash import html
 
-from confusion_atlas.frames import FrameKey
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.outcomes import Outcome, outcome_of
-from confusion_atlas.runs.viewing import ViewedRun
-from confusion_atlas.specs import Experiment
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.experiments import Outcome, outcome_of
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.specs import Experiment
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels.jobs import why_not_more
 from confusion_atlas_app.panels.parts import bar, choice, command, remark
 from confusion_atlas_app.panels.samples import image
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 CHANGES = {
     **{f"hue {degrees}": f"Shift the hue by {degrees:+}°" for degrees in (30, 60, 120, 180, -60)},

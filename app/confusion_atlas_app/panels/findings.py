@@ -6,8 +6,8 @@ from dash import html
 
 from confusion_atlas.figures.style import go_to
 from confusion_atlas.graphs.findings import Finding
-from confusion_atlas.runs.findings import findings
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.findings import findings
+from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas_app.panels.parts import link, remark
 
 KINDS = {

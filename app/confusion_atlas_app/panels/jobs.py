@@ -6,14 +6,13 @@ from dash import html
 
 from confusion_atlas.jobs.client import NOT_YOURS
 from confusion_atlas.jobs.queue import Job, job_that_made
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels.parts import choice, command, remark
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 MOST_FINISHED = 5
 READ_ONLY = "This server is read-only, and starts no jobs."
-_VERBS = {"analyze": "Probe", "train": "Train", "taxonomy": "Taxonomy of", "experiment": "Experiment on"}
 
 
 def why_not_more(library: Library, run: ViewedRun) -> str | None:
@@ -43,7 +42,7 @@ def listing(library: Library) -> tuple[Any, list[Any]]:
 
 
 def _name(job: Job) -> str:
-    return f"{_VERBS[job.spec.kind]} {job.target.name[:24]}"
+    return f"{job.kind.verb} {job.target.name[:24]}"
 
 
 def _item(library: Library, job: Job) -> html.Div:

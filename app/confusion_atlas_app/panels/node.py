@@ -6,15 +6,15 @@ import numpy as np
 from dash import html
 
 from confusion_atlas.figures.timelines import course
-from confusion_atlas.frames import OUTPUT, Confusions, FrameKey
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
-from confusion_atlas.runs.evidence import samples_in
-from confusion_atlas.runs.statistics import stabilities
-from confusion_atlas.runs.taxonomies import coactivation_of
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.statistics import stabilities
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import coactivation_of
+from confusion_atlas.values.frames import OUTPUT, Confusions, FrameKey
 from confusion_atlas_app.panels.parts import bar, grid, heading, link, plot, remark
 from confusion_atlas_app.panels.samples import gallery
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 MOST_LISTED = 6
 NEURONS_PER_LAYER = 3

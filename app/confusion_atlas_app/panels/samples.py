@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dash import html
 
-from confusion_atlas.runs.evidence import Sample
+from confusion_atlas.results.evidence import Sample
 from confusion_atlas_app.panels.parts import remark
 
 MOST_LINES = 8

@@ -5,12 +5,12 @@ from typing import Any
 
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.flow import flow
-from confusion_atlas.frames import OUTPUT
-from confusion_atlas.runs.tables import metric_names
+from confusion_atlas.results.tables import metric_names
+from confusion_atlas.values.frames import OUTPUT
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import compare, taxonomy
 from confusion_atlas_app.panels.parts import bar, choice, plots, remark
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 TITLES = {
     "graph": "Graph",

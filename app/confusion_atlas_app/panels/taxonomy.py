@@ -7,15 +7,15 @@ from typing import Any
 from dash import html
 
 from confusion_atlas.figures.adequacy import adequacy_timeline
-from confusion_atlas.formats.hierarchies import describe, hierarchy_names
-from confusion_atlas.runs.taxonomies import Taxonomy, difference, require_taxonomies, stored_taxonomies
-from confusion_atlas.runs.viewing import ViewedRun
+from confusion_atlas.importers.hierarchies import describe, hierarchy_names
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import Taxonomy, difference, require_taxonomies, stored_taxonomies
 from confusion_atlas.taxonomy.adequacy import CONFIGURATIONS
 from confusion_atlas.taxonomy.trees import Trees
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels.jobs import READ_ONLY
 from confusion_atlas_app.panels.parts import bar, choice, command, grid, plots, remark
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 CLUSTERINGS = {f"{metric} {linkage}": f"{linkage} linkage, {metric}" for metric, linkage in CONFIGURATIONS}
 SOURCES = {"coactivation": "From co-activation", "confusion": "From confusions"}

@@ -8,10 +8,10 @@ from dash import html
 from confusion_atlas.figures.adequacy import adequacy_timeline
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.figures.timelines import timeline, title_of
-from confusion_atlas.runs.taxonomies import stored_taxonomies
+from confusion_atlas.store.taxonomies import stored_taxonomies
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels.parts import choice, plot
-from confusion_atlas_app.view import View
+from confusion_atlas_app.state import View
 
 # assets/panels.css lays the cursor's area out with the same margins.
 MARGIN = {"l": 34, "r": 10, "t": 2, "b": 18}

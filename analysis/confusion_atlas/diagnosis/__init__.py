@@ -1,0 +1,1 @@
+"""The statistics behind decisions: slices, scores and comparisons. Values in, values out."""

@@ -1,0 +1,1 @@
+"""Writing a run's tables, graphs and pictures as files."""

@@ -1,0 +1,27 @@
+"""Choosing the exporter by a file's ending."""
+
+from confusion_atlas.exporters.graph_files import graph_bytes
+from confusion_atlas.exporters.offline_page import page_bytes
+from confusion_atlas.exporters.svg import svg_bytes
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import require_taxonomies
+from confusion_atlas.taxonomy.trees import Trees
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import FrameKey
+
+
+def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str, detection: Detection = DEFAULT_DETECTION) -> bytes:
+    if suffix in (".gexf", ".graphml"):
+        return graph_bytes(run, key, suffix, detection)
+    if suffix == ".svg":
+        return svg_bytes(run, key)
+    if suffix == ".html":
+        return page_bytes(run, key)
+    if suffix == ".nwk":
+        found = min(require_taxonomies(run), key=lambda taxonomy: abs(taxonomy.epoch - key.epoch))
+        return Trees(found.vectors(), found.reference, run.classes, "cosine", "average").newick().encode()
+    raise AtlasError(
+        f"Nothing is exported as {suffix or 'a file with no ending'}. End --out in .gexf, .graphml, .svg, .html or "
+        ".nwk, or name a --table to write as .csv or .parquet."
+    )

@@ -1,0 +1,1 @@
+"""Reading users' tables, matrices, arrays and other tools' logs."""

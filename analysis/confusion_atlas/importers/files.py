@@ -1,0 +1,171 @@
+"""Telling what kind of files were given, and storing what they hold as a run."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from confusion_atlas.importers import logs, matrices
+from confusion_atlas.importers.class_files import (
+    check_class_count,
+    class_notes,
+    natural_order,
+    read_classes,
+    read_groupings,
+)
+from confusion_atlas.importers.imported import DEFAULT_SPLIT, Imported
+from confusion_atlas.importers.predictions import frames_of_rows, read_predictions
+from confusion_atlas.importers.sheets import SUFFIXES
+from confusion_atlas.store.records import Manifest
+from confusion_atlas.store.writer import RunWriter, check_destination
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
+
+FRACTIONS_NOTE = "The matrices hold row fractions, not counts, so accuracy and all tests of significance are off."
+_FILES = (*SUFFIXES, ".npy", ".json")
+
+Matrix = tuple[Confusions, list[str] | None]
+
+
+def import_files(
+    paths: Sequence[Path],
+    out: Path,
+    classes: Path | None = None,
+    groups: Path | None = None,
+    transpose: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> list[Path]:
+    """Write the run ``out``, or a folder of runs for a log that holds several. Nothing is written on an error."""
+    names = read_classes(classes)
+    if len(paths) == 1 and logs.is_confusionflow(paths[0]):
+        found = logs.read_confusionflow(paths[0])
+        runs = {out / name if len(found) > 1 else out: _renamed(run, names) for name, run in found.items()}
+    else:
+        runs = {out: _read(paths, names, transpose)}
+    manifests = {}
+    for path, run in runs.items():
+        content = digest(sorted((str(frame.key), frame.key.seed, frame.confusions.digest) for frame in run.frames))
+        manifests[path] = manifest_of(run, groups, content)
+        check_destination(path, manifests[path])
+    for path, run in runs.items():
+        store(run, path, manifests[path], progress)
+    return list(runs)
+
+
+def manifest_of(run: Imported, groups: Path | None, fingerprint: str) -> Manifest:
+    check_class_count(len(run.classes))
+    if not any(len(frame.confusions.count) for frame in run.frames):
+        raise AtlasError("There is nothing to import: no sample is counted.")
+    if twice := [key for key, count in Counter(frame.key for frame in run.frames).items() if count > 1]:
+        raise AtlasError(f"There are two matrices for {twice[0]}. Keep one.")
+    layers = sorted(dict.fromkeys(frame.key.layer for frame in run.frames), key=lambda layer: layer == OUTPUT)
+    groupings = {**run.groupings, **read_groupings(groups, run.classes)}
+    fractions = [FRACTIONS_NOTE] * any(not frame.confusions.counted for frame in run.frames)
+    return Manifest(
+        classes=run.classes,
+        groupings=groupings,
+        layers=layers,
+        splits=list(dict.fromkeys(frame.key.split for frame in run.frames)),
+        source={"kind of input": "predictions", "dataset": fingerprint},
+        notes=run.notes + class_notes(run.classes, groupings) + fractions,
+    )
+
+
+def store(run: Imported, out: Path, manifest: Manifest, progress: Callable[[float], None]) -> None:
+    writer = RunWriter(out, manifest)
+    for split, samples in run.samples.items():
+        writer.add_samples(split, samples)
+    epochs: dict[int, list[Frame]] = {}
+    for frame in run.frames:
+        epochs.setdefault(frame.key.epoch, []).append(frame)
+    writer.add_epochs(epochs, progress)
+
+
+def _read(paths: Sequence[Path], classes: list[str] | None, transpose: bool) -> Imported:
+    if len(paths) == 1 and paths[0].suffix.lower() == ".json":
+        return _renamed(logs.read_neo(paths[0], 0), classes)
+    graphic = {key: file for path in paths if path.is_dir() for key, file in matrices.graphic_files(path).items()}
+    if graphic:
+        return _of_matrices({key: _matrix(file, transpose, True) for key, file in graphic.items()}, classes, transpose)
+
+    files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
+    epochs = {file: _epoch_in_name(file) if len(files) > 1 else 0 for file in files}
+    tables = {
+        file: None if file.suffix.lower() == ".npy" else read_predictions(file, epochs[file] or 0) for file in files
+    }
+    if all(rows is not None for rows in tables.values()):
+        if len(tables) > 1:
+            _refuse_overlap(pd.concat(tables, names=["file", "row"]).reset_index("file"))
+        return frames_of_rows(pd.concat(tables.values(), ignore_index=True), classes)
+    found = {file: _matrix(file, transpose, False) for file in sorted(files, key=lambda file: tables[file] is not None)}
+    if len(set(epochs.values()) - {None}) < len(files):
+        raise AtlasError(
+            f"Each of several matrices needs its own epoch in its name, as in epoch_3.csv: {listing(files, 3)}."
+        )
+    keyed = {FrameKey(epochs[file] or 0, OUTPUT, None, DEFAULT_SPLIT): matrix for file, matrix in found.items()}
+    return _of_matrices(keyed, classes, transpose)
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    files = [file for file in folder.glob("[!.~]*") if file.suffix.lower() in _FILES]
+    if not files:
+        raise AtlasError(f"{folder} holds no tables ({listing(_FILES, 9)}), GRAPHIC matrices or ConfusionFlow log.")
+    return sorted(files, key=lambda file: natural_order(file.name))
+
+
+def _epoch_in_name(path: Path) -> int | None:
+    found = re.search(r"epoch[ _=-]?(\d{1,15})", path.stem, re.IGNORECASE) or re.search(
+        r"(?:^|[_-])(\d{1,15})$", path.stem
+    )
+    return int(found[1]) if found else None
+
+
+def _refuse_overlap(rows: pd.DataFrame) -> None:
+    keys = ["epoch", "layer", "lambda", "split", "seed"]
+    owners = rows.drop_duplicates([*keys, "file"])
+    if (shared := owners.duplicated(keys, keep=False)).any():
+        raise AtlasError(
+            f"{listing((file.name for file in owners['file'][shared].unique()), 3)} describe the same epoch, layer "
+            "and split. Add an epoch or split column, put the epoch in the file names, or import each on its own."
+        )
+
+
+def _matrix(path: Path, transpose: bool, fractions: bool) -> Matrix:
+    matrix = matrices.read_matrix(path, transpose, fractions)
+    if matrix is None:
+        raise AtlasError(
+            f"{path.name} has no header with a column of true labels (true, label, y_true, actual, target) and one "
+            "of predictions (predicted, pred, y_pred, prediction), and is no square matrix either."
+        )
+    return matrix
+
+
+def _of_matrices(found: Mapping[FrameKey, Matrix], classes: list[str] | None, transpose: bool) -> Imported:
+    first, names = next(iter(found.values()))
+    for key, (confusions, other_names) in found.items():
+        if (confusions.classes, other_names) != (first.classes, names):
+            raise AtlasError(
+                f"The matrix for {key} has other classes than the first ({confusions.classes} and {first.classes})."
+            )
+    true, predicted = ("Columns", "rows") if transpose else ("Rows", "columns")
+    note = f"{true} were read as true classes and {predicted} as predictions. --transpose switches that."
+    frames = [Frame(key, confusions) for key, (confusions, _) in found.items()]
+    return _renamed(Imported(names or [str(at) for at in range(first.classes)], frames, notes=[note]), classes)
+
+
+def _renamed(run: Imported, classes: list[str] | None) -> Imported:
+    """Name numbered classes from the user's list. Classes that have names of their own keep them."""
+    if classes is None:
+        return run
+    if run.classes != [str(at) for at in range(len(classes))]:
+        if set(run.classes) <= set(classes):
+            return run
+        raise AtlasError(
+            f"The list has {len(classes)} classes ({listing(classes, 3)}), but the input has {len(run.classes)} "
+            f"({listing(run.classes, 3)}). Give one name for each numbered class, or leave --classes out."
+        )
+    return replace(run, classes=classes)

@@ -1,0 +1,40 @@
+"""Every kind of job, declared once. The queue, the workers and the page all read these. Nothing here imports torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, ExperimentSpec, JobSpec, TaxonomySpec, TrainingSpec
+
+
+@dataclass(frozen=True)
+class JobKind:
+    """``function`` takes the spec and a reporter, and returns a summary. Only the job's own process imports it.
+
+    ``verb`` stands before the run's name on the page. ``device`` gives the device that a spec asks for, and is
+    ``None`` for work that needs no torch.
+    """
+
+    spec: type[JobSpec]
+    verb: str
+    function: str
+    device: Callable[[Any], str] | None = None
+
+    def carry_out(self, spec: JobSpec, reporter: Reporter) -> str:
+        summary: str = resolve_name(f"confusion_atlas.pipeline.{self.function}")(spec, reporter)
+        return summary
+
+
+JOB_KINDS: dict[str, JobKind] = {
+    kind.spec.model_fields["kind"].default: kind
+    for kind in (
+        JobKind(AnalysisSpec, "Probe", "commands:run_analysis", lambda spec: spec.options.device),
+        JobKind(TrainingSpec, "Train", "commands:run_training", lambda spec: spec.options.device),
+        JobKind(TaxonomySpec, "Taxonomy of", "taxonomies:extract_taxonomies"),
+        JobKind(
+            ExperimentSpec, "Experiment on", "experiments:run_experiment", lambda spec: spec.analysis.options.device
+        ),
+    )
+}

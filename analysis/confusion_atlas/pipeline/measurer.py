@@ -1,0 +1,173 @@
+"""Measuring the weights that a model holds now: one forward pass, then every wanted probe."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from confusion_atlas.datasets.images import ImageSamples
+from confusion_atlas.datasets.samples import Inputs
+from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
+from confusion_atlas.pipeline.probes import Diverged, Fitter
+from confusion_atlas.pipeline.subject import Subject, first_batch
+from confusion_atlas.probing.adam import AdamSettings, rate_at
+from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
+from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
+from confusion_atlas.taxonomy.coactivation import Coactivation, correlate
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
+
+FORWARD_SHARE = 0.75
+COACTIVATION_SAMPLES = 10_000
+BATCH_VALUES = {"cpu": 2**21}
+ACCELERATOR_BATCH_VALUES = 2**27
+
+
+@dataclass(frozen=True)
+class Measurement:
+    frames: list[Frame]
+    coactivation: Coactivation | None
+    precision: str
+
+
+class Measurer:
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.options, self.targets = subject, subject.options, subject.targets
+        self.flattened = self.options.recipe == "paper"
+        self.layers = [_flattened(layer) if self.flattened else layer for layer in subject.layers]
+        self.dtype = torch.bfloat16 if self.flattened else torch.float32
+        # On a CPU, a batch whose largest activation stays in the cache is the fastest.
+        largest = max(math.prod(layer.shape) for layer in subject.available)
+        values = BATCH_VALUES.get(subject.device.type, ACCELERATOR_BATCH_VALUES)
+        self.batch_size = self.options.batch_size or min(max(values // largest, 16), 1024)
+
+    def keys(self, epoch: int) -> list[FrameKey]:
+        """Every frame that the options ask of one epoch."""
+        probes = itertools.product(self.layers, self.options.lambdas, self.targets.splits, range(self.options.seeds))
+        outputs = [FrameKey(epoch, OUTPUT, None, split) for split in self.targets.splits if self.subject.has_output]
+        return list(dict.fromkeys(outputs + [FrameKey(epoch, layer.name, *rest) for layer, *rest in probes]))
+
+    def budget(self) -> Budget:
+        widths = [layer.features for layer in self.layers]
+        return plan_budget(len(self.targets.order), widths, self.dtype, self.subject.device, self.options.memory_gb)
+
+    def forward_seconds(self) -> float:
+        """An estimate for one checkpoint, from the time that one batch takes."""
+        subject = self.subject
+        inputs = first_batch(subject.model, subject.data, self.batch_size)
+        with evaluating(subject.model.module):
+            capture = self._capture(self.layers)
+            start = time.perf_counter()
+            capture(inputs)[1][0].cpu()
+        samples = len(subject.data.train.ids) + len(subject.data.val.ids)
+        return (time.perf_counter() - start) * samples / batch_length(inputs)
+
+    def measure(
+        self, wanted: Sequence[FrameKey], progress: Callable[[float], None] = lambda share: None
+    ) -> Measurement:
+        """``wanted`` are keys of one epoch."""
+        layers = [layer for layer in self.layers if any(key.layer == layer.name for key in wanted)]
+        budget, device, rows = self.budget(), self.subject.device, len(self.targets.order)
+        stores = [FeatureStore(rows + 1, layer.features, self.dtype, budget, device) for layer in layers]
+        with evaluating(self.subject.model.module), torch.autocast(device.type, enabled=False):
+            capture = self._capture(layers)
+            outputs = self._forward(capture, stores, lambda share: progress(FORWARD_SHARE * share))
+            fitter = Fitter(self.targets, wanted[0].epoch, None if outputs is None else outputs[0], device)
+            frames, coactivation = [], None
+            if outputs is not None and any(key.layer == OUTPUT for key in wanted):
+                predicted, confidence, scores = outputs
+                for split, part in self.targets.splits.items():
+                    frames.append(
+                        fitter.frame(FrameKey(fitter.epoch, OUTPUT, None, split), predicted[part], confidence[part])
+                    )
+                if self.targets.name is None:
+                    coactivation = self._coactivation(layers, stores, scores)
+            for done, layer in enumerate(layers, 1):
+                probes = dict.fromkeys((key.lam or 0.0, key.seed) for key in wanted if key.layer == layer.name)
+                features = stores.pop(0).values[:rows]
+                frames += fitter.frames(layer.name, str(layer.pooling), features, probes, self._adam(layer))
+                progress(FORWARD_SHARE + (1 - FORWARD_SHARE) * done / len(layers))
+        return Measurement(frames, coactivation, "bfloat16" if capture.reduced_precision else "float32")
+
+    def _capture(self, layers: Sequence[Layer]) -> Capture:
+        subject = self.subject
+        reduce = self.options.precision == "auto" and gains_from_bfloat16(subject.device)
+        trial = first_batch(subject.model, subject.data, min(self.batch_size, 16))
+        return tuned(Capture(subject.model.module, layers, subject.device), trial, reduce)
+
+    def _batches(self) -> Iterator[Inputs]:
+        for samples in (self.subject.data.train, self.subject.data.val):
+            batches = samples.batches(self.batch_size, self.subject.device)
+            # A user's Dataset runs in this thread, as it was written to, and overlaps through its own workers.
+            yield from _read_ahead(batches) if isinstance(samples, ImageSamples) else batches
+
+    def _forward(
+        self, capture: Capture, stores: list[FeatureStore], progress: Callable[[float], None]
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor] | None:
+        """Fill the stores. Gives each row's prediction and confidence, and the scores of the co-activation rows."""
+        data, targets, device = self.subject.data, self.targets, self.subject.device
+        slots = torch.from_numpy(targets.slots(len(data.train.ids) + len(data.val.ids))).to(device)
+        best, val_scores, done = [], [], 0
+        for inputs in self._batches():
+            scores, features = capture(inputs)
+            rows = slots[done : done + batch_length(inputs)]
+            if len(rows) < batch_length(inputs):
+                break
+            for store, values in zip(stores, features, strict=True):
+                store.put(rows, values)
+            if scores is not None and self.subject.has_output:
+                best.append(scores.softmax(1).max(1))
+                if done >= len(data.train.ids):
+                    val_scores.append(scores[-(done - len(data.train.ids)) % self._stride :: self._stride].clone())
+            done += len(rows)
+            progress(done / len(slots))
+        if done != len(slots):
+            raise AtlasError("The dataset changed its length between two readings. Give one that stays the same.")
+        if not best or targets.of_output is None:
+            return None
+        confidence, predicted = (torch.cat(parts).cpu()[targets.order] for parts in zip(*best, strict=True))
+        if not confidence.isfinite().all():
+            raise Diverged("The model's output")
+        return torch.from_numpy(targets.of_output)[predicted], confidence, torch.cat(val_scores)
+
+    @property
+    def _stride(self) -> int:
+        return math.ceil(len(self.subject.data.val.ids) / COACTIVATION_SAMPLES)
+
+    def _coactivation(self, layers: list[Layer], stores: list[FeatureStore], scores: torch.Tensor) -> Coactivation:
+        activations: dict[str, np.ndarray] = {}
+        for layer, store in zip(layers, stores, strict=True):
+            features = store.values[self.targets.splits["val"]][:: self._stride]
+            activations[layer.name] = features.unflatten(1, (layer.neurons, -1)).mean(2).float().cpu().numpy()
+            store.release()
+        # What all class scores share means nothing to softmax, yet would link every output to every other.
+        return correlate({**activations, OUTPUT: (scores - scores.mean(1, keepdim=True)).cpu().numpy()})
+
+    def _adam(self, layer: Layer) -> AdamSettings | None:
+        if not self.flattened:
+            return None
+        options, others = self.options, len(self.layers) - 1
+        rate = options.probe_rate or rate_at(self.layers.index(layer) / others if others else 1)
+        return AdamSettings(
+            rate, options.probe_batch_size or AdamSettings.batch_size, options.probe_weight_decay or 0.0
+        )
+
+
+def _flattened(layer: Layer) -> Layer:
+    """The paper flattens feature maps, and reads a transformer's class token as we do."""
+    if layer.pooling.kind != "grid":
+        return layer
+    return replace(layer, pooling=replace(layer.pooling, kind="flatten"), features=math.prod(layer.shape))
+
+
+def _read_ahead(batches: Iterator[Inputs]) -> Iterator[Inputs]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,75 @@
+"""From one layer's features to its frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from confusion_atlas.pipeline.targets import Targets
+from confusion_atlas.probing.adam import AdamSettings, fit_adam
+from confusion_atlas.probing.solver import Probe, Solver, choose_penalty, chunks, standardise
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import Confusions, Frame, FrameKey, ProbeReport
+
+
+class Diverged(AtlasError):
+    def __init__(self, layer: str) -> None:
+        super().__init__(f"{layer} gives NaN or infinite values. The training had probably diverged.")
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """``predicted`` is the model's class for each row of ``targets``, where it has one."""
+
+    targets: Targets
+    epoch: int
+    predicted: torch.Tensor | None
+    device: torch.device
+
+    def frames(
+        self,
+        layer: str,
+        pooling: str,
+        features: torch.Tensor,
+        wanted: Iterable[tuple[float, int]],
+        adam: AdamSettings | None = None,
+    ) -> Iterator[Frame]:
+        """Both splits' frames for each wanted λ and seed. ``features`` are overwritten."""
+        targets, rows = self.targets, self.targets.fitting
+        true = torch.from_numpy(targets.labels[:rows]).to(self.device)
+        predicted = true if self.predicted is None else self.predicted[:rows].to(self.device)
+        if self.device.type == "cuda" and features.nbytes < torch.cuda.mem_get_info(self.device)[0] / 2:
+            features = features.to(self.device)
+        if adam is None:
+            finite = standardise(features, rows)
+        else:
+            finite = all(part.isfinite().all() for _, part in chunks(features, features.device))
+        if not finite:
+            raise Diverged(layer)
+
+        solver = Solver(features[:rows], true, choose_penalty(rows, features.shape[1]))
+        for lam, seed in wanted:
+            if adam is None:
+                probe = solver.fit(lam, predicted, len(targets.classes))
+            else:
+                probe = fit_adam(features[:rows], true, predicted, lam, len(targets.classes), adam, seed)
+            for split, part in targets.splits.items():
+                key = FrameKey(self.epoch, layer, lam, split, seed)
+                yield self.frame(key, *probe.predict(features[part]), _report(probe, pooling))
+
+    def frame(
+        self,
+        key: FrameKey,
+        predicted: torch.Tensor,
+        confidence: torch.Tensor | None,
+        probe: ProbeReport | None = None,
+    ) -> Frame:
+        taken_for: np.ndarray = predicted.cpu().numpy()
+        true = self.targets.labels[self.targets.splits[key.split]]
+        confusions = Confusions.of(len(self.targets.classes), true, taken_for)
+        return Frame(key, confusions, taken_for, None if confidence is None else confidence.cpu().numpy(), probe)
+
+
+def _report(probe: Probe, pooling: str) -> ProbeReport:
+    return ProbeReport(len(probe.weights) - 1, pooling, probe.penalty, probe.converged, probe.losses)

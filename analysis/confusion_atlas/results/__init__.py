@@ -1,0 +1,1 @@
+"""What is derived from a stored run: tables, findings and comparisons."""

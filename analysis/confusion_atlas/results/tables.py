@@ -1,0 +1,162 @@
+"""A run's tables. Each starts with the columns that key a frame."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confusion_atlas.graphs.metrics import degrees
+from confusion_atlas.graphs.significance import edge_tests, wilson
+from confusion_atlas.results.evidence import sample_ids
+from confusion_atlas.results.findings import findings as run_findings
+from confusion_atlas.results.statistics import chances, stabilities
+from confusion_atlas.results.suspects import relabelling
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import require_taxonomies, score_table
+from confusion_atlas.values.errors import unknown
+from confusion_atlas.values.frames import FrameKey
+
+KEY_COLUMNS = ["epoch", "layer", "lambda", "split", "seed"]
+Keys = list[FrameKey]
+
+
+def _stack(keys: Keys, columns: list[str], rows_of: Callable[[FrameKey], Mapping[str, Any] | None]) -> pd.DataFrame:
+    parts = []
+    for key in keys:
+        if (rows := rows_of(key)) is not None:
+            parts.append(pd.DataFrame({**dict(zip(KEY_COLUMNS, key, strict=True)), **rows}).astype({"lambda": float}))
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return table.reindex(columns=KEY_COLUMNS + columns)
+
+
+def confusions(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    names = np.array(run.classes, dtype=object)
+
+    def rows(key: FrameKey) -> dict[str, Any]:
+        cells = run.confusions(key)
+        return {"true": names[cells.true], "predicted": names[cells.predicted], "count": cells.count}
+
+    return _stack(keys, ["true", "predicted", "count"], rows)
+
+
+def metric_names(run: ViewedRun) -> list[str]:
+    by_grouping = [f"{kind}_{name}" for kind in ("assortativity", "ami") for name in run.manifest.groupings]
+    return ["accuracy", "balanced_accuracy", "modularity", "communities", "sparsity", *by_grouping]
+
+
+def metrics(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    names = []
+    for name in metric_names(run):
+        by_chance = name == "modularity" or name.startswith("assortativity_")
+        names += [name] + [f"{name}_chance"] * by_chance + ["modularity_p"] * (name == "modularity")
+    rows = [[*key, *map((run.views[key].metrics | chances(run, key).columns()).get, names)] for key in keys]
+    types = {"lambda": float, **dict.fromkeys(names, float), "communities": "Int64"}
+    return pd.DataFrame(rows, columns=KEY_COLUMNS + names).astype(types)
+
+
+def classes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    def rows(key: FrameKey) -> dict[str, Any]:
+        cells, view = run.confusions(key), run.views[key]
+        in_degree, out_degree = degrees(cells)
+        community = pd.Series(view.community, dtype="Int64").mask(view.community < 0)
+        return {
+            "class": run.classes,
+            "community": community,
+            "community_name": community.map({found.id: run.community_name(found) for found in view.communities}),
+            "stability": stabilities(run, key),
+            "in_degree": in_degree,
+            "out_degree": np.where(cells.support > 0, out_degree, np.nan),
+            "samples": pd.array(cells.support if cells.counted else [None] * cells.classes, dtype="Int64"),
+        }
+
+    return _stack(
+        keys,
+        ["class", "community", "community_name", "stability", "in_degree", "out_degree", "samples"],
+        rows,
+    )
+
+
+def probes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    def rows(key: FrameKey) -> dict[str, Any] | None:
+        probe = run.records[key].probe
+        return (
+            None
+            if probe is None
+            else {**vars(probe), "losses": None, "passes": [len(probe.losses)], "loss": probe.losses[-1]}
+        )
+
+    return _stack(keys, ["features", "pooling", "penalty", "converged", "passes", "loss"], rows)
+
+
+def edges(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    names = np.array(run.classes, dtype=object)
+
+    def rows(key: FrameKey) -> dict[str, Any]:
+        cells = run.confusions(key)
+        support = cells.support[cells.true]
+        found = {
+            "true": names[cells.true],
+            "predicted": names[cells.predicted],
+            "rate": cells.count / support,
+        }
+        if cells.counted:
+            found |= dict(zip(("low", "high"), wilson(cells.count, support), strict=True)) | vars(edge_tests(cells))
+        return {name: column[cells.errors] for name, column in found.items()}
+
+    return _stack(keys, ["true", "predicted", "rate", "low", "high", "expected", "q"], rows)
+
+
+def findings(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    rows = [
+        [
+            *found.key,
+            found.kind,
+            *(None if at is None else run.classes[at] for at in (found.true, found.predicted)),
+            found.score,
+            found.text,
+        ]
+        for found in run_findings(run) or ()
+    ]
+    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]).astype(
+        {"lambda": float}
+    )
+
+
+def relabel(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    rows = [
+        [split, sample, run.classes[true], run.classes[predicted], confidence]
+        for split in run.manifest.splits
+        if (found := relabelling(run, split))
+        for sample, true, predicted, confidence in zip(
+            sample_ids(run, split, found.rows.tolist()),
+            found.true,
+            found.predicted,
+            found.confidence,
+            strict=True,
+        )
+    ]
+    return pd.DataFrame(rows, columns=["split", "sample", "true", "predicted", "confidence"])
+
+
+def taxonomy(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    return score_table(require_taxonomies(run))
+
+
+TABLES: dict[str, Callable[[ViewedRun, Keys], pd.DataFrame]] = {
+    table.__name__: table for table in (confusions, metrics, classes, edges, probes, findings, relabel, taxonomy)
+}
+
+
+def table(run: ViewedRun, name: str, only: Mapping[str, object] | None = None) -> pd.DataFrame:
+    """``only`` keeps the rows with those values in their key columns, and computes no others."""
+    if name not in TABLES:
+        raise unknown("table", name, TABLES)
+    wanted = {column: value for column, value in (only or {}).items() if value is not None}
+    keys = [
+        key for key in run.records if all(key[KEY_COLUMNS.index(column)] == value for column, value in wanted.items())
+    ]
+    found = TABLES[name](run, keys)
+    for column in wanted.keys() & set(found):
+        found = found[found[column] == wanted[column]]
+    return found.reset_index(drop=True)

@@ -1,0 +1,66 @@
+"""diskcache, holding only text and bytes, and the cache of everything that can be computed again."""
+
+import shutil
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import diskcache
+
+from confusion_atlas.store.home import home
+from confusion_atlas.values.digests import digest
+
+DERIVED_LIMIT_BYTES = 2**30
+CACHE_FAULTS = (sqlite3.Error, OSError, diskcache.Timeout)
+
+
+class _NoPickle(diskcache.Disk):
+    """diskcache unpickles whatever it finds (CVE-2025-69872). Here a pickled row reads as missing."""
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        if mode == diskcache.core.MODE_PICKLE:
+            raise OSError("refusing to unpickle a cached value")
+        return super().fetch(mode, filename, value, read)
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return super().get(key, raw) if raw else ""
+
+
+def open_cache(name: str, **settings: Any) -> diskcache.Cache:
+    """The named cache of this user. One that is corrupt is started afresh."""
+    folder = home(name)
+    database = folder / diskcache.core.DBNAME
+    if not database.exists():
+        _connect.cache_clear()
+    try:
+        return _connect(folder, tuple(settings.items()))
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:
+        shutil.rmtree(folder)
+        return _connect(home(name), tuple(settings.items()))
+
+
+@cache
+def _connect(folder: Path, settings: tuple[tuple[str, Any], ...]) -> diskcache.Cache:
+    return diskcache.Cache(str(folder), disk=_NoPickle, **dict(settings))
+
+
+def recall(key: object) -> str | None:
+    with suppress(*CACHE_FAULTS):
+        found: str | None = open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).get(digest(key))
+        return found
+    return None
+
+
+def derived(key: object, compute: Callable[[], str]) -> str:
+    """``key`` holds the inputs' fingerprints, the parameters and the algorithm's version."""
+    found = recall(key)
+    if found is None:
+        found = compute()
+        with suppress(*CACHE_FAULTS):
+            open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).set(digest(key), found)
+    return found

@@ -1,0 +1,119 @@
+"""Writing a run. Writers take turns through a lock, and every file appears whole or not at all."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+from filelock import FileLock
+
+from confusion_atlas.store import archives
+from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
+from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
+from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
+from confusion_atlas.store.samples import write_samples, write_thumbnails
+from confusion_atlas.store.views import epoch_views
+from confusion_atlas.taxonomy.coactivation import Coactivation
+from confusion_atlas.values.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.frames import OUTPUT, Frame
+
+
+def check_destination(path: Path, wanted: Manifest | None = None) -> Manifest | None:
+    """The run at ``path``, if there is one. Refuses a place where ``wanted`` would mix with other things."""
+    if not is_run(path):
+        if path.is_file() or (path.is_dir() and any(not file.name.startswith(".") for file in path.iterdir())):
+            raise AtlasError(f"{path} exists and is not a run. Choose a new or empty folder for --out.")
+        return None
+    found = read_manifest(path)
+    if wanted is not None:
+        ours, theirs = ({**manifest.source, "list of classes": manifest.classes} for manifest in (wanted, found))
+        differing = [name for name in {**theirs, **ours} if ours.get(name) != theirs.get(name)]
+        if differing:
+            old, new = theirs.get(differing[0]), ours.get(differing[0])
+            if isinstance(old, dict) and isinstance(new, dict):
+                changed = [name for name in old if old[name] != new.get(name)]
+                old, new = (", ".join(f"{name} {side.get(name)}" for name in changed) for side in (old, new))
+            values = f" ({old}, not {new})"
+            raise AtlasError(
+                f"The run {path} was made with another {differing[0]}{values if len(values) < 240 else ''}. "
+                "Choose another --out, or delete that run."
+            )
+    return found
+
+
+class RunWriter:
+    """Creates the run, or joins one that was made from the same ``source``."""
+
+    def __init__(self, path: Path, wanted: Manifest) -> None:
+        wanted = Manifest.model_validate_json(wanted.model_dump_json())
+        check_destination(path, wanted)
+        path.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self._lock = FileLock(path / ".lock")
+        with self._lock:
+            for leftover in path.rglob(f".*{PARTIAL_SUFFIX}"):
+                leftover.unlink(missing_ok=True)
+            found = check_destination(path, wanted)
+            if found is not None:
+                groupings = {**found.groupings, **wanted.groupings}
+                layers = _merged(found.layers, wanted.layers)
+                wanted = found.model_copy(update={"groupings": groupings, "layers": layers})
+            if wanted != found:
+                with replacing(path / MANIFEST) as file:
+                    file.write(wanted.model_dump_json(indent=1).encode())
+
+    def add_samples(self, split: str, samples: pa.Table, thumbnails: Sequence[bytes] | None = None) -> None:
+        with self._lock:
+            run = RunFolder(self.path)
+            if thumbnails is not None:
+                write_thumbnails(run.split_file(split, "thumbnails"), thumbnails)
+            write_samples(run.split_file(split, "samples"), samples)
+
+    def add_epoch(self, epoch: int, frames: Sequence[Frame], checkpoint: Checkpoint | None = None) -> None:
+        """Add to the epoch's frames if they came from the same weights, and replace them if not."""
+        with self._lock:
+            run = RunFolder(self.path)
+            header = run.headers.get(epoch)
+            kept = {}
+            if header and _weights(header.checkpoint) == _weights(checkpoint):
+                with suppress(archives.DamagedFile):
+                    kept = {key: run.frame(key) for key in run.records if key.epoch == epoch}
+            if checkpoint is None and any(kept.get(f.key, f).confusions.digest != f.confusions.digest for f in frames):
+                message = f"Epoch {epoch} of {self.path} held other predictions, and these replace them."
+                warnings.warn(message, AtlasWarning, stacklevel=4)
+            merged = {**kept, **{frame.key: frame for frame in frames}}
+            archives.write_frames(run.epoch_file(epoch), checkpoint, list(merged.values()))
+            self.update_views()
+
+    def add_coactivation(self, epoch: int, checkpoint: Checkpoint, coactivation: Coactivation) -> None:
+        with self._lock:
+            path = RunFolder(self.path).epoch_file(epoch, "neurons")
+            archives.write_coactivation(path, checkpoint.digest, coactivation)
+
+    def add_epochs(self, epochs: Mapping[int, Sequence[Frame]], progress: Callable[[float], None]) -> None:
+        """Write many epochs of a new run, and view them once."""
+        with self._lock:
+            run = RunFolder(self.path)
+            for epoch, frames in epochs.items():
+                archives.write_frames(run.epoch_file(epoch), None, frames)
+            self.update_views(progress)
+
+    def update_views(self, progress: Callable[[float], None] = lambda share: None) -> None:
+        """Bring the stored views up to date."""
+        with self._lock:
+            run = RunFolder(self.path)
+            for done, viewed in enumerate(epoch_views(run, strict=True), 1):
+                if not viewed.stored:
+                    viewed.write(run.epoch_file(viewed.epoch, "views"))
+                progress(done / len(run.headers))
+
+
+def _weights(checkpoint: Checkpoint | None) -> str | None:
+    return checkpoint.digest if checkpoint else None
+
+
+def _merged(found: list[str], wanted: list[str]) -> list[str]:
+    """``wanted`` is in order of depth. Layers that it does not name keep their place at the front."""
+    layers = [layer for layer in found if layer not in wanted] + wanted
+    return sorted(layers, key=lambda layer: layer == OUTPUT)

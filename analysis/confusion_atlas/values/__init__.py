@@ -1,0 +1,1 @@
+"""Frames, specs, names and errors: what every other folder passes around."""

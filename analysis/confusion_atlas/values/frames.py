@@ -1,0 +1,126 @@
+"""A frame: one confusion matrix, and where in a run it belongs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from confusion_atlas.values.digests import digest
+
+OUTPUT = "output"
+
+
+class Series(NamedTuple):
+    """The frames that differ only in their epoch."""
+
+    layer: str
+    lam: float | None
+    split: str
+    seed: int = 0
+
+
+class FrameKey(NamedTuple):
+    epoch: int
+    layer: str
+    lam: float | None
+    split: str
+    seed: int = 0
+
+    @property
+    def series(self) -> Series:
+        return Series(*self[1:])
+
+    def __str__(self) -> str:
+        lam = "" if self.lam is None else f", λ={self.lam:g}"
+        return f"epoch {self.epoch}, {self.layer}{lam}, {self.split}"
+
+
+@dataclass(frozen=True, eq=False)
+class Confusions:
+    """The non-zero cells of a confusion matrix, sorted by true and then by predicted class.
+
+    ``count`` is of an integer type where it counts samples, and holds row fractions otherwise.
+    """
+
+    classes: int
+    true: np.ndarray
+    predicted: np.ndarray
+    count: np.ndarray
+
+    @classmethod
+    def of(cls, classes: int, true: np.ndarray, predicted: np.ndarray, count: np.ndarray | None = None) -> "Confusions":
+        """Total the given samples, or the given cells where there is a ``count``."""
+        flat = np.asarray(true, dtype=np.int64) * classes + np.asarray(predicted, dtype=np.int64)
+        if count is None:
+            cells, totals = np.unique(flat, return_counts=True)
+        else:
+            cells, index = np.unique(flat, return_inverse=True)
+            totals = np.zeros(len(cells), dtype=np.float64 if count.dtype.kind == "f" else np.int64)
+            np.add.at(totals, index, count.astype(totals.dtype))
+        kept = totals > 0
+        return cls(classes, cells[kept] // classes, cells[kept] % classes, totals[kept])
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "Confusions":
+        true, predicted = np.nonzero(matrix)
+        return cls.of(len(matrix), true, predicted, matrix[true, predicted])
+
+    @property
+    def counted(self) -> bool:
+        return self.count.dtype.kind != "f"
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.classes, self.true, self.predicted, self.count)
+
+    @cached_property
+    def support(self) -> np.ndarray:
+        """The number of samples of each class."""
+        return np.bincount(self.true, self.count, self.classes)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Which cells lie off the diagonal."""
+        return self.true != self.predicted
+
+    @cached_property
+    def correct(self) -> np.ndarray:
+        """The diagonal."""
+        diagonal = np.zeros(self.classes, self.count.dtype)
+        diagonal[self.true[~self.errors]] = self.count[~self.errors]
+        return diagonal
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_matrix:
+        """A: each row divided by its sum, with a zero diagonal."""
+        true, predicted = self.true[self.errors], self.predicted[self.errors]
+        weights = self.count[self.errors] / self.support[true]
+        return sparse.csr_matrix((weights, (true, predicted)), shape=(self.classes, self.classes))
+
+    def cell(self, true: int, predicted: int) -> float:
+        return float(self.count[(self.true == true) & (self.predicted == predicted)].sum())
+
+
+@dataclass(frozen=True)
+class ProbeReport:
+    """How a probe was fitted. ``losses`` has one value per pass over the fitting data."""
+
+    features: int
+    pooling: str
+    penalty: float
+    converged: bool
+    losses: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """``predicted``, ``confidence`` and ``true``, where known, follow the order of the split's samples."""
+
+    key: FrameKey
+    confusions: Confusions
+    predicted: np.ndarray | None = None
+    confidence: np.ndarray | None = None
+    probe: ProbeReport | None = None
+    true: np.ndarray | None = None

@@ -1,0 +1,148 @@
+"""What a user asks for. Specs are kept in the user's own queue, never in a run."""
+
+import operator
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from confusion_atlas.values.errors import AtlasError
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Options(Spec):
+    """How to analyse, whatever the model and the data come from. docs/reference.md describes each."""
+
+    layers: tuple[str, ...] = ()
+    lambdas: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(default=(0.0, 1.0), min_length=1)
+    mean: tuple[float, ...] | None = None
+    std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
+    image_size: int | None = Field(default=None, gt=0)
+    classes: Path | tuple[str, ...] | None = None
+    groups: Path | None = None
+    target: str | None = None
+    max_samples: int | None = Field(default=None, ge=10)
+    batch_size: int | None = Field(default=None, gt=0)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    precision: Literal["auto", "float32"] = "auto"
+    memory_gb: float | None = Field(default=None, gt=0)
+    recipe: Literal["pooled", "paper"] = "pooled"
+    seeds: int = Field(default=1, ge=1, le=100)
+    probe_rate: float | None = Field(default=None, gt=0)
+    probe_batch_size: int | None = Field(default=None, gt=0)
+    probe_weight_decay: float | None = Field(default=None, ge=0)
+
+
+class JobSpec(Spec):
+    """The work of one job. Each subclass fixes ``kind``, and is declared in pipeline/kinds.py."""
+
+    kind: str
+    out: Path
+
+    @property
+    def target(self) -> Path:
+        """The run that it writes, or the folder of checkpoints where it writes none."""
+        return self.out
+
+
+class AnalysisSpec(JobSpec):
+    kind: Literal["analyze"] = "analyze"
+    model: str
+    model_args: dict[str, Any] = {}
+    checkpoints: Path | None = None
+    data: str
+    cluster: str | None = None
+    options: Options = Options()
+
+
+class TrainingSpec(JobSpec):
+    """``run`` is where to record an analysis of each epoch while training, if anywhere."""
+
+    kind: Literal["train"] = "train"
+    data: str
+    network: str = "convnet"
+    width: int = Field(default=32, gt=0)
+    depth: int = Field(default=6, gt=0)
+    hierarchy_aware: bool = False
+    recipe: str | None = None
+    epochs: int = Field(default=12, gt=0)
+    seed: int = Field(default=0, ge=0)
+    order_seed: int = Field(default=0, ge=0)
+    run: Path | None = None
+    options: Options = Options()
+
+    @property
+    def target(self) -> Path:
+        return self.run or self.out
+
+
+class TaxonomySpec(JobSpec):
+    """``out`` is the run. ``epochs`` is empty for all of them."""
+
+    kind: Literal["taxonomy"] = "taxonomy"
+    hierarchy: str | None = None
+    senses: Path | None = None
+    threshold: float = Field(default=0.3, ge=0.1, lt=1)
+    embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(default=("fastrp",), min_length=1)
+    epochs: tuple[int, ...] = ()
+
+
+class Experiment(Spec):
+    """Change the images of two classes, or with ``upload`` put an edited image in the place of ``sample``."""
+
+    epoch: int
+    true: int = Field(ge=0)
+    predicted: int = Field(ge=0)
+    change: Literal["hue", "greyscale", "blur", "centre", "border", "upload"]
+    degrees: int = Field(default=0, ge=-180, le=180)
+    sample: int = Field(default=0, ge=0)
+    upload: str = Field(default="", pattern=r"^[0-9a-f]*$")
+
+
+class ExperimentSpec(JobSpec):
+    kind: Literal["experiment"] = "experiment"
+    analysis: AnalysisSpec
+    experiment: Experiment
+
+
+S = TypeVar("S", bound=Spec)
+
+
+def checked(spec: type[S], **fields: Any) -> S:
+    """Build a spec, turning pydantic's report into one message."""
+    try:
+        return spec(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = problem["loc"][0]
+        if problem["type"] == "extra_forbidden":
+            raise AtlasError(f"There is no option {name!r}. Choose from: {', '.join(spec.model_fields)}.") from None
+        raise AtlasError(f"{name} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+
+def options_of(given: Mapping[str, Any]) -> Options:
+    """Options as Python callers write them: arrays for tuples, numbers as class names, one value for a list of one."""
+    fields = {
+        name: value.tolist() if hasattr(value, "tolist") else value
+        for name, value in given.items()
+        if value is not None
+    }
+    for name in ("layers", "lambdas", "mean", "std"):
+        if isinstance(fields.get(name), str | int | float):
+            fields[name] = [fields[name]]
+    if isinstance(fields.get("classes"), list | tuple | range):
+        fields["classes"] = tuple(map(str, fields["classes"]))
+    return checked(
+        Options,
+        **{name: str(value) if name in ("device", "target") else value for name, value in fields.items()},
+    )
+
+
+def checked_epoch(epoch: Any) -> int:
+    if not hasattr(epoch, "__index__") or operator.index(epoch) < 0:
+        raise AtlasError(f"The epoch cannot be {epoch!r}. Give a whole number from 0.")
+    return operator.index(epoch)

@@ -1,0 +1,75 @@
+"""Who may talk to the server: on loopback whoever names it as such, and elsewhere whoever has the token."""
+
+import ipaddress
+import secrets
+from dataclasses import dataclass
+from urllib.parse import urlencode, urlsplit
+
+from flask import Flask, Response, request
+
+from confusion_atlas.values.digests import digest
+
+HEALTH = "health"
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class Access:
+    """``prefix`` is the path under which browsers see the dashboard, with a slash at both ends."""
+
+    token: str | None = None
+    prefix: str = "/"
+
+    def guard(self, server: Flask) -> None:
+        server.before_request(self._check)
+        server.after_request(_with_policies)
+
+    def _check(self) -> Response | None:
+        if request.path == f"/{HEALTH}":
+            return None
+        # A page of another site can post forms to us, but cannot post JSON without our consent.
+        if request.method not in ("GET", "HEAD") and not request.is_json:
+            return _refusal("Only JSON is accepted.")
+        if self.token is None:
+            named = urlsplit(f"//{request.host}").hostname
+            return (
+                None
+                if is_loopback(named)
+                else _refusal("This server answers only as localhost. Behind a proxy, start it with --url.")
+            )
+        cookie = f"confusion-atlas-{digest(self.token)[:8]}"
+        if self._is_token(request.cookies.get(cookie)) or self._is_token(
+            request.headers.get("Authorization", "").removeprefix("token ")
+        ):
+            return None
+        if not self._is_token(request.args.get("token")):
+            return _refusal("This server needs its token. Open the address that it printed when it started.")
+        rest = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
+        response = Response(status=302, headers={"Location": f"{self.prefix}?{rest}"})
+        response.set_cookie(cookie, self.token, path=self.prefix, httponly=True, samesite="Lax")
+        return response
+
+    def _is_token(self, given: str | None) -> bool:
+        return self.token is not None and secrets.compare_digest((given or "").encode(), self.token.encode())
+
+
+def _refusal(text: str) -> Response:
+    return Response(text, 403, mimetype="text/plain")
+
+
+def _with_policies(response: Response) -> Response:
+    policy = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+    response.headers.update(
+        {
+            "Content-Security-Policy": policy,
+            "X-Content-Type-Options": "nosniff",
+            "Referrer-Policy": "no-referrer",
+        }
+    )
+    return response

@@ -1,0 +1,46 @@
+"""The demo: the bundled runs, and a small network that is trained and probed while the user watches."""
+
+import shutil
+import threading
+
+from confusion_atlas.jobs import client, queue
+from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.home import home
+from confusion_atlas.store.records import MANIFEST
+from confusion_atlas.values.specs import Options, TrainingSpec
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.server.listener import serve_library
+
+LIVE_RUN = "fashion-mnist-live"
+HEAD_START_SECONDS = 3.0
+
+
+def run_demo(host: str, port: int | None, browser: bool) -> None:
+    """The live run is trained once; a demo that was stopped early carries it on."""
+    folder = home("demo")
+    for source in bundled("runs").iterdir():
+        copy = folder / source.name
+        # Copies, since the user may attach images or extract taxonomies, and the package is never written to.
+        if not (copy / MANIFEST).exists() or (copy / MANIFEST).read_bytes() != (source / MANIFEST).read_bytes():
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(source, copy, ignore=shutil.ignore_patterns(MANIFEST), copy_function=shutil.copyfile)
+            shutil.copyfile(source / MANIFEST, copy / MANIFEST)
+    spec = TrainingSpec(
+        out=home("demo-checkpoints"),
+        data="fashion-mnist-demo",
+        network="convnet",
+        width=8,
+        epochs=6,
+        run=folder / LIVE_RUN,
+        options=Options(device="cpu"),
+    )
+    jobs: list[queue.Job] = []
+    # The first graph should not have to share two cores with torch starting up.
+    starter = threading.Timer(HEAD_START_SECONDS, lambda: jobs.append(client.submit(spec)))
+    starter.daemon = True
+    try:
+        serve_library(Library(folder), host, port, browser, started=starter.start)
+    finally:
+        starter.cancel()
+        for job in jobs:
+            queue.cancel(job.id)

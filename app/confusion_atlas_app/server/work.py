@@ -1,0 +1,69 @@
+"""The work that the page may ask for. It names runs and options, and never paths or code."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from confusion_atlas.importers.hierarchies import hierarchy_names
+from confusion_atlas.jobs import client, queue
+from confusion_atlas.results.experiments import keep_upload
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.specs import Experiment, TaxonomySpec
+from confusion_atlas_app.library import Library
+
+QUEUED = "Queued. Jobs, at the top, shows its progress."
+
+
+class _Extension(BaseModel):
+    layer: str | None = None
+    lam: float | None = None
+
+
+def start_work(library: Library, run_id: str | None, kind: str, given: dict[str, Any]) -> dict[str, str]:
+    given = {name: value for name, value in given.items() if value not in ("", None)}
+    if kind in ("cancel", "retry"):
+        if given.get("id") not in (known := [job.id for job in library.jobs()]):
+            raise unknown("job", given.get("id"), known)
+        (queue.cancel if kind == "cancel" else client.retry)(given["id"])
+        return {}
+    run = library.open(run_id)
+    if kind == "extend":
+        more = _Extension(**given)
+        if more.layer is None and more.lam is None:
+            raise AtlasError("Choose a layer or a λ to add.")
+        client.extend(run, more.layer, more.lam)
+    elif kind == "taxonomy":
+        _extract(run, given)
+    elif kind == "experiment":
+        return _try(run, given)
+    else:
+        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "taxonomy", "experiment"])
+    return {"message": QUEUED}
+
+
+def _extract(run: ViewedRun, given: dict[str, Any]) -> None:
+    hierarchy, offered = given.get("hierarchy"), hierarchy_names(run.manifest.groupings)
+    if hierarchy is not None and hierarchy not in offered:
+        raise unknown("hierarchy", hierarchy, offered)
+    embedding = given.get("embedding", "fastrp")
+    epochs = () if embedding == "fastrp" else (run.find().epoch,)
+    client.submit(
+        TaxonomySpec(
+            out=run.path,
+            hierarchy=hierarchy,
+            threshold=given.get("threshold", 0.3),
+            embeddings=(embedding,),
+            epochs=epochs,
+        )
+    )
+
+
+def _try(run: ViewedRun, given: dict[str, Any]) -> dict[str, str]:
+    if "image" in given:
+        given["upload"] = keep_upload(str(given.pop("image")))
+    experiment = Experiment(**given)
+    if max(experiment.true, experiment.predicted) >= len(run.classes):
+        raise AtlasError("That class is not in this run.")
+    client.try_change(run, experiment)
+    return {"experiment": experiment.model_dump_json(exclude_defaults=True)}
