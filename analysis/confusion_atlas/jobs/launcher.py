@@ -1,38 +1,32 @@
 """Which workers there should be, and starting those that are not running."""
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
-from functools import cache
 
 from filelock import FileLock, Timeout
 
+from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.queue import Job, all_jobs
 from confusion_atlas.store.home import home
 
 IDLE_SECONDS = 1.0
 
 
-@cache
 def default_devices() -> list[str]:
-    """One for each visible GPU, or else the CPU. Found without torch, which clients never import."""
-    count = 0
-    if shutil.which("nvidia-smi"):
-        listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True, check=False)
-        count = sum(line.startswith("GPU") for line in listed.stdout.splitlines())
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        count = min(count, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
-    return [f"cuda:{index}" for index in range(count)] or ["cpu"]
+    """One for each GPU that this process sees, or else the CPU."""
+    return list(visible_gpus(os.environ)) or ["cpu"]
 
 
-def devices_for(job: Job) -> list[str]:
+def devices_for(job: Job) -> dict[str, str]:
+    """The workers that may run the job, each with what the job's own process calls that worker's device."""
     device = job.kind.device(job.spec) if job.kind.device else "cpu"
-    return {
-        "auto": default_devices(),
-        "cuda": [d for d in default_devices() if d != "cpu"] or ["cuda:0"],
-    }.get(device, [device])
+    gpus = visible_gpus(job.context.environment)
+    if device not in ("auto", "cuda"):
+        return {gpus.get(device, device): device}
+    fallback = "cpu" if device == "auto" else "cuda:0"
+    return {worker: seen_as for seen_as, worker in gpus.items()} or {fallback: fallback}
 
 
 def worker_lock(device: str) -> FileLock:

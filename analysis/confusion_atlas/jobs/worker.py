@@ -15,6 +15,7 @@ import psutil
 from filelock import Timeout
 
 from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.launcher import devices_for, worker_lock
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.store.home import home
@@ -23,8 +24,13 @@ POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5
 
 
-def work(device: str, idle_seconds: float = math.inf) -> bool:
-    """Run jobs until none has come for ``idle_seconds``. False if the device has a worker already."""
+def work(device: str) -> bool:
+    """Be the worker of what this process calls ``device``, for good. False if that has a worker already."""
+    return _work(visible_gpus(os.environ).get(device, device), math.inf)
+
+
+def _work(device: str, idle_seconds: float) -> bool:
+    """Run jobs until none has come for ``idle_seconds``. ``device`` is named as the whole machine numbers it."""
 
     def accepts(job: Job) -> bool:
         return device in devices_for(job)
@@ -38,7 +44,7 @@ def work(device: str, idle_seconds: float = math.inf) -> bool:
             last = time.monotonic()
             while time.monotonic() - last < idle_seconds:
                 if job := queue.claim(device, accepts):
-                    _supervise(job, device)
+                    _supervise(job, devices_for(job)[device])
                     last = time.monotonic()
                 else:
                     time.sleep(POLL_SECONDS)
@@ -95,4 +101,4 @@ def _after_exit(job: Job, cause: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    work(sys.argv[1], float(sys.argv[2]))
+    _work(sys.argv[1], float(sys.argv[2]))
