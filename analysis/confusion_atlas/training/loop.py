@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from confusion_atlas.datasets.images import ImageSamples
+from confusion_atlas.datasets.samples import to_device
 from confusion_atlas.training.muon import Muon
 
 
@@ -56,7 +57,7 @@ class Loop:
     def epoch(self, epoch: int, order_seed: int, progress: Callable[[float], None]) -> float:
         """Train for the epoch of that number, counted from 1, and return its mean loss."""
         random = np.random.default_rng([order_seed, epoch])
-        labels = torch.from_numpy(self.images.labels).to(self.device)
+        labels = self.images.labels
         total = torch.zeros((), device=self.device)
         self.model.train()
         for step, rows in enumerate(np.array_split(random.permutation(len(labels)), self.steps)):
@@ -65,7 +66,8 @@ class Loop:
                 self.optimiser.param_groups[0]["lr"] = (
                     self.recipe.rate * np.interp(share, [0, 0.15, 1], [0.04, 1, 0]).item()
                 )
-            loss = self._loss(_augmented(self.images.inputs(rows, self.device), random), labels[rows])
+            inputs = _augmented(self.images.inputs(rows, self.device), random)
+            loss = self._loss(inputs, _sent(labels[rows], self.device))
             self.optimiser.zero_grad()
             loss.backward()
             self.optimiser.step()
@@ -88,5 +90,13 @@ def _augmented(batch: torch.Tensor, random: np.random.Generator) -> torch.Tensor
     padded = nn.functional.pad(batch, [margin] * 4, mode="reflect").permute(0, 2, 3, 1)
     top, left = random.integers(0, 2 * margin + 1, (2, count, 1))
     across = np.where(random.random((count, 1)) < 0.5, np.arange(width), np.arange(width)[::-1])
-    picked = padded[np.arange(count)[:, None, None], (top + np.arange(height))[:, :, None], (left + across)[:, None]]
-    return picked.permute(0, 3, 1, 2)
+    places = _sent(np.hstack([np.arange(count)[:, None], top + np.arange(height), left + across]), batch.device)
+    images, rows, columns = places.split([1, height, width], 1)
+    return padded[images[:, :, None], rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
+
+
+def _sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Indexing with the array itself would make the host wait until a GPU has finished the previous step."""
+    sent = to_device(torch.from_numpy(values), device)
+    assert isinstance(sent, torch.Tensor)
+    return sent
