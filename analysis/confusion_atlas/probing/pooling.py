@@ -37,7 +37,7 @@ class Pooling:
         if values.ndim > 2:
             values = values.movedim((self.batch_axis, self.channel_axis), (0, 1))
         if self.kind == "grid":
-            return functional.adaptive_avg_pool2d(values, self.grid).flatten(1).to(torch.float32, copy=True)
+            return _cell_means(values, self.grid).flatten(1).to(torch.float32, copy=True)
         if self.kind == "flatten":
             return values.reshape(len(values), -1).to(torch.float32, copy=True)
         if self.kind == "class token":
@@ -46,6 +46,17 @@ class Pooling:
         if mask is None or mask.shape != (len(values), values.shape[2]):
             return values.mean(2)
         return values.masked_fill(mask[:, None] == 0, 0).sum(2) / mask.sum(1, keepdim=True).clamp(min=1)
+
+
+def _cell_means(maps: torch.Tensor, grid: int) -> torch.Tensor:
+    """``adaptive_avg_pool2d``, which MPS has only for sides that the grid divides."""
+    if maps.device.type != "mps" or not any(side % grid for side in maps.shape[2:]):
+        return functional.adaptive_avg_pool2d(maps, grid)
+    for axis in (2, 3):
+        side = maps.shape[axis]
+        cells = [(cell * side // grid, math.ceil((cell + 1) * side / grid)) for cell in range(grid)]
+        maps = torch.stack([maps.narrow(axis, start, end - start).mean(axis) for start, end in cells], axis)
+    return maps
 
 
 def choose_pooling(

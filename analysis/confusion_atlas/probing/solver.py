@@ -38,10 +38,9 @@ def chunks(
     size = max(min(1024, 2**25 // features.shape[1] + 1), values // max(features.shape[1], width))
     for start in range(0, len(features if rows is None else rows), size):
         part = slice(start, start + size)
-        yield (
-            part,
-            features[part if rows is None else rows[part]].to(device, torch.float32, non_blocking=True),
-        )
+        piece = features[part if rows is None else rows[part]]
+        # CUDA has read the source when such a copy returns. MPS reads it later, when a temporary may be gone.
+        yield part, piece.to(device, torch.float32, non_blocking=device.type == "cuda")
 
 
 def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
@@ -111,7 +110,7 @@ class Solver:
             covariance.addmm_(centred.T, centred)
         where = "cpu" if self.device.type == "mps" else self.device
         values, vectors = torch.linalg.eigh(
-            (covariance / len(sample) + 1e-4 * torch.eye(width).to(covariance)).to(where)
+            (covariance / len(sample) + 1e-4 * torch.eye(width, device=self.device)).to(where)
         )
         return values.clamp(min=1e-4).to(self.device), vectors.to(self.device)
 
