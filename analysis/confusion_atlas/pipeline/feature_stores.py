@@ -26,12 +26,23 @@ class Budget:
     memory: float
 
 
+def fits_on(device: torch.device, size: int) -> bool:
+    """Whether that many bytes take less than half of what this process can still have of a CUDA device."""
+    if device.type != "cuda":
+        return False
+    index = torch.cuda.current_device() if device.index is None else device.index
+    free, total = torch.cuda.mem_get_info(index)
+    # The driver counts torch's cache as used, and after one checkpoint that holds what the features took.
+    reachable = min(free + torch.cuda.memory_reserved(index), total * torch.cuda.get_per_process_memory_fraction(index))
+    return size < (reachable - torch.cuda.memory_allocated(index)) / 2
+
+
 def plan_budget(
     rows: int, widths: Sequence[int], dtype: torch.dtype, device: torch.device, memory_gb: float | None
 ) -> Budget:
     """Refuses a job that cannot fit. On disk, the solver still wants one float32 layer in memory at a time."""
     total = rows * sum(widths) * dtype.itemsize
-    if device.type == "cuda" and total < torch.cuda.mem_get_info(device)[0] / 2:
+    if fits_on(device, total):
         return Budget("device", total, OVERHEAD_BYTES)
     allowed = memory_gb * 1e9 if memory_gb else OVERHEAD_BYTES + psutil.virtual_memory().available / 2
     if OVERHEAD_BYTES + total <= allowed:

@@ -1,13 +1,15 @@
 """From one layer's features to its frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from confusion_atlas.pipeline.feature_stores import fits_on
 from confusion_atlas.pipeline.targets import Targets
 from confusion_atlas.probing.adam import AdamSettings, fit_adam
+from confusion_atlas.probing.float32 import full_float32
 from confusion_atlas.probing.solver import Probe, Solver, choose_penalty, chunks, standardise
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey, ProbeReport
@@ -27,6 +29,7 @@ class Fitter:
     predicted: torch.Tensor | None
     device: torch.device
 
+    @full_float32()
     def frames(
         self,
         layer: str,
@@ -34,12 +37,12 @@ class Fitter:
         features: torch.Tensor,
         wanted: Iterable[tuple[float, int]],
         adam: AdamSettings | None = None,
-    ) -> Iterator[Frame]:
+    ) -> list[Frame]:
         """Both splits' frames for each wanted λ and seed. ``features`` are overwritten."""
         targets, rows = self.targets, self.targets.fitting
         true = torch.from_numpy(targets.labels[:rows]).to(self.device)
         predicted = true if self.predicted is None else self.predicted[:rows].to(self.device)
-        if self.device.type == "cuda" and features.nbytes < torch.cuda.mem_get_info(self.device)[0] / 2:
+        if fits_on(self.device, features.nbytes):
             features = features.to(self.device)
         if adam is None:
             finite = standardise(features, rows)
@@ -49,6 +52,7 @@ class Fitter:
             raise Diverged(layer)
 
         solver = Solver(features[:rows], true, choose_penalty(rows, features.shape[1]))
+        frames = []
         for lam, seed in wanted:
             if adam is None:
                 probe = solver.fit(lam, predicted, len(targets.classes))
@@ -56,7 +60,8 @@ class Fitter:
                 probe = fit_adam(features[:rows], true, predicted, lam, len(targets.classes), adam, seed)
             for split, part in targets.splits.items():
                 key = FrameKey(self.epoch, layer, lam, split, seed)
-                yield self.frame(key, *probe.predict(features[part]), _report(probe, pooling))
+                frames.append(self.frame(key, *probe.predict(features[part]), _report(probe, pooling)))
+        return frames
 
     def frame(
         self,
