@@ -1,16 +1,18 @@
 """The functions that make a run from Python. Those that need torch import it when they are called."""
 
+import numbers
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from confusion_atlas.importers.arrays import store_predictions
+from confusion_atlas.importers.arrays import read_arrays, read_details, read_splits, store_predictions
 from confusion_atlas.importers.class_files import read_classes
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.jobs.progress import follow
 from confusion_atlas.run import Run
+from confusion_atlas.store.writer import check_destination
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
@@ -71,13 +73,31 @@ def from_predictions(
     epoch: int = 0,
     classes: PathLike | Sequence[str] | None = None,
     groups: PathLike | None = None,
+    split: Any = "val",
+    threshold: float = 0.5,
+    ids: Any = None,
+    texts: Any = None,
+    metadata: Any = None,
 ) -> Run:
-    """Make a run from labels and predictions: names, indices, or a row of scores for each sample.
+    """Make a run from labels and predictions: names, indices, a row of scores, or one binary score for each sample.
 
-    Call it again with another ``epoch`` of the same samples to add that epoch.
+    ``split`` is a name, or a name for each sample. ``ids``, ``texts`` and the DataFrame ``metadata`` go row for
+    row with the labels. Call it again to add another ``epoch`` of the same samples, or another ``split``.
+
+    >>> run = from_predictions(y, model.predict_proba(X), "runs/forest", classes=model.classes_)
     """
-    options = options_of({"classes": classes, "groups": groups})
-    store_predictions(true, predicted, Path(out), checked_epoch(epoch), read_classes(options.classes), options.groups)
+    options, epoch = options_of({"classes": classes, "groups": groups}), checked_epoch(epoch)
+    if predicted is None:
+        raise AtlasError("predicted is None. Give the model's predictions or scores.")
+    if not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
+        raise AtlasError(f"threshold cannot be {threshold!r}. Give a probability from 0 to 1.")
+    found = check_destination(Path(out))
+    labelled = read_arrays(
+        true, predicted, read_classes(options.classes) or (found.classes if found else None), threshold
+    )
+    details = read_details(len(true), ids, texts, metadata)
+    splits = read_splits(split, len(true))
+    store_predictions(labelled, details, ids is not None, splits, Path(out), epoch, options.groups)
     return Run(out)
 
 
@@ -92,15 +112,23 @@ def from_activations(
     lambdas: Sequence[float] | None = None,
     classes: PathLike | Sequence[str] | None = None,
     groups: PathLike | None = None,
+    ids: Any = None,
+    texts: Any = None,
+    metadata: Any = None,
+    keep_features: bool = True,
 ) -> Run:
     """Probe arrays of activations, given by layer in order of depth, with a row for each sample.
 
     ``validation`` marks the samples of the ``val`` split; by default that is a fifth of each class.
-    λ is 0 and 1 with the model's ``predicted`` labels, and 1 without them.
+    λ is 0 and 1 with the model's ``predicted`` labels or scores, and 1 without them.
     """
     from confusion_atlas.pipeline.activations import probe_activations
 
     lambdas = ((1,) if predicted is None else (0, 1)) if lambdas is None else lambdas
-    options = options_of({"lambdas": lambdas, "classes": classes, "groups": groups})
-    probe_activations(activations, true, predicted, validation, Path(out), checked_epoch(epoch), options)
+    options = options_of({"lambdas": lambdas, "classes": classes, "groups": groups, "keep_features": keep_features})
+    labelled = read_arrays(true, predicted, read_classes(options.classes))
+    details = read_details(len(true), ids, texts, metadata)
+    probe_activations(
+        activations, labelled, details, ids is not None, validation, Path(out), checked_epoch(epoch), options
+    )
     return Run(out)

@@ -100,7 +100,8 @@ class Recorder:
             _warn(warning)
         if wanted := self._analysis.lacking(epoch, weights, run):
             checkpoint = Checkpoint(name=f"epoch {epoch}", digest=weights, origin=ORIGIN)
-            self._analysis.store(epoch, checkpoint, self._analysis.measurer.measure(wanted))
+            measurement = self._analysis.measurer.measure(wanted.keys, keep_features=wanted.features)
+            self._analysis.store(epoch, checkpoint, measurement)
 
     def _hand_over(self, epoch: int, spec: AnalysisSpec) -> None:
         assert spec.checkpoints is not None

@@ -36,13 +36,14 @@ class Catalogue:
     train: ImageList
     val: ImageList
     notes: list[str] = field(default_factory=list)
+    own_ids: bool = True
 
     def reordered(self, classes: list[str]) -> "Catalogue":
         if strangers := [name for name in self.classes if name not in classes]:
             raise AtlasError(f"The list of classes lacks the dataset's {listing(strangers)}. Spell them as it does.")
         index = np.array([classes.index(name) for name in self.classes])
         train, val = (replace(part, labels=index[part.labels]) for part in (self.train, self.val))
-        return Catalogue(classes, train, val, self.notes)
+        return replace(self, classes=classes, train=train, val=val)
 
 
 CARVED_NOTE = (

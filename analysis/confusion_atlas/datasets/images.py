@@ -7,17 +7,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from filelock import FileLock
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
-from confusion_atlas.datasets.samples import Data, to_device
+from confusion_atlas.datasets.samples import Data, moved
 from confusion_atlas.datasets.splits import at_most
 from confusion_atlas.store.home import home
 from confusion_atlas.values.digests import digest
@@ -39,26 +40,29 @@ class ImageSamples:
     pixels: np.ndarray
     rows: np.ndarray
     preprocessing: Preprocessing
+    details: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def batches(self, size: int, device: torch.device) -> Iterator[torch.Tensor]:
-        for start in range(0, len(self.ids), size):
-            yield self.inputs(np.arange(start, min(start + size, len(self.ids))), device)
+        # Only the file is read ahead: on MPS, device work in a second thread can abort the process.
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(self.pixels.__getitem__, self.rows[:size])
+            for end in range(size, len(self.rows) + size, size):
+                pixels, coming = coming.result(), reader.submit(self.pixels.__getitem__, self.rows[end : end + size])
+                yield self.normalised(pixels, device)
 
     def inputs(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
         """The given samples as a (rows, channels, height, width) tensor."""
         return self.normalised(self.pixels[self.rows[rows]], device)
 
     def normalised(self, pixels: np.ndarray, device: torch.device) -> torch.Tensor:
-        batch = to_device(torch.from_numpy(pixels), device)
-        assert isinstance(batch, torch.Tensor)
-        mean, std = self._statistics.to(device)
+        batch, (mean, std) = (moved(values, device) for values in (torch.from_numpy(pixels), self._statistics))
         return batch.permute(0, 3, 1, 2).contiguous().float().sub_(mean).div_(std)
 
     @cached_property
     def _statistics(self) -> torch.Tensor:
         return 255 * torch.tensor([self.preprocessing.mean, self.preprocessing.std])[:, :, None, None]
 
-    def previews(self, rows: np.ndarray) -> list[bytes]:
+    def thumbnails(self, rows: np.ndarray) -> list[bytes]:
         return [thumbnail(as_image(self.pixels[row])) for row in self.rows[rows]]
 
 
@@ -83,20 +87,23 @@ def prepare_images(
     train, val = (part.take(at_most(part.labels, max_samples)) for part in (catalogue.train, catalogue.val))
     settled, notes = _settle_shape(train, wanted)
     share = len(train.ids) / (len(train.ids) + len(val.ids))
-    train_pixels, train_rows = _decoded(train, settled, lambda done: progress(done * share))
-    val_pixels, val_rows = _decoded(val, settled, lambda done: progress(share + done * (1 - share)))
-    settled = _settle_statistics(train_pixels, train_rows, settled)
+    train_pixels, train_sizes = _decoded(train, settled, lambda done: progress(done * share))
+    val_pixels, val_sizes = _decoded(val, settled, lambda done: progress(share + done * (1 - share)))
+    settled = _settle_statistics(train_pixels, np.flatnonzero(train_sizes[:, 0]), settled)
 
     splits, unreadable = [], []
-    for images, pixels, rows in ((train, train_pixels, train_rows), (val, val_pixels, val_rows)):
-        kept = images.take(rows)
-        splits.append(ImageSamples(kept.ids, kept.labels, pixels, rows, settled))
+    for images, pixels, sizes in ((train, train_pixels, train_sizes), (val, val_pixels, val_sizes)):
+        rows = np.flatnonzero(sizes[:, 0])
+        kept, details = images.take(rows), pd.DataFrame(sizes[rows], columns=["width", "height"])
+        splits.append(ImageSamples(kept.ids, kept.labels, pixels, rows, settled, details))
         unreadable += sorted(set(images.ids) - set(kept.ids))
     notes += catalogue.notes
     if unreadable:
         notes.append(f"Unreadable images were left out ({len(unreadable)}): {listing(unreadable)}.")
     fingerprint = digest(train.content, val.content, splits[0].ids, splits[1].ids)
-    return Data(catalogue.classes, splits[0], splits[1], fingerprint, asdict(settled), notes)
+    whole = len(train.ids) == len(catalogue.train.ids)
+    counts = None if whole else np.bincount(catalogue.train.labels, minlength=len(catalogue.classes))
+    return Data(catalogue.classes, splits[0], splits[1], fingerprint, asdict(settled), notes, catalogue.own_ids, counts)
 
 
 def _settle_shape(images: ImageList, wanted: Preprocessing) -> tuple[Preprocessing, list[str]]:
@@ -155,19 +162,19 @@ def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
 
 
 def _decoded(images: ImageList, how: Preprocessing, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels, mapped from a file that later jobs reuse, and the rows that were readable."""
-    key = digest(images.content, images.version, images.ids, how.size, how.channels, how.crop, how.interpolation)
+    """The pixels, mapped from a file that later jobs reuse, and each file's width and height: 0 if unreadable."""
+    key = digest(images.content, images.version, images.ids, asdict(replace(how, mean=None, std=None)))
     path = home("images") / f"{key}.npy"
-    readable = path.with_suffix(".rows.npy")
+    sizes = path.with_suffix(".sizes.npy")
     with FileLock(path.with_suffix(".lock")):
         with suppress(OSError, ValueError, EOFError):
-            found = np.load(path, mmap_mode="r"), np.load(readable)
+            found = np.load(path, mmap_mode="r"), np.load(sizes)
             path.touch()
             return found
-        readable.unlink(missing_ok=True)
+        sizes.unlink(missing_ok=True)
         _forget_unused(path.parent)
-        np.save(readable, _decode(images, how, path, progress))
-    return np.load(path, mmap_mode="r"), np.load(readable)
+        np.save(sizes, _decode(images, how, path, progress))
+    return np.load(path, mmap_mode="r"), np.load(sizes)
 
 
 def _decode(images: ImageList, how: Preprocessing, path: Path, progress: Callable[[float], None]) -> np.ndarray:
@@ -179,16 +186,14 @@ def _decode(images: ImageList, how: Preprocessing, path: Path, progress: Callabl
             f"The decoded images need {needed / 1e9:.1f} GB in {path.parent}, which has {free / 1e9:.1f} GB "
             "free. Use fewer with --max-samples, or point CONFUSION_ATLAS_HOME at a larger disk."
         )
-    good = np.ones(shape[0], dtype=bool)
+    sizes = np.zeros((shape[0], 2), np.int32)
 
     def chunk(start: int) -> np.ndarray:
         pixels = np.zeros((min(_CHUNK, shape[0] - start), *shape[1:]), dtype=np.uint8)
         for offset in range(len(pixels)):
-            try:
-                with images.open(start + offset) as image:
-                    pixels[offset] = fitted(image, how)
-            except UNREADABLE:
-                good[start + offset] = False
+            with suppress(*UNREADABLE), images.open(start + offset) as image:
+                pixels[offset] = fitted(image, how)
+                sizes[start + offset] = image.size
         return pixels
 
     # Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it.
@@ -200,7 +205,7 @@ def _decode(images: ImageList, how: Preprocessing, path: Path, progress: Callabl
             for pixels in pool.map(chunk, starts[first : first + threads]):
                 file.write(pixels.tobytes())
             progress(first / len(starts))
-    return np.flatnonzero(good)
+    return sizes
 
 
 def _forget_unused(folder: Path) -> None:

@@ -5,11 +5,12 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 from torch.utils import data as torch_data
@@ -53,13 +54,13 @@ class BatchedSamples:
     labels: np.ndarray
     source: Batches
     kept: np.ndarray
-    texts: list[str] | None = None
+    details: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def take(self, rows: np.ndarray) -> "BatchedSamples":
         kept = np.zeros_like(self.kept)
         kept[np.flatnonzero(self.kept)[rows]] = True
-        texts = [self.texts[row] for row in rows] if self.texts else None
-        return BatchedSamples([self.ids[row] for row in rows], self.labels[rows], self.source, kept, texts)
+        details = self.details.reindex(rows).reset_index(drop=True)
+        return BatchedSamples([self.ids[row] for row in rows], self.labels[rows], self.source, kept, details)
 
     def batches(self, size: int, device: torch.device) -> Iterator[Inputs]:
         start = 0
@@ -70,9 +71,7 @@ class BatchedSamples:
                 part = {name: v[kept] for name, v in inputs.items()} if isinstance(inputs, Mapping) else inputs[kept]
                 yield to_device(part, device)
 
-    def previews(self, rows: np.ndarray) -> list[bytes] | list[str] | None:
-        if self.texts:
-            return [self.texts[row] for row in rows]
+    def thumbnails(self, rows: np.ndarray) -> list[bytes] | None:
         wanted, jpegs, row = set(rows.tolist()), {}, itertools.count()
         for images in map(_main, self.batches(BATCH_SIZE, torch.device("cpu"))):
             if images.ndim != 4 or images.shape[1] not in (1, 3):
@@ -109,7 +108,9 @@ def prepare_loaders(
         )
     if highest >= len(names):
         raise AtlasError(f"The data has the label {highest}, but there are only {len(names)} class names.")
-    return paired(names, train_samples, val_samples, content + more)
+    data = paired(names, train_samples, val_samples, content + more)
+    data.own_ids = not data.train.ids[0].startswith("train/") or not data.train.ids[0][6:].isdecimal()
+    return data
 
 
 def _class_names(source: Any) -> list[str] | None:

@@ -23,7 +23,7 @@ def read_named(name: str, root: Path | None = None) -> Catalogue:
     if name == DEMO:
         with np.load(bundled("fashion-mnist", "subset.npz")) as file:
             train, val = (_in_memory(s, file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "test"))
-        return Catalogue(list(datasets.FashionMNIST.classes), train, val)
+        return Catalogue(list(datasets.FashionMNIST.classes), train, val, own_ids=False)
     try:
         parts = [
             getattr(datasets, TORCHVISION[name])(root or home("datasets"), train, download=not root)
@@ -38,7 +38,7 @@ def read_named(name: str, root: Path | None = None) -> Catalogue:
         _in_memory(split, np.asarray(part.data), np.asarray(part.targets))
         for split, part in zip(("train", "test"), parts, strict=True)
     )
-    return Catalogue(list(parts[0].classes), train, val)
+    return Catalogue(list(parts[0].classes), train, val, own_ids=False)
 
 
 def _in_memory(split: str, pixels: np.ndarray, labels: np.ndarray) -> ImageList:

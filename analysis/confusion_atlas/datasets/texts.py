@@ -68,8 +68,15 @@ def prepare_texts(
             for at in range(0, len(texts), BATCH_SIZE)
         ]
         ids = [f"{file.name}:{row}" for row in sheet.index[rows]]
-        splits.append(BatchedSamples(ids, own[rows], batches.__iter__, np.ones(len(rows), bool), texts))
-    return paired(classes, splits[0], splits[1] if len(splits) > 1 else None, digest([part.texts for part in splits]))
+        splits.append(
+            BatchedSamples(ids, own[rows], batches.__iter__, np.ones(len(rows), bool), pd.DataFrame({"text": texts}))
+        )
+    return paired(
+        classes,
+        splits[0],
+        splits[1] if len(splits) > 1 else None,
+        digest([part.details["text"].tolist() for part in splits]),
+    )
 
 
 def _sheet(path: Path) -> pd.DataFrame:

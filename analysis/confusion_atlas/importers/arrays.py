@@ -1,67 +1,169 @@
-"""Labels and predictions that come as arrays."""
+"""Labels, predictions and what else is known of the samples, as arrays."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.importers.class_files import encode_labels
 from confusion_atlas.importers.files import manifest_of
-from confusion_atlas.importers.imported import Imported
+from confusion_atlas.importers.imported import Imported, frame_of
+from confusion_atlas.importers.labels import Labelled, ScoreColumns, label_samples, refuse_multi_label
+from confusion_atlas.importers.metadata import as_metadata
+from confusion_atlas.importers.score_columns import classes_of_columns
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.samples import sample_table
 from confusion_atlas.store.writer import RunWriter, check_destination
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
+from confusion_atlas.values.errors import AtlasError, AtlasWarning, listing
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 
-def _labels(values: object, name: str) -> pd.Series:
-    """Rows of scores, or one-hot rows, stand for their highest column."""
-    array = np.asarray(values)
-    if array.ndim == 2:
-        array = array.argmax(1) if array.shape[1] > 1 else array[:, 0]
-    if array.ndim != 1 or not len(array):
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Also from a tensor with a gradient or on a GPU, and from a sparse matrix."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
+    try:
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    except ValueError:
+        raise AtlasError(
+            f"The rows of {name} differ in length. Give one label, or one row of scores, for each sample: "
+            "multi-label data has no confusion matrix."
+        ) from None
+    if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]):
+        return as_array(array.tolist(), name)
+    return array
+
+
+def _checked(values: Any, name: str) -> np.ndarray:
+    array = as_array(values, name)
+    array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+    if array.ndim not in (1, 2) or not array.size:
         raise AtlasError(f"{name} has the shape {array.shape}. Give one label, or one row of scores, for each sample.")
-    if pd.isna(array).any() or (array.dtype.kind == "f" and (array % 1 != 0).any()):
-        raise AtlasError(f"{name} has missing or fractional values. Give class names, class indices or rows of scores.")
+    if (missing := pd.isna(array) | (array == np.inf if array.dtype.kind == "f" else False)).any():
+        row = np.argwhere(missing)[0, 0]
+        raise AtlasError(f"{name} has a missing or infinite value in row {row}. Fill it in or leave the sample out.")
+    if array.ndim == 2:
+        try:
+            array = array if array.dtype.kind in "iuf" else array.astype(float)
+        except ValueError:
+            raise AtlasError(f"{name} has several columns, which must be numbers: a score for each class.") from None
+        refuse_multi_label(array, f"The rows of {name}")
+    return pd.Series(array).infer_objects().to_numpy() if array.dtype == object else array
+
+
+def _is_fractional(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f" and bool((array % 1 != 0).any())
+
+
+def _as_labels(array: np.ndarray) -> pd.Series:
     return pd.Series(array.astype(np.int64) if array.dtype.kind == "f" else array)
 
 
-def encode_arrays(
-    true: object, predicted: Any, classes: list[str] | None
-) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-    """Both as class indices, and the classes."""
-    parts = [_labels(true, "true")] + ([] if predicted is None else [_labels(predicted, "predicted")])
-    size = len(parts[0])
-    if len(parts[-1]) != size:
-        raise AtlasError(
-            f"There are {size} true labels and {len(parts[-1])} predictions. Give one of each for every sample."
-        )
-    if classes is None and np.ndim(predicted) == 2 and np.shape(predicted)[1] > 1:
-        classes = [str(index) for index in range(np.shape(predicted)[1])]
-    labels = pd.concat(parts, ignore_index=True)
-    numbered = [str(index) for index in range(len(classes or ()))]
-    # Class folders called 0, 1, 10, 2 are in text order, and an array of integers holds indices into that order.
-    as_indices = labels.dtype.kind in "iu" and classes is not None and sorted(classes) == sorted(numbered)
-    codes, found = encode_labels(labels, numbered if as_indices else classes)
-    classes = classes or found
-    return codes[:size], None if predicted is None else codes[size:], classes
+def _column_names(values: Any) -> list[str] | None:
+    named = isinstance(values, pd.DataFrame) and not values.columns.equals(pd.RangeIndex(values.shape[1]))
+    return [str(name) for name in values.columns] if named else None
+
+
+def read_arrays(true: Any, predicted: Any, classes: list[str] | None, threshold: float = 0.5) -> Labelled:
+    """``true`` is labels or one-hot rows. ``predicted`` is labels, rows of scores, a binary score, or ``None``."""
+    given = _checked(true, "true")
+    if given.ndim == 2:
+        names = _column_names(true)
+        given = given.argmax(1) if names is None else np.array(names, dtype=object)[given.argmax(1)]
+    if _is_fractional(given):
+        raise AtlasError("true has fractional values. Give class names, class indices or one-hot rows.")
+    labels, taken_for, columns = _as_labels(given), None, None
+    if predicted is not None:
+        values = _checked(predicted, "predicted")
+        if len(values) != len(labels):
+            raise AtlasError(
+                f"There are {len(labels)} true labels and {len(values)} predictions. Give one of each for every sample."
+            )
+        if values.ndim == 2:
+            names = _column_names(predicted)
+            columns = ScoreColumns(values, names and classes_of_columns(names, labels, classes))
+        elif _is_fractional(values):
+            columns = ScoreColumns(values[:, None])
+        else:
+            taken_for = _as_labels(values)
+    return label_samples(labels, taken_for, columns, classes, threshold)
+
+
+def read_details(samples: int, ids: Any, texts: Any, metadata: Any) -> pd.DataFrame:
+    """Row for row, whatever their index. Without ``ids``, a sample's id is its row number."""
+    try:
+        table = pd.DataFrame(metadata).reset_index(drop=True)
+    except (ValueError, TypeError) as error:
+        raise AtlasError(f"metadata must be a DataFrame, or a dict of columns: {error}") from None
+    given = {"ids": ids, "texts": texts, "metadata": None if metadata is None else table}
+    if wrong := [f"{name} has {len(own)}" for name, own in given.items() if own is not None and len(own) != samples]:
+        raise AtlasError(f"There are {samples} labels, but {listing(wrong)} rows. Give one row for each sample.")
+    details = pd.DataFrame({"id": np.arange(samples) if ids is None else as_array(ids, "ids").ravel()}, dtype="string")
+    if texts is not None:
+        details["text"] = pd.array(list(texts), dtype="string")
+    return details.join(as_metadata(table))
+
+
+def read_splits(split: Any, samples: int) -> pd.Series:
+    """From one name, or from a name for each sample."""
+    splits = pd.Series(split if isinstance(split, str) else as_array(split, "split").ravel(), dtype="string")
+    if len(splits) != (1 if isinstance(split, str) else samples) or (splits.fillna("") == "").any():
+        raise AtlasError(f"split must be a name, or a name for each of the {samples} samples.")
+    return splits.repeat(samples // len(splits))
+
+
+def warn_of_guesses(labelled: Labelled) -> None:
+    for guess in labelled.guesses:
+        warnings.warn(guess, AtlasWarning, stacklevel=4)
 
 
 def store_predictions(
-    true: object, predicted: object, out: Path, epoch: int, classes: list[str] | None, groups: Path | None
+    labelled: Labelled,
+    details: pd.DataFrame,
+    own_ids: bool,
+    splits: pd.Series,
+    out: Path,
+    epoch: int,
+    groups: Path | None,
 ) -> None:
-    """Write one epoch. A run that holds other epochs of the same samples keeps them."""
-    found = check_destination(out)
-    labels, taken_for, classes = encode_arrays(true, predicted, classes or (found.classes if found else None))
-    frame = Frame(
-        FrameKey(epoch, OUTPUT, None, "val"),
-        Confusions.of(len(classes), labels, np.asarray(taken_for)),
-        taken_for,
+    """Write one epoch. ``splits`` and ``details`` have an entry for every sample, the ignored ones too."""
+    held = RunFolder(out) if check_destination(out) else None
+    details, frames, samples = details.iloc[labelled.rows], [], {}
+    codes, names = pd.factorize(splits.iloc[labelled.rows])
+    for code, split in enumerate(names):
+        rows = np.flatnonzero(codes == code)
+        if held is not None and split in held.manifest.splits:
+            rows = _as_held(held, split, rows, labelled.true, details["id"] if own_ids else None)
+        frames.append(frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, rows))
+        # An id that is the sample's place in its split need not be stored.
+        numbered = not own_ids and np.array_equal(labelled.rows[rows], np.arange(len(rows)))
+        samples[split] = sample_table(labelled.true[rows], details.iloc[rows, int(numbered) :], own_ids)
+    imported = Imported(labelled.classes, frames, notes=labelled.notes + labelled.guesses)
+    writer = RunWriter(
+        out, manifest_of(imported, groups, held.manifest.source["dataset"] if held else digest(labelled.true))
     )
-    writer = RunWriter(out, manifest_of(Imported(classes, [frame]), groups, digest(labels)))
-    if RunFolder(out).samples("val") is None:
-        writer.add_samples("val", sample_table(None, labels))
-    writer.add_epoch(epoch, [frame])
+    warn_of_guesses(labelled)
+    for split, table in samples.items():
+        writer.add_samples(split, table)
+    writer.add_epoch(epoch, frames)
+
+
+def _as_held(run: RunFolder, split: str, rows: np.ndarray, true: np.ndarray, ids: pd.Series | None) -> np.ndarray:
+    """``rows`` in the order in which the run lists the split's samples. Other samples are refused."""
+    samples, same = run.samples(split), True
+    if samples is None and not any(key.split == split for key in run.records):
+        return rows
+    if samples is not None and ids is not None and run.has_own_ids(split):
+        ours, theirs = pd.Index(ids.iloc[rows], dtype=object), pd.Index(samples["id"].to_pylist(), dtype=object)
+        if not ours.equals(theirs):
+            same = ours.is_unique and len(ours) == len(theirs) and bool(theirs.isin(ours).all())
+            rows = rows[ours.get_indexer(theirs)] if same else rows
+    if samples is None or not same or not np.array_equal(true[rows], samples["true"].to_numpy()):
+        raise AtlasError(
+            f"The run {run.path} was made with another dataset: its {split} split has other samples. "
+            "Choose another out, name another split, or delete that run."
+        )
+    return rows

@@ -15,7 +15,8 @@ from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import MAX_CLASSES, Groupings, composed, distinct
 
 _CLASS_COLUMN = {"class": ("class", "classname", "name", "label", "finelabel")}
-_WHOLE_NUMBER = re.compile(r"(\d{1,18})(\.0*)?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d{1,18})([.,]0{0,2})?", re.ASCII)
+_TRUTH = {"false": "0", "true": "1"}
 
 
 def read_classes(classes: Path | Sequence[str] | None) -> list[str] | None:
@@ -43,19 +44,34 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     return [(int(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)], name
 
 
+def label_key(label: str) -> str:
+    """Equal for the spellings that a label picks up on its way through floats and booleans: 1, 1.0, True."""
+    number = _WHOLE_NUMBER.fullmatch(label)
+    return number[1] if number else _TRUTH.get(label.casefold(), label)
+
+
 def encode_labels(labels: pd.Series, classes: list[str] | None) -> tuple[np.ndarray, list[str]]:
     """Text labels as class indices, and the classes. Given ``classes``, labels are their names or indices."""
     codes, uniques = pd.factorize(labels)
     check_class_count(len(uniques))
     found = [composed(str(label)) for label in uniques]
-    numbers = [_WHOLE_NUMBER.fullmatch(label) for label in found]
-    if all(numbers) and not set(found) <= set(classes or ()):
-        found = [number[1] for number in numbers if number]  # a column that passed through floats says 3.0
+    keys = list(map(label_key, found))
+    numbers = all(map(_WHOLE_NUMBER.fullmatch, keys))
+    if numbers and not set(found) <= set(classes or ()):
+        words = {key: label for key, label in zip(keys, found, strict=True) if label.casefold() in _TRUTH}
+        if classes is None and words and not set(keys) <= set(_TRUTH.values()):
+            numbers = False  # True beside 2 is a name like any other
+        elif classes is None and all(label.casefold() in _TRUTH for label in found):
+            found = [words[key] for key in keys]
+        else:
+            found = keys
     classes = classes or sorted(set(found), key=natural_order)
 
     index = {name: at for at, name in enumerate(distinct(classes))}
-    if all(numbers) and not set(found) <= set(index):
-        index = {label: int(label) for label in found if int(label) < len(classes)}
+    if numbers and not set(found) <= set(index):
+        by_key = {label_key(name): at for name, at in index.items()}
+        by_place = {key: int(key) for key in found if 0 <= int(key) < len(classes)}
+        index = by_key if set(found) <= set(by_key) else by_place
     if strangers := [label for label in found if label not in index]:
         if twins := [label for label in strangers if Counter(classes)[label] > 1]:
             raise AtlasError(

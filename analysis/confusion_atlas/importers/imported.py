@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
-from confusion_atlas.values.frames import Frame
+from confusion_atlas.importers.labels import Labelled
+from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings
 
 DEFAULT_SPLIT = "val"
@@ -19,3 +21,15 @@ class Imported:
     samples: dict[str, pa.Table] = field(default_factory=dict)
     groupings: Groupings = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def frame_of(key: FrameKey, labelled: Labelled, rows: np.ndarray | slice) -> Frame:
+    """The frame of some of the samples, which must have predictions."""
+    assert labelled.predicted is not None
+    return Frame(
+        key,
+        Confusions.of(len(labelled.classes), labelled.true[rows], labelled.predicted[rows]),
+        labelled.predicted[rows],
+        None if labelled.confidence is None else labelled.confidence[rows],
+        scores=None if labelled.scores is None else labelled.scores.take(rows),
+    )

@@ -101,8 +101,8 @@ def frames_of_rows(rows: pd.DataFrame, classes: list[str] | None) -> Imported:
             np.array_equal(part[name], first[name]) for part in parts.values() for name in shared
         )
         if per_sample:
-            texts = {name: first[name].fillna("") for name in ("text", "rater") if name in rows}
-            samples[split] = sample_table(first.get("id"), first["true"].to_numpy(), **texts)
+            details = first[[name for name in ("id", "text", "rater") if name in rows]].fillna("")
+            samples[split] = sample_table(first["true"].to_numpy(), details, "id" in rows)
         for (epoch, layer, lam, _, seed), part in parts.items():
             key = FrameKey(
                 int(epoch), layer, None if np.isnan(lam) or layer == OUTPUT else float(lam), split, int(seed)

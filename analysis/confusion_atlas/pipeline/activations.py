@@ -1,23 +1,29 @@
 """Probing activations that were computed elsewhere."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.importers.arrays import encode_arrays
-from confusion_atlas.importers.class_files import read_classes, read_groupings
+from confusion_atlas.importers.arrays import as_array, warn_of_guesses
+from confusion_atlas.importers.class_files import read_groupings
+from confusion_atlas.importers.imported import frame_of
+from confusion_atlas.importers.labels import Labelled
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.targets import choose_targets
+from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.pooling import choose_pooling
 from confusion_atlas.store.records import Manifest
 from confusion_atlas.store.samples import sample_table
 from confusion_atlas.store.writer import RunWriter, check_destination
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.features import kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 from confusion_atlas.values.specs import Options
 
@@ -27,8 +33,9 @@ _CHUNK = 1024
 
 def probe_activations(
     activations: Mapping[str, object],
-    true: object,
-    predicted: object | None,
+    labelled: Labelled,
+    details: pd.DataFrame,
+    own_ids: bool,
     validation: object | None,
     out: Path,
     epoch: int,
@@ -37,20 +44,18 @@ def probe_activations(
     """``validation`` marks the samples of the ``val`` split; without it, a fifth of each class is."""
     if not activations or OUTPUT in activations:
         raise AtlasError(f"Give the activations as a dict of arrays by layer, with no layer called {OUTPUT!r}.")
-    labels, taken_for, classes = encode_arrays(true, predicted, read_classes(options.classes))
-    arrays = {str(name): np.asarray(values) for name, values in activations.items()}
-    marked = (
-        np.isin(np.arange(len(labels)), hold_out(labels, VALIDATION_SEED)[1])
-        if validation is None
-        else np.asarray(validation)
-    )
+    labels, taken_for, classes = labelled.true, labelled.predicted, labelled.classes
+    arrays = {str(name): as_array(values, str(name)) for name, values in activations.items()}
+    marks = {} if validation is None else {"validation": as_array(validation, "validation")}
     if wrong := [
         f"{name} has {len(np.atleast_1d(values))}"
-        for name, values in {**arrays, "validation": marked}.items()
-        if values.shape[:1] != labels.shape
+        for name, values in (*arrays.items(), *marks.items())
+        if values.shape[:1] != (len(details),)
     ]:
-        raise AtlasError(f"There are {len(labels)} labels, but {listing(wrong)} rows. Give one row for each sample.")
-    if marked.dtype != bool:
+        raise AtlasError(f"There are {len(details)} labels, but {listing(wrong)} rows. Give one row for each sample.")
+    if validation is None:
+        marked = np.isin(np.arange(len(labels)), hold_out(labels, VALIDATION_SEED)[1])
+    elif (marked := marks["validation"][labelled.rows]).dtype != bool:
         raise AtlasError("validation must hold True or False for each sample.")
     if taken_for is None and set(options.lambdas) != {1}:
         raise AtlasError("A λ below 1 needs the model's predictions. Pass predicted, or lambdas=[1].")
@@ -65,6 +70,8 @@ def probe_activations(
         layers=[*arrays, OUTPUT],
         splits=list(targets.splits),
         source={"kind of input": "activations", "dataset": digest(labels, marked)},
+        notes=labelled.notes + labelled.guesses,
+        train_counts=targets.train_counts(),
     )
     check_destination(out, manifest)
 
@@ -75,18 +82,26 @@ def probe_activations(
         pick_device(options.device),
     )
     frames: list[Frame] = []
-    if fitter.predicted is not None:
+    if taken_for is not None:
         frames += [
-            fitter.frame(FrameKey(epoch, OUTPUT, None, split), fitter.predicted[part], None)
-            for split, part in targets.splits.items()
+            frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, rows[at]) for split, at in targets.parts.items()
         ]
+    widths, compacted = kept_widths(list(arrays), len(rows)) if options.keep_features else {}, {}
     for name, values in arrays.items():
-        features, pooling = _pooled(name, values, rows)
-        frames += fitter.frames(name, pooling, features, [(lam, 0) for lam in dict.fromkeys(options.lambdas)])
+        features, pooling = _pooled(name, values, labelled.rows[rows])
+        own = fitter if taken_for is not None or name != list(arrays)[-1] else replace(fitter, targets=targets.whole)
+        frames += own.frames(name, pooling, features, [(lam, 0) for lam in dict.fromkeys(options.lambdas)])
+        if name in widths:
+            compacted[name] = compact(features, targets.parts, widths[name], fitter.device)
     writer = RunWriter(out, manifest)
-    for split, part in targets.splits.items():
-        writer.add_samples(split, sample_table([str(row) for row in rows[part]], targets.labels[part]))
+    warn_of_guesses(labelled)
+    for split, part in targets.parts.items():
+        writer.add_samples(split, sample_table(targets.labels[part], details.iloc[labelled.rows[rows[part]]], own_ids))
     writer.add_epoch(epoch, frames)
+    if compacted:
+        writer.add_features(epoch, None, compacted)
+    else:
+        writer.keep_features(())
 
 
 def _pooled(name: str, values: np.ndarray, rows: np.ndarray) -> tuple[torch.Tensor, str]:

@@ -1,22 +1,30 @@
 """Filling a run with what it still lacks. Resuming, extending and recording are all this."""
 
 import math
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from confusion_atlas.importers.class_files import class_notes
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
+from confusion_atlas.pipeline.sample_lists import SampleLists
 from confusion_atlas.pipeline.subject import Subject
-from confusion_atlas.store.archives import DamagedFile
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.records import Checkpoint, Manifest
-from confusion_atlas.store.samples import sample_table
 from confusion_atlas.store.writer import RunWriter, check_destination
 from confusion_atlas.values.errors import listing
+from confusion_atlas.values.features import kept_epochs
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 _SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """What is to be measured of one epoch."""
+
+    keys: list[FrameKey]
+    features: bool
 
 
 class Analysis:
@@ -24,11 +32,16 @@ class Analysis:
 
     def __init__(self, subject: Subject, out: Path) -> None:
         self.subject, self.out = subject, out
-        self.notes = subject.data.notes + class_notes(subject.targets.classes, subject.targets.groupings)
+        samples = SampleLists(subject, out)
+        self.notes = (
+            subject.data.notes + samples.notes + class_notes(subject.targets.classes, subject.targets.groupings)
+        )
         self.measurer = Measurer(subject)
         self.budget = self.measurer.budget()
         self.writer = RunWriter(out, self._manifest())
-        self._add_samples()
+        samples.write(self.writer)
+        if not subject.options.keep_features:
+            self.writer.keep_features(())
 
     def _manifest(self) -> Manifest:
         subject, found = self.subject, check_destination(self.out)
@@ -49,34 +62,27 @@ class Analysis:
                 **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
             },
             notes=self.notes,
+            train_counts=subject.targets.train_counts(subject.data.train_counts),
         )
 
-    def _add_samples(self) -> None:
-        data, targets, run = self.subject.data, self.subject.targets, RunFolder(self.out)
-        for split, samples, first in (("train", data.train, 0), ("val", data.val, len(data.train.ids))):
-            with suppress(DamagedFile):
-                if run.samples(split) is not None:
-                    continue
-            part = targets.splits[split]
-            rows = targets.order[part] - first
-            previews = samples.previews(rows) or []
-            texts = [preview for preview in previews if isinstance(preview, str)]
-            jpegs = [preview for preview in previews if isinstance(preview, bytes)]
-            table = sample_table([samples.ids[row] for row in rows], targets.labels[part], text=texts or None)
-            self.writer.add_samples(split, table, jpegs or None)
-
-    def lacking(self, epoch: int, weights: str, run: RunFolder) -> list[FrameKey]:
-        """The epoch's wanted frames that the run does not hold, intact, for the weights of that fingerprint."""
+    def lacking(self, epoch: int, weights: str, run: RunFolder, coming: Collection[int] = ()) -> Lacking | None:
+        """What the run does not hold, intact, for the weights of that fingerprint. ``coming`` epochs will follow."""
         wanted, header = self.measurer.keys(epoch), run.headers.get(epoch)
+        features = self.subject.options.keep_features and epoch in kept_epochs({*run.headers, *coming, epoch})
         if header is None or header.checkpoint is None or header.checkpoint.digest != weights:
-            return wanted
-        return [key for key in wanted if key not in run.records] if run.is_intact(epoch) else wanted
+            return Lacking(wanted, features)
+        keys = [key for key in wanted if key not in run.records] if run.is_intact(epoch) else wanted
+        if features and epoch not in run.feature_layers:
+            return Lacking(list(dict.fromkeys([*keys, wanted[0]])), True)
+        return Lacking(keys, features) if keys else None
 
     def store(self, epoch: int, checkpoint: Checkpoint, measurement: Measurement) -> None:
         checkpoint = checkpoint.model_copy(update={"precision": measurement.precision})
         if measurement.coactivation is not None:
             self.writer.add_coactivation(epoch, checkpoint, measurement.coactivation)
         self.writer.add_epoch(epoch, measurement.frames, checkpoint)
+        if measurement.features:
+            self.writer.add_features(epoch, checkpoint, measurement.features)
 
     def left_behind(self, weights: Mapping[int, str], run: RunFolder) -> str | None:
         """A warning, where these epochs' weights replace others and later epochs of that training remain."""

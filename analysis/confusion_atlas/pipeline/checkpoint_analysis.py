@@ -10,7 +10,7 @@ from confusion_atlas.models.checkpoints import find_checkpoints, identify
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model, build_model
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weights_digest
-from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.analysis import Analysis, Lacking
 from confusion_atlas.pipeline.cluster import spread
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
@@ -18,7 +18,6 @@ from confusion_atlas.store.folder import RunFolder, is_run
 from confusion_atlas.store.records import Checkpoint
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec
 
@@ -85,7 +84,7 @@ def refuse_another_training(out: Path, pieces: list[Piece]) -> None:
 def measure_piece(
     measurer: Measurer,
     piece: Piece,
-    wanted: list[FrameKey],
+    wanted: Lacking,
     reporter: Reporter,
     progress: Callable[[float], None],
 ) -> Measurement | str:
@@ -93,7 +92,7 @@ def measure_piece(
     try:
         load(measurer.subject.model, piece, reporter)
         with private_randomness():
-            return measurer.measure(wanted, progress)
+            return measurer.measure(wanted.keys, progress, wanted.features)
     except AtlasError as error:
         return f"{piece.checkpoint.name}: {error}"
     except Exception as error:
@@ -119,8 +118,13 @@ def analyze_checkpoints(
     for note in analysis.notes:
         reporter.note(note)
     run = RunFolder(out)
-    work = [(piece, keys) for piece in pieces if (keys := analysis.lacking(piece.epoch, piece.checkpoint.digest, run))]
-    if warning := analysis.left_behind({piece.epoch: piece.checkpoint.digest for piece in pieces}, run):
+    weights = {piece.epoch: piece.checkpoint.digest for piece in pieces}
+    work = [
+        (piece, lacks)
+        for piece in pieces
+        if (lacks := analysis.lacking(piece.epoch, weights[piece.epoch], run, weights))
+    ]
+    if warning := analysis.left_behind(weights, run):
         reporter.problem(warning)
     if work and remote is None:
         reporter.note(_estimate(analysis, len(work)))
@@ -153,7 +157,7 @@ def _estimate(analysis: Analysis, checkpoints: int) -> str:
     )
 
 
-Work = list[tuple[Piece, list[FrameKey]]]
+Work = list[tuple[Piece, Lacking]]
 
 
 def _here(analysis: Analysis, work: Work, reporter: Reporter) -> Iterator[tuple[Piece, Measurement | str]]:
@@ -181,7 +185,7 @@ def _on_cluster(spec: AnalysisSpec, work: Work, reporter: Reporter) -> Iterator[
         yield piece, f"{piece.checkpoint.name}: {result}" if isinstance(result, Exception) else result
 
 
-def _measure_remotely(spec: str, piece: Piece, wanted: list[FrameKey]) -> Measurement | str:
+def _measure_remotely(spec: str, piece: Piece, wanted: Lacking) -> Measurement | str:
     return measure_piece(_node_measurer(spec), piece, wanted, Reporter(), lambda share: None)
 
 

@@ -3,23 +3,24 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from confusion_atlas.datasets.images import ImageSamples
-from confusion_atlas.datasets.samples import Inputs
+from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
-from confusion_atlas.pipeline.probes import Diverged, Fitter
+from confusion_atlas.pipeline.output_scores import OutputScores
+from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.subject import Subject, first_batch
 from confusion_atlas.probing.adam import AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
+from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
-from confusion_atlas.taxonomy.coactivation import Coactivation, correlate
+from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.features import CompactFeatures, kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 
 FORWARD_SHARE = 0.75
@@ -33,6 +34,7 @@ class Measurement:
     frames: list[Frame]
     coactivation: Coactivation | None
     precision: str
+    features: dict[str, CompactFeatures]
 
 
 class Measurer:
@@ -68,31 +70,39 @@ class Measurer:
         return (time.perf_counter() - start) * samples / batch_length(inputs)
 
     def measure(
-        self, wanted: Sequence[FrameKey], progress: Callable[[float], None] = lambda share: None
+        self,
+        wanted: Sequence[FrameKey],
+        progress: Callable[[float], None] = lambda share: None,
+        keep_features: bool = False,
     ) -> Measurement:
         """``wanted`` are keys of one epoch."""
-        layers = [layer for layer in self.layers if any(key.layer == layer.name for key in wanted)]
-        budget, device, rows = self.budget(), self.subject.device, len(self.targets.order)
+        targets, epoch = self.targets, wanted[0].epoch
+        budget, device, rows = self.budget(), self.subject.device, len(targets.order)
+        widths = kept_widths([layer.name for layer in self.layers], rows) if keep_features else {}
+        layers = [layer for layer in self.layers if layer.name in {*widths, *(key.layer for key in wanted)}]
         stores = [FeatureStore(rows + 1, layer.features, self.dtype, budget, device) for layer in layers]
         with evaluating(self.subject.model.module), torch.autocast(device.type, enabled=False):
             capture = self._capture(layers)
-            outputs = self._forward(capture, stores, lambda share: progress(FORWARD_SHARE * share))
-            fitter = Fitter(self.targets, wanted[0].epoch, None if outputs is None else outputs[0], device)
-            frames, coactivation = [], None
-            if outputs is not None and any(key.layer == OUTPUT for key in wanted):
-                predicted, confidence, scores = outputs
-                for split, part in self.targets.splits.items():
-                    frames.append(
-                        fitter.frame(FrameKey(fitter.epoch, OUTPUT, None, split), predicted[part], confidence[part])
-                    )
-                if self.targets.name is None:
-                    coactivation = self._coactivation(layers, stores, scores)
+            outputs = OutputScores(targets, device) if self.subject.has_output else None
+            logits = self._forward(capture, stores, outputs, lambda share: progress(FORWARD_SHARE * share))
+            frames, predicted, coactivation, compacted = [], None, None, {}
+            if outputs is not None:
+                frames = outputs.frames(epoch)
+                predicted = torch.cat([torch.as_tensor(frame.predicted) for frame in frames])
+                if OUTPUT not in (asked := {key.layer for key in wanted}):
+                    frames = []
+                elif targets.name is None and asked >= {layer.name for layer in self.layers}:
+                    coactivation = self._coactivation(layers, stores, torch.cat(logits))
             for done, layer in enumerate(layers, 1):
-                probes = dict.fromkeys((key.lam or 0.0, key.seed) for key in wanted if key.layer == layer.name)
                 features = stores.pop(0).values[:rows]
-                frames += fitter.frames(layer.name, str(layer.pooling), features, probes, self._adam(layer))
+                if probes := dict.fromkeys((key.lam or 0.0, key.seed) for key in wanted if key.layer == layer.name):
+                    stands_in = outputs is None and layer == self.layers[-1]
+                    fitter = Fitter(targets.whole if stands_in else targets, epoch, predicted, device)
+                    frames += fitter.frames(layer.name, str(layer.pooling), features, probes, self._adam(layer))
+                if layer.name in widths:
+                    compacted[layer.name] = compact(features, targets.parts, widths[layer.name], device)
                 progress(FORWARD_SHARE + (1 - FORWARD_SHARE) * done / len(layers))
-        return Measurement(frames, coactivation, "bfloat16" if capture.reduced_precision else "float32")
+        return Measurement(frames, coactivation, "bfloat16" if capture.reduced_precision else "float32", compacted)
 
     def _capture(self, layers: Sequence[Layer]) -> Capture:
         subject = self.subject
@@ -100,40 +110,33 @@ class Measurer:
         trial = first_batch(subject.model, subject.data, min(self.batch_size, 16))
         return tuned(Capture(subject.model.module, layers, subject.device), trial, reduce)
 
-    def _batches(self) -> Iterator[Inputs]:
-        for samples in (self.subject.data.train, self.subject.data.val):
-            batches = samples.batches(self.batch_size, self.subject.device)
-            # A user's Dataset runs in this thread, as it was written to, and overlaps through its own workers.
-            yield from _read_ahead(batches) if isinstance(samples, ImageSamples) else batches
-
     def _forward(
-        self, capture: Capture, stores: list[FeatureStore], progress: Callable[[float], None]
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor] | None:
-        """Fill the stores. Gives each row's prediction and confidence, and the scores of the co-activation rows."""
-        data, targets, device = self.subject.data, self.targets, self.subject.device
-        slots = torch.from_numpy(targets.slots(len(data.train.ids) + len(data.val.ids))).to(device)
-        best, val_scores, done = [], [], 0
-        for inputs in self._batches():
-            scores, features = capture(inputs)
+        self,
+        capture: Capture,
+        stores: list[FeatureStore],
+        outputs: OutputScores | None,
+        progress: Callable[[float], None],
+    ) -> list[torch.Tensor]:
+        """Fill the stores and the outputs. Gives the logits of the co-activation rows."""
+        data, device = self.subject.data, self.subject.device
+        slots = torch.from_numpy(self.targets.slots(len(data.train.ids) + len(data.val.ids))).to(device)
+        val_logits, done = [], 0
+        for inputs in itertools.chain(*(part.batches(self.batch_size, device) for part in (data.train, data.val))):
+            logits, features = capture(inputs)
             rows = slots[done : done + batch_length(inputs)]
-            if len(rows) < batch_length(inputs):
+            done += batch_length(inputs)
+            if done > len(slots):
                 break
             for store, values in zip(stores, features, strict=True):
                 store.put(rows, values)
-            if scores is not None and self.subject.has_output:
-                best.append(scores.softmax(1).max(1))
-                if done >= len(data.train.ids):
-                    val_scores.append(scores[-(done - len(data.train.ids)) % self._stride :: self._stride].clone())
-            done += len(rows)
+            if logits is not None and outputs is not None:
+                outputs.add(logits, rows)
+                if (before := done - len(rows) - len(data.train.ids)) >= 0:
+                    val_logits.append(logits[-before % self._stride :: self._stride].clone())
             progress(done / len(slots))
         if done != len(slots):
             raise AtlasError("The dataset changed its length between two readings. Give one that stays the same.")
-        if not best or targets.of_output is None:
-            return None
-        confidence, predicted = (torch.cat(parts).cpu()[targets.order] for parts in zip(*best, strict=True))
-        if not confidence.isfinite().all():
-            raise Diverged("The model's output")
-        return torch.from_numpy(targets.of_output)[predicted], confidence, torch.cat(val_scores)
+        return val_logits
 
     @property
     def _stride(self) -> int:
@@ -146,7 +149,8 @@ class Measurer:
             activations[layer.name] = features.unflatten(1, (layer.neurons, -1)).mean(2).float().cpu().numpy()
             store.release()
         # What all class scores share means nothing to softmax, yet would link every output to every other.
-        return correlate({**activations, OUTPUT: (scores - scores.mean(1, keepdim=True)).cpu().numpy()})
+        activations[OUTPUT] = (scores - scores.mean(1, keepdim=True)).cpu().numpy()
+        return correlate_on(self.subject.device, activations)
 
     def _adam(self, layer: Layer) -> AdamSettings | None:
         if not self.flattened:
@@ -163,11 +167,3 @@ def _flattened(layer: Layer) -> Layer:
     if layer.pooling.kind != "grid":
         return layer
     return replace(layer, pooling=replace(layer.pooling, kind="flatten"), features=math.prod(layer.shape))
-
-
-def _read_ahead(batches: Iterator[Inputs]) -> Iterator[Inputs]:
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch

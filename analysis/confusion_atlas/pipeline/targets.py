@@ -1,7 +1,7 @@
 """What the probes are to predict, and which samples fit them and which test them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -12,6 +12,7 @@ from confusion_atlas.importers.class_files import encode_labels
 from confusion_atlas.importers.sheets import read_columns
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing, unknown
+from confusion_atlas.values.frames import FITTING
 from confusion_atlas.values.names import Groupings
 
 NO_GROUP = "(no group)"
@@ -34,6 +35,22 @@ class Targets:
     fitting: int
     splits: dict[str, slice]
     of_output: np.ndarray | None
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """The splits, and the fitting rows."""
+        return {FITTING: slice(self.fitting), **self.splits}
+
+    @property
+    def whole(self) -> "Targets":
+        """With the fitting rows as a further split, for the probe that stands in for a model's output."""
+        return replace(self, splits=self.parts)
+
+    def train_counts(self, of_dataset: np.ndarray | None = None) -> list[int]:
+        """``of_dataset`` counts the dataset's own classes, where only a part of its samples is used."""
+        if of_dataset is None or self.of_output is None:
+            return np.bincount(self.labels[: self.splits["train"].stop], minlength=len(self.classes)).tolist()
+        return np.bincount(self.of_output, of_dataset, len(self.classes)).round().astype(int).tolist()
 
     def slots(self, samples: int) -> np.ndarray:
         """Each sample's row. Those without a label go to one spare row at the end."""

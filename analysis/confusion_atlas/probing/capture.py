@@ -9,6 +9,7 @@ from functools import partial
 import torch
 from torch import nn
 
+from confusion_atlas.probing.float32 import full_float32
 from confusion_atlas.probing.pooling import Pooling, first_tensor
 from confusion_atlas.values.errors import AtlasError
 
@@ -34,11 +35,11 @@ class Layer:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode without gradients. Each module's own mode is put back afterwards."""
+    """Eval mode without gradients or TF32. Each module's own mode is put back afterwards."""
     modes = [(module, module.training) for module in model.modules()]
     try:
         model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), full_float32():
             yield
     finally:
         for module, training in modes:

@@ -20,6 +20,7 @@ class Sample:
 
 
 def sample_ids(run: RunFolder, split: str, rows: Sequence[int]) -> list[str]:
+    """Without stored ids, a sample is known by its row in the split."""
     return _column(run, split, "id", rows) or [f"sample {row}" for row in rows]
 
 

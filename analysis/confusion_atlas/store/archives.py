@@ -19,7 +19,8 @@ from confusion_atlas.store.records import (
 )
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.frames import Confusions, Frame, FrameKey
+from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
+from confusion_atlas.values.scores import Scores
 
 R = TypeVar("R", bound=Record)
 
@@ -47,16 +48,24 @@ def header_of(archive: Any, record: type[R]) -> R:
 
 def write_archive(path: Path, header: Record, arrays: dict[str, Any]) -> None:
     arrays["header"] = np.frombuffer(header.model_dump_json(by_alias=True).encode(), dtype=np.uint8)
-    with replacing(path) as file:
-        np.savez_compressed(file, **arrays)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            # Scores and features are close to noise: compressing many of them takes seconds and saves a tenth.
+            noisy = array.dtype in (np.float32, np.int8) and array.nbytes > 2**16
+            archive.compression = zipfile.ZIP_STORED if noisy else zipfile.ZIP_DEFLATED
+            archive.compresslevel = 1 if array.nbytes > 2**19 else None
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _narrow(indices: np.ndarray) -> np.ndarray:
     return indices.astype(np.min_scalar_type(int(indices.max(initial=0))))
 
 
-def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Frame]) -> None:
+def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Frame], splits: Sequence[str]) -> None:
+    """Frames of other rows than the run's ``splits`` are those of the fitting rows."""
     arrays: dict[str, Any] = {}
+    frames = sorted(frames, key=lambda frame: frame.key.split not in splits)
     for index, frame in enumerate(frames):
         if frame.predicted is None:
             cells = frame.confusions
@@ -65,15 +74,31 @@ def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Fra
         else:
             arrays[f"{index}.predicted"] = _narrow(frame.predicted)
         if frame.confidence is not None:
-            arrays[f"{index}.confidence"] = frame.confidence.astype(np.float16)
-    records = [MeasuredFrame(**MeasuredFrame.fields(f.key), digest=f.confusions.digest, probe=f.probe) for f in frames]
-    write_archive(path, EpochHeader(checkpoint=checkpoint, frames=records), arrays)
+            precision = np.float32 if frame.key.layer == OUTPUT else np.float16
+            arrays[f"{index}.confidence"] = frame.confidence.astype(precision)
+        if (scores := frame.scores) is not None:
+            arrays |= {
+                f"{index}.{name}": values for name, values in {**vars(scores), "top": _narrow(scores.top)}.items()
+            }
+    records = [
+        MeasuredFrame(**MeasuredFrame.fields(f.key), digest=f.confusions.digest, probe=f.probe, scored=bool(f.scores))
+        for f in frames
+    ]
+    count = sum(record.split in splits for record in records)
+    write_archive(path, EpochHeader(checkpoint=checkpoint, frames=records[:count], fitting=records[count:]), arrays)
+
+
+def read_scores(archive: Any, header: EpochHeader, key: FrameKey) -> Scores | None:
+    index, record = header.numbered(key.epoch)[key]
+    if not record.scored:
+        return None
+    own, margin, top, probability = (archive[f"{index}.{name}"] for name in ("own", "margin", "top", "probability"))
+    return Scores(own, margin, top.astype(np.int32), probability)
 
 
 def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, labels: np.ndarray | None) -> Frame:
     """``labels`` are the true classes of the split's samples, where the run lists them."""
-    index = [record.key(key.epoch) for record in header.frames].index(key)
-    record = header.frames[index]
+    index, record = header.numbered(key.epoch)[key]
     predicted, confidence = archive.get(f"{index}.predicted"), archive.get(f"{index}.confidence")
     if predicted is None:
         true, taken_for = archive[f"{index}.cells"]

@@ -1,10 +1,11 @@
 """Reading a run folder. Nothing here writes to it, or runs anything that it names."""
 
+import csv
 import json
 import os
 import re
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,15 @@ import pyarrow as pa
 
 from confusion_atlas.store import archives
 from confusion_atlas.store.archives import DamagedFile
+from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.features import read_feature_header, read_features
 from confusion_atlas.store.records import FORMAT_VERSION, MANIFEST, EpochHeader, Manifest, MeasuredFrame
-from confusion_atlas.store.samples import read_samples
+from confusion_atlas.store.samples import METADATA, has_own_ids, read_samples
 from confusion_atlas.values import names
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, unknown
-from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey, Series
+from confusion_atlas.values.frames import FITTING, OUTPUT, Frame, FrameKey, Series
+from confusion_atlas.values.scores import Scores
 
 _EPOCH_FILE = re.compile(r"\d+\.npz")
 
@@ -29,8 +33,8 @@ def is_run(path: Path) -> bool:
 def revision(path: Path) -> str:
     """A fingerprint that changes whenever a file of the run does."""
     stats = []
-    for folder in (path, path / "epochs", path / "views", path / "thumbnails", path / "taxonomies"):
-        with suppress(OSError), os.scandir(folder) as entries:
+    for folder in ("", "epochs", "views", "samples", "thumbnails", "features", "taxonomies"):
+        with suppress(OSError), os.scandir(path / folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():
                     stat = entry.stat()
@@ -50,11 +54,19 @@ def read_manifest(path: Path) -> Manifest:
                 f"to {FORMAT_VERSION}. Upgrade Confusion Atlas to open it."
             )
         manifest = Manifest.model_validate(fields)
-        if any(len(groups) != len(manifest.classes) for groups in manifest.groupings.values()):
-            raise ValueError("a grouping does not cover the classes")
+        lists = [*manifest.groupings.values(), manifest.train_counts or manifest.classes]
+        if any(len(values) != len(manifest.classes) for values in lists):
+            raise ValueError("a list does not cover the classes")
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise AtlasError(f"{MANIFEST} in the run {path.name} is damaged. Restore it, or make the run again.") from error
     return manifest
+
+
+@cache
+def imagenet_names() -> dict[str, str]:
+    """The name of each of ImageNet's classes by its WordNet id, in the order of a pretrained model's outputs."""
+    with bundled("hierarchies", "imagenet-classes.csv").open(encoding="utf-8") as file:
+        return {row["id"]: row["class"] for row in csv.DictReader(file)}
 
 
 class RunFolder:
@@ -79,7 +91,10 @@ class RunFolder:
         return self.path / kind / f"{epoch:06d}.npz"
 
     def split_file(self, split: str, kind: str) -> Path:
-        return self.path / kind / f"{self.manifest.splits.index(split)}.parquet"
+        splits = self.manifest.splits
+        return (
+            self.path / kind / f"{FITTING if split == FITTING and split not in splits else splits.index(split)}.parquet"
+        )
 
     @cached_property
     def groupings_digest(self) -> str:
@@ -91,7 +106,24 @@ class RunFolder:
 
     @cached_property
     def labels(self) -> list[str]:
-        return names.short(self.manifest.classes)
+        """The classes as pictures and sentences name them. Tables keep ``classes``."""
+        return names.short([imagenet_names().get(name, name) for name in self.manifest.classes])
+
+    @property
+    def time_axis(self) -> str:
+        """What a frame's ``epoch`` counts: "epoch" or "step"."""
+        return self.manifest.time_axis
+
+    @cached_property
+    def train_counts(self) -> np.ndarray | None:
+        """Each class's number of training samples. Imported predictions have them in their ``train`` split."""
+        if self.manifest.train_counts is not None:
+            return np.array(self.manifest.train_counts)
+        keys = [key for key in self.records if key.split.casefold() in ("train", "training")]
+        if self.manifest.source.get("kind of input") != "predictions" or not keys:
+            return None
+        cells = self.frame(keys[-1]).confusions
+        return cells.support.astype(np.int64) if cells.counted else None
 
     @cached_property
     def records(self) -> dict[FrameKey, MeasuredFrame]:
@@ -101,6 +133,11 @@ class RunFolder:
         known = (key for key in found if key.layer in layers and key.split in splits)
         order = sorted(known, key=lambda k: (k.epoch, layers.index(k.layer), k.lam or 0, splits.index(k.split), k.seed))
         return {key: found[key] for key in order}
+
+    @cached_property
+    def fitting_records(self) -> dict[FrameKey, MeasuredFrame]:
+        """The frames of the fitting rows: the model's output, or where there is none the deepest probes."""
+        return {record.key(epoch): record for epoch, header in self.headers.items() for record in header.fitting}
 
     @cached_property
     def layers(self) -> list[str]:
@@ -155,7 +192,7 @@ class RunFolder:
         )
 
     def frame(self, key: FrameKey) -> Frame:
-        if key not in self.records:
+        if key not in self.records and key not in self.fitting_records:
             raise AtlasError(f"The run {self.path.name} has no frame for {key}.")
         labels = self.true_labels(key.split)
         # The header is read afresh: a writer may have added frames to the file since the run was opened.
@@ -163,11 +200,57 @@ class RunFolder:
             header = archives.header_of(archive, EpochHeader)
             return archives.read_frame(archive, header, key, len(self.classes), labels)
 
+    def scores(self, key: FrameKey) -> Scores | None:
+        """``None`` where the run has no such frame, or the frame has no scores."""
+        record = self.records.get(key) or self.fitting_records.get(key)
+        if record is None or not record.scored:
+            return None
+        with archives.opened(self.epoch_file(key.epoch)) as archive:
+            return archives.read_scores(archive, archives.header_of(archive, EpochHeader), key)
+
+    @cached_property
+    def feature_layers(self) -> dict[int, list[str]]:
+        """The epochs that have compact features, in order, each with its layers by depth."""
+        found = {}
+        for epoch, header in self.headers.items():
+            with suppress(DamagedFile):
+                held = read_feature_header(self.epoch_file(epoch, "features"))
+                if held.checkpoint == (header.checkpoint.digest if header.checkpoint else None):
+                    found[epoch] = held.layers
+        return found
+
+    def features(self, split: str, epoch: int | None = None, layer: str | None = None) -> np.ndarray | None:
+        """(samples, components) in float32, if kept. By default of the newest epoch and its deepest layer."""
+        epoch = max(self.feature_layers, default=-1) if epoch is None else epoch
+        layers = self.feature_layers.get(epoch)
+        if not layers or layer not in (None, *layers):
+            return None
+        return read_features(self.epoch_file(epoch, "features"), layer or layers[-1], split)
+
     def is_intact(self, epoch: int) -> bool:
         """Whether the epoch's file matches its checksums."""
         with suppress(DamagedFile), archives.opened(self.epoch_file(epoch)) as archive:
             return archive.zip.testzip() is None
         return False
+
+    @cached_property
+    def listed_splits(self) -> list[str]:
+        """Those whose samples the run lists, with ``FITTING`` last."""
+        splits = dict.fromkeys([*self.manifest.splits, FITTING])
+        return [split for split in splits if self.split_file(split, "samples").exists()]
+
+    def metadata(self, split: str) -> pa.Table | None:
+        """The user's columns under their own names, if there are any."""
+        samples = self.samples(split)
+        stored = [] if samples is None else [name for name in samples.column_names if name.startswith(METADATA)]
+        if samples is None or not stored:
+            return None
+        return samples.select(stored).rename_columns([name.removeprefix(METADATA) for name in stored])
+
+    def has_own_ids(self, split: str) -> bool:
+        """False where the ids are made from row numbers, and so say nothing about a sample of another run."""
+        samples = self.samples(split)
+        return samples is not None and has_own_ids(samples, self.manifest.source.get("kind of input") == "activations")
 
     def true_labels(self, split: str) -> np.ndarray | None:
         samples = self.samples(split)

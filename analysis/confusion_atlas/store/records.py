@@ -1,7 +1,7 @@
 """The JSON parts of a run, as docs/run-format.md describes them."""
 
 import uuid
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,6 +28,8 @@ class Manifest(Record):
     source: dict[str, Any]
     notes: list[str] = []
     available_layers: list[str] = []
+    train_counts: list[int] | None = None
+    time_axis: Literal["epoch", "step"] = "epoch"
 
 
 class Checkpoint(Record):
@@ -56,11 +58,23 @@ class FrameRecord(Record):
 
 class MeasuredFrame(FrameRecord):
     probe: ProbeReport | None = None
+    scored: bool = False
 
 
 class EpochHeader(Record):
+    """``fitting`` has the frames of the probes' fitting rows. Their arrays are numbered on from ``frames``."""
+
     checkpoint: Checkpoint | None = None
     frames: list[MeasuredFrame]
+    fitting: list[MeasuredFrame] = []
+
+    def numbered(self, epoch: int) -> dict[FrameKey, tuple[int, MeasuredFrame]]:
+        return {record.key(epoch): (index, record) for index, record in enumerate([*self.frames, *self.fitting])}
+
+
+class FeatureHeader(Record):
+    checkpoint: str | None
+    layers: list[str]
 
 
 class NeuronHeader(Record):

@@ -1,9 +1,11 @@
 """A split's samples and their thumbnails, as Parquet files."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -11,14 +13,39 @@ from confusion_atlas.store.archives import DamagedFile
 from confusion_atlas.store.files import replacing
 
 THUMBNAILS_PER_GROUP = 128
+METADATA = "metadata."
+"""What the name of a user's column is stored behind."""
+_OWN_IDS = b"own_ids"
+_MADE_ID = re.compile(r"(train|val|test)/\d+|.+\.(csv|tsv|txt|xlsx|parquet):\d+", re.IGNORECASE)
 
 
-def sample_table(ids: Sequence[str] | None, labels: np.ndarray, **columns: Sequence[str] | None) -> pa.Table:
-    """Without ``ids``, a sample is known by its row. The further columns are ``text`` and ``rater``."""
-    texts = {
-        name: pa.array(column, pa.string()) for name, column in {"id": ids, **columns}.items() if column is not None
-    }
-    return pa.table({"true": labels.astype(np.int32), **texts})
+def sample_table(labels: np.ndarray, details: pd.DataFrame, own_ids: bool) -> pa.Table:
+    """``details`` has any of ``id``, ``text``, ``rater``, ``width``, ``height`` and the user's columns."""
+    columns = {"true": pa.array(labels.astype(np.int32))}
+    for name in details:
+        column = pa.array(details[name], from_pandas=True)
+        columns[name] = column.cast(pa.string()) if pa.types.is_large_string(column.type) else column
+    return pa.table(columns, metadata={_OWN_IDS: "true" if own_ids else "false"})
+
+
+def has_own_ids(samples: pa.Table, of_activations: bool) -> bool:
+    if "id" not in samples.column_names:
+        return False
+    if stated := (samples.schema.metadata or {}).get(_OWN_IDS):
+        return bool(stated == b"true")
+    # The first release did not say, but the ids that it made are easily told.
+    return not of_activations and not all(_MADE_ID.fullmatch(id_ or "") for id_ in samples["id"][:100].to_pylist())
+
+
+def combined(held: pa.Table | None, new: pa.Table, dropped: Collection[str]) -> pa.Table:
+    """``new``, with the columns that only ``held`` has of the same samples. Row numbers never replace a user's ids."""
+    if held is not None and held["true"].equals(new["true"]):
+        if (held.schema.metadata or {}).get(_OWN_IDS) == b"true" and not has_own_ids(new, False):
+            new = new.select([name for name in new.column_names if name != "id"])
+            new = new.replace_schema_metadata(held.schema.metadata)
+        for name in held.column_names:
+            new = new if name in new.column_names else new.append_column(name, held[name])
+    return new.select([name for name in new.column_names if name not in dropped])
 
 
 def write_samples(path: Path, samples: pa.Table) -> None:

@@ -1,21 +1,24 @@
 """Writing a run. Writers take turns through a lock, and every file appears whole or not at all."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 from filelock import FileLock
 
 from confusion_atlas.store import archives
+from confusion_atlas.store.features import read_compact_features, write_features
 from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
 from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
 from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
-from confusion_atlas.store.samples import write_samples, write_thumbnails
+from confusion_atlas.store.samples import combined, write_samples, write_thumbnails
 from confusion_atlas.store.views import epoch_views
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.features import WIDTHS, CompactFeatures, kept_epochs
 from confusion_atlas.values.frames import OUTPUT, Frame
 
 
@@ -56,19 +59,46 @@ class RunWriter:
                 leftover.unlink(missing_ok=True)
             found = check_destination(path, wanted)
             if found is not None:
-                groupings = {**found.groupings, **wanted.groupings}
-                layers = _merged(found.layers, wanted.layers)
-                wanted = found.model_copy(update={"groupings": groupings, "layers": layers})
+                wanted = _extended(found, wanted)
             if wanted != found:
                 with replacing(path / MANIFEST) as file:
                     file.write(wanted.model_dump_json(indent=1).encode())
 
-    def add_samples(self, split: str, samples: pa.Table, thumbnails: Sequence[bytes] | None = None) -> None:
+    def add_samples(self, split: str, samples: pa.Table, dropped: Collection[str] = ()) -> None:
+        """The columns that the run already has of these samples stay, unless they are ``dropped``."""
+        with self._lock:
+            run, held = RunFolder(self.path), None
+            with suppress(archives.DamagedFile):
+                held = run.samples(split)
+            samples = combined(held, samples, dropped)
+            if held is None or samples.shape != held.shape or not samples.equals(held.select(samples.column_names)):
+                write_samples(run.split_file(split, "samples"), samples)
+
+    def add_thumbnails(self, split: str, jpegs: Sequence[bytes | None]) -> None:
+        with self._lock:
+            write_thumbnails(RunFolder(self.path).split_file(split, "thumbnails"), jpegs)
+
+    def add_features(self, epoch: int, checkpoint: Checkpoint | None, layers: Mapping[str, CompactFeatures]) -> None:
+        """Call it after ``add_epoch``. Only the deepest layers of a few epochs stay."""
         with self._lock:
             run = RunFolder(self.path)
-            if thumbnails is not None:
-                write_thumbnails(run.split_file(split, "thumbnails"), thumbnails)
-            write_samples(run.split_file(split, "samples"), samples)
+            path = run.epoch_file(epoch, "features")
+            if not set(run.feature_layers.get(epoch, ())) <= set(layers):
+                with suppress(archives.DamagedFile):
+                    layers = {**read_compact_features(path), **layers}
+            deepest = [layer for layer in run.manifest.layers if layer in layers][-len(WIDTHS) :]
+            write_features(path, _weights(checkpoint), {layer: layers[layer] for layer in deepest})
+            held = sorted({*run.feature_layers, epoch})
+            # Where a wanted epoch has none, as after a resume, the nearest that has stands in for it.
+            nearest = {min(held, key=lambda other: abs(other - wanted)) for wanted in kept_epochs(run.headers)}
+            self.keep_features(nearest)
+
+    def keep_features(self, epochs: Collection[int]) -> None:
+        """Delete those of every other epoch."""
+        with self._lock:
+            for file in (self.path / "features").glob("*.npz"):
+                if file.stem.isdecimal() and int(file.stem) not in epochs:
+                    file.unlink()
 
     def add_epoch(self, epoch: int, frames: Sequence[Frame], checkpoint: Checkpoint | None = None) -> None:
         """Add to the epoch's frames if they came from the same weights, and replace them if not."""
@@ -78,12 +108,13 @@ class RunWriter:
             kept = {}
             if header and _weights(header.checkpoint) == _weights(checkpoint):
                 with suppress(archives.DamagedFile):
-                    kept = {key: run.frame(key) for key in run.records if key.epoch == epoch}
+                    keys = (key for key in (*run.records, *run.fitting_records) if key.epoch == epoch)
+                    kept = {key: replace(run.frame(key), scores=run.scores(key)) for key in keys}
             if checkpoint is None and any(kept.get(f.key, f).confusions.digest != f.confusions.digest for f in frames):
                 message = f"Epoch {epoch} of {self.path} held other predictions, and these replace them."
                 warnings.warn(message, AtlasWarning, stacklevel=4)
             merged = {**kept, **{frame.key: frame for frame in frames}}
-            archives.write_frames(run.epoch_file(epoch), checkpoint, list(merged.values()))
+            archives.write_frames(run.epoch_file(epoch), checkpoint, list(merged.values()), run.manifest.splits)
             self.update_views()
 
     def add_coactivation(self, epoch: int, checkpoint: Checkpoint, coactivation: Coactivation) -> None:
@@ -96,7 +127,7 @@ class RunWriter:
         with self._lock:
             run = RunFolder(self.path)
             for epoch, frames in epochs.items():
-                archives.write_frames(run.epoch_file(epoch), None, frames)
+                archives.write_frames(run.epoch_file(epoch), None, frames, run.manifest.splits)
             self.update_views(progress)
 
     def update_views(self, progress: Callable[[float], None] = lambda share: None) -> None:
@@ -113,7 +144,23 @@ def _weights(checkpoint: Checkpoint | None) -> str | None:
     return checkpoint.digest if checkpoint else None
 
 
+def _extended(found: Manifest, wanted: Manifest) -> Manifest:
+    return found.model_copy(
+        update={
+            "groupings": {**found.groupings, **wanted.groupings},
+            "layers": _merged(found.layers, wanted.layers),
+            "splits": list(dict.fromkeys([*found.splits, *wanted.splits])),
+            "notes": list(dict.fromkeys([*found.notes, *wanted.notes])),
+            "train_counts": wanted.train_counts or found.train_counts,
+            "time_axis": "step" if "step" in (found.time_axis, wanted.time_axis) else "epoch",
+        }
+    )
+
+
 def _merged(found: list[str], wanted: list[str]) -> list[str]:
-    """``wanted`` is in order of depth. Layers that it does not name keep their place at the front."""
-    layers = [layer for layer in found if layer not in wanted] + wanted
+    """Both are in order of depth. A new layer goes before the next deeper one of ``wanted`` that the run has."""
+    layers = list(wanted if set(found) <= set(wanted) else found)
+    for at, layer in reversed(list(enumerate(wanted))):
+        if layer not in layers:
+            layers.insert(layers.index(wanted[at + 1]) if wanted[at + 1 :] else len(layers), layer)
     return sorted(layers, key=lambda layer: layer == OUTPUT)

@@ -8,8 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from confusion_atlas.values.digests import digest
+from confusion_atlas.values.scores import Scores
 
 OUTPUT = "output"
+FITTING = "fitting"
+"""The training samples that the probes are fitted on. They are listed like a split, but no graph is made of them."""
 
 
 class Series(NamedTuple):
@@ -116,7 +119,10 @@ class ProbeReport:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """``predicted``, ``confidence`` and ``true``, where known, follow the order of the split's samples."""
+    """``predicted``, ``confidence`` and ``true``, where known, follow the order of the split's samples.
+
+    ``scores`` are set on a frame that is to be written. ``RunFolder.scores`` reads them.
+    """
 
     key: FrameKey
     confusions: Confusions
@@ -124,3 +130,4 @@ class Frame:
     confidence: np.ndarray | None = None
     probe: ProbeReport | None = None
     true: np.ndarray | None = None
+    scores: Scores | None = None

@@ -25,6 +25,9 @@ class Options(Spec):
     classes: Path | tuple[str, ...] | None = None
     groups: Path | None = None
     target: str | None = None
+    metadata: Path | None = None
+    drop_columns: tuple[str, ...] = ()
+    keep_features: bool = True
     max_samples: int | None = Field(default=None, ge=10)
     batch_size: int | None = Field(default=None, gt=0)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
@@ -131,7 +134,7 @@ def options_of(given: Mapping[str, Any]) -> Options:
         for name, value in given.items()
         if value is not None
     }
-    for name in ("layers", "lambdas", "mean", "std"):
+    for name in ("layers", "lambdas", "mean", "std", "drop_columns"):
         if isinstance(fields.get(name), str | int | float):
             fields[name] = [fields[name]]
     if isinstance(fields.get("classes"), list | tuple | range):

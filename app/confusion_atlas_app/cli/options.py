@@ -18,6 +18,15 @@ Classes = Annotated[Path | None, Option(metavar="FILE", help="Class names, one o
 Groups = Annotated[
     Path | None, Option(metavar="FILE", help="A table with a class column and a column for each grouping.")
 ]
+Metadata = Annotated[
+    Path | None, Option(metavar="FILE", help="A table with an id column. Its other columns are kept with the samples.")
+]
+DropColumn = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Keep this column, such as text, out of the run. Repeatable.")
+]
+KeepFeatures = Annotated[
+    bool, Option(help="Store compact features of each sample, which the audit and the nearest samples need.")
+]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 ImageSize = Annotated[int | None, Option(metavar="PIXELS", help="Resize and crop images to this square.")]
 MaxSamples = Annotated[int | None, Option(metavar="N", help="Use at most this many samples of each split.")]

@@ -52,6 +52,9 @@ def analyze(
         str | None,
         Option(metavar="NAME_OR_FILE", help="Probe for a grouping, or for a sample,label table's concepts."),
     ] = None,
+    metadata: given.Metadata = None,
+    drop_column: given.DropColumn = None,
+    keep_features: given.KeepFeatures = True,
     max_samples: given.MaxSamples = None,
     device: given.Device = "auto",
     precision: Annotated[
@@ -79,6 +82,8 @@ def analyze(
         "classes": classes,
         "groups": groups,
         "target": target,
+        "metadata": metadata,
+        "drop_columns": drop_column,
         "max_samples": max_samples,
     }
     of_work = {
@@ -87,6 +92,7 @@ def analyze(
         "memory_gb": memory_gb,
         "recipe": recipe,
         "seeds": seeds,
+        "keep_features": keep_features,
     }
     source = {
         "model": model,
@@ -160,6 +166,7 @@ def train(
     run: Annotated[Path | None, Option("--run", metavar="RUN", help="Also analyse each epoch into this run.")] = None,
     groups: given.Groups = None,
     image_size: given.ImageSize = None,
+    keep_features: given.KeepFeatures = True,
     max_samples: given.MaxSamples = None,
     device: given.Device = "auto",
     background: given.Background = False,
@@ -167,7 +174,8 @@ def train(
     """Train a reference network on small images, saving a checkpoint after each epoch."""
     from confusion_atlas.values.specs import TrainingSpec, checked, options_of
 
-    options = options_of({"groups": groups, "image_size": image_size, "max_samples": max_samples, "device": device})
+    of_data = {"groups": groups, "image_size": image_size, "max_samples": max_samples}
+    options = options_of(of_data | {"device": device, "keep_features": keep_features})
     shape = {"network": network, "width": width, "depth": depth, "hierarchy_aware": hierarchy_aware}
     epochs = (71 if recipe == "graphic" else 12) if epochs is None else epochs
     schedule = {"recipe": recipe, "epochs": epochs, "seed": seed, "order_seed": order_seed}

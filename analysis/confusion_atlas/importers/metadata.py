@@ -1,0 +1,121 @@
+"""What users know about their samples: further columns, and tables that are joined on the id."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from confusion_atlas.importers.sheets import heading, read_columns
+from confusion_atlas.store.samples import METADATA
+from confusion_atlas.values.errors import AtlasError, listing, unknown
+
+ID_HEADINGS = ("id", "sample", "sampleid", "imageid")
+FILE_HEADINGS = ("file", "filename", "filepath", "path", "image", "imagepath")
+_NUMBER = r"[-+]?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
+_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+_MISSING = ("", "nan", "NaN", "NA", "N/A", "#N/A", "null", "NULL", "None")
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """A column of a file: numbers where every cell is plainly one, and otherwise text. ``007`` is text."""
+    if not pd.api.types.is_string_dtype(column):
+        return column
+    codes, texts = pd.factorize(column)
+    filled = texts[~texts.isin(_MISSING)]
+    if len(filled) and filled[:100].str.fullmatch(_NUMBER).all() and filled.str.fullmatch(_NUMBER).all():
+        commas = filled[filled.str.contains(",", regex=False)]
+        if not len(commas) or not (commas.str.fullmatch(_THOUSANDS).all() or filled.str.contains(r"\.").any()):
+            numbers = pd.to_numeric(texts.where(~texts.isin(_MISSING)).str.replace(",", "."))
+            return pd.Series(numbers.array.take(codes, allow_fill=True), column.index)
+    return column.mask(column == "")
+
+
+def as_metadata(table: pd.DataFrame) -> pd.DataFrame:
+    """Under names that cannot collide with the run's own. Numbers and truth values stay, and the rest is text."""
+    table = table.infer_objects().set_axis([METADATA + str(name) for name in table.columns], axis=1)
+    if (twice := table.columns.duplicated()).any():
+        raise AtlasError(f"Two columns are called {table.columns[twice][0].removeprefix(METADATA)!r}. Rename one.")
+    return table.astype({name: "string" for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"})
+
+
+def id_column(columns: Iterable[object]) -> str | None:
+    names = [name for name in columns if isinstance(name, str)]
+    return next((name for known in (*ID_HEADINGS, *FILE_HEADINGS) for name in names if heading(name) == known), None)
+
+
+def read_metadata(source: Path | pd.DataFrame) -> pd.DataFrame:
+    """The metadata columns, indexed by id."""
+    name = source.name if isinstance(source, Path) else "The metadata"
+    table = source if isinstance(source, pd.DataFrame) else _read_table(source)
+    key = None if table is None else id_column(table.columns)
+    if table is None or key is None:
+        raise AtlasError(f"{name} needs a column called id, which names each sample, and at least one other column.")
+    table = table.drop_duplicates() if isinstance(source, Path) else table
+    ids = table[key].astype(str).str.replace("\\", "/")
+    if (twice := ids.duplicated()).any():
+        raise AtlasError(f"{name} has several rows for the sample {ids[twice].iloc[0]!r}. Keep one.")
+    columns = table.drop(columns=key)
+    return as_metadata(columns.apply(typed) if isinstance(source, Path) else columns).set_axis(ids)
+
+
+def _read_table(path: Path) -> pd.DataFrame | None:
+    tables = (read_columns(path, {"id": headings}, ["id"]) for headings in (ID_HEADINGS, FILE_HEADINGS))
+    return next((table for table in tables if table is not None), None)
+
+
+def match_ids(ids: Sequence[str], others: Sequence[str], paths: bool = True) -> np.ndarray:
+    """Each id's place in ``others``, or -1. Of ``paths``, one may be the end of the other, if that is unambiguous."""
+    places = pd.Index(others, dtype=object).get_indexer(pd.Index(ids, dtype=object))
+    if not paths or (places >= 0).all():
+        return places
+    taken, endings = set(places.tolist()), defaultdict(list)
+    free = {other: place for place, other in enumerate(others) if place not in taken}
+    for other, place in free.items():
+        for ending in _endings(other)[1:]:
+            endings[ending].append(place)
+    found = {
+        row: endings.get(ids[row], []) + [free[ending] for ending in _endings(ids[row]) if ending in free]
+        for row in np.flatnonzero(places < 0).tolist()
+    }
+    claims = Counter(place for candidates in found.values() for place in candidates)
+    for row, candidates in found.items():
+        if len(candidates) == 1 and claims[candidates[0]] == 1:
+            places[row] = candidates[0]
+    return places
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.replace("\\", "/").split("/")
+    return ["/".join(parts[at:]) for at in range(len(parts))]
+
+
+def joined(details: pd.DataFrame, source: Path | pd.DataFrame, own_ids: bool = True) -> tuple[pd.DataFrame, list[str]]:
+    """``details`` with the columns of ``source`` for each ``id``, and a note on the samples that it lacks."""
+    table, name = read_metadata(source), source.name if isinstance(source, Path) else "The metadata"
+    codes, ids = pd.factorize(details["id"])
+    places = match_ids(ids.tolist(), table.index.tolist(), own_ids)
+    if (places < 0).all():
+        raise AtlasError(
+            f"{name} names none of the samples. They are called {listing(ids, 2)}, "
+            f"and it has {listing(table.index, 2)}."
+        )
+    nullable = {name: "boolean" for name, dtype in table.dtypes.items() if dtype.kind == "b"}
+    columns = table.astype(nullable).reset_index(drop=True).reindex(places[codes])
+    details = details.drop(columns=columns.columns, errors="ignore")
+    lacking = ids[places < 0]
+    notes = [f"{name} has no row for {len(lacking):,} of the {len(ids):,} samples, such as {listing(lacking[:2])}."]
+    return pd.concat([details, columns.set_axis(details.index)], axis=1), notes * bool(len(lacking))
+
+
+def stored_names(dropped: Collection[str], columns: Collection[str]) -> list[str]:
+    """The ``columns`` that the user's names mean. A name that means none is refused: it would leave a column in."""
+    offered = [column for column in columns if column != "true"]
+    found = []
+    for name in dropped:
+        meant = [column for column in offered if column.removeprefix(METADATA).casefold() == name.casefold()]
+        if not meant:
+            raise unknown("column to drop called", name, (column.removeprefix(METADATA) for column in offered))
+        found += meant
+    return found
