@@ -1,17 +1,23 @@
-"""Time and memory at the large end: python benchmarks/scale.py [import statistics embeddings taxonomy memory]
+"""Time and memory at the large end: python benchmarks/scale.py [import scores statistics embeddings taxonomy memory]
 
 The inputs are generated, since only their size matters.
 """
 
+import multiprocessing
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+from scipy.special import softmax
 
 from measure import Result, apart, timed
 
@@ -23,24 +29,54 @@ def predictions(classes: int, each: int, seed: int = 0) -> tuple[np.ndarray, np.
     return true, np.where(draw < 0.7, true, np.where(draw < 0.95, near, random.integers(0, classes, len(true))))
 
 
-def import_(folder: Path) -> Result:
-    """A million rows through the command, start-up included, beside pandas merely reading them."""
-    import resource
-
-    result: Result = {}
-    true, predicted = (np.char.add("class_", part.astype(str)) for part in predictions(1000, 1000))
-    pd.DataFrame({"true": true, "predicted": predicted}).to_csv(folder / "rows.csv", index=False)
-    with timed(result):
-        subprocess.run(
-            [sys.executable, "-m", "confusion_atlas_app", "import", "rows.csv", "--out", "run"],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
-    result["the command's peak GB"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    with timed(result, "pandas alone"):
-        subprocess.run([sys.executable, "-c", "import pandas; pandas.read_csv('rows.csv')"], cwd=folder, check=True)
+def _imported(file: Path) -> Result:
+    """Through the command, start-up included, beside pandas merely reading the file."""
+    command = [sys.executable, "-m", "confusion_atlas_app", "import", file, "--out", f"{file}-run"]
+    reader = [sys.executable, "-c", f"import pandas; pandas.read_{file.suffix[1:]}({str(file)!r})"]
+    result: Result = {"MB": file.stat().st_size / 1e6}
+    for name, line in (("the command", command), ("pandas alone", reader)):
+        with timed(result, name):
+            subprocess.run(line, check=True, capture_output=True)
+        result.setdefault("the command's peak GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
     return result
+
+
+def _write_rows(folder: Path) -> None:
+    true, predicted = (np.char.add("class_", part.astype(str)) for part in predictions(1000, 1000))
+    rows, random = pd.DataFrame({"true": true, "predicted": predicted}), np.random.default_rng(0)
+    rows.to_csv(folder / "labels.csv", index=False)
+    more = {"confidence": random.random(len(rows)).round(4), "camera": random.choice(["north", "south"], len(rows))}
+    rows.assign(id=[f"images/{row}.jpg" for row in rows.index], **more).to_csv(folder / "samples.csv", index=False)
+
+
+def _write_scores(folder: Path) -> None:
+    true, predicted = predictions(1000, 50)
+    logits = np.random.default_rng(0).standard_normal((len(true), 1000), np.float32)
+    logits[np.arange(len(true)), predicted] += 8
+    table = pd.DataFrame(softmax(logits, 1)).add_prefix("p_class_")
+    table.insert(0, "label", np.char.add("class_", true.astype(str)))
+    table.to_parquet(folder / "scores.parquet")
+    pyarrow.csv.write_csv(pyarrow.table(table), folder / "scores.csv")
+
+
+def _import_each(write: Callable[[Path], None], folder: Path) -> Result:
+    # A child's peak memory starts at its parent's, so the files are written in a process of their own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(write, folder).result()
+    files = sorted(folder.iterdir())
+    for file in files:
+        apart(file.name, _imported, file)
+    return {"files": len(files)}
+
+
+def import_(folder: Path) -> Result:
+    """A million rows of 1,000 classes: the labels alone, and with an id, a confidence and a column of metadata."""
+    return _import_each(_write_rows, folder)
+
+
+def scores(folder: Path) -> Result:
+    """50,000 samples with a probability for each of 1,000 classes."""
+    return _import_each(_write_scores, folder)
 
 
 def statistics(folder: Path) -> Result:
@@ -135,7 +171,7 @@ def memory(folder: Path) -> Result:
     return {**result, "passes": run.table("probes")["passes"].tolist()[::2]}
 
 
-PARTS = {part.__name__.rstrip("_"): part for part in (import_, statistics, embeddings, taxonomy, memory)}
+PARTS = {part.__name__.rstrip("_"): part for part in (import_, scores, statistics, embeddings, taxonomy, memory)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

@@ -169,7 +169,7 @@ def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
         (b"true,predicted,count\na,b,-1\n", "Row 2 .* count '-1'"),
         (b"true,predicted\ncaf\xe9,b\n", "not UTF-8"),
         (b"1,2,3\n4,5,6\n7,8,9\n1,1,1\n1,1,1\n", "square"),
-        (b",a,b,c\na,1,2,3\nB,1,2,3\nc,1,2,3\n", "must name the same classes as the header"),
+        (b",a,b,c\na,1,2,3\nd,1,2,3\nc,1,2,3\n", "must name the same classes as the header"),
         (b"label,pred\n0,0.736\n1,1\n1,0.2\n", r"look like scores \(0.736, 0.2\)"),
         (b"label;pred\n0;0,736\n1;0,2\n", "look like scores"),
         (b"true,predicted\nx,y\n", "made with another"),

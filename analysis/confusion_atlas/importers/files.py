@@ -2,13 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from confusion_atlas.importers import logs, matrices
+from confusion_atlas.importers import graphic, logs
 from confusion_atlas.importers.class_files import (
     check_class_count,
     class_notes,
@@ -17,18 +15,18 @@ from confusion_atlas.importers.class_files import (
     read_groupings,
 )
 from confusion_atlas.importers.imported import DEFAULT_SPLIT, Imported
-from confusion_atlas.importers.predictions import frames_of_rows, read_predictions
+from confusion_atlas.importers.matrices import Matrix, read_matrix
+from confusion_atlas.importers.predictions import read_predictions
+from confusion_atlas.importers.row_frames import frames_of_rows
 from confusion_atlas.importers.sheets import SUFFIXES
 from confusion_atlas.store.records import Manifest
 from confusion_atlas.store.writer import RunWriter, check_destination
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
-from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
+from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 
 FRACTIONS_NOTE = "The matrices hold row fractions, not counts, so accuracy and all tests of significance are off."
 _FILES = (*SUFFIXES, ".npy", ".json")
-
-Matrix = tuple[Confusions, list[str] | None]
 
 
 def import_files(
@@ -38,6 +36,8 @@ def import_files(
     groups: Path | None = None,
     transpose: bool = False,
     progress: Callable[[float], None] = lambda share: None,
+    metadata: Path | None = None,
+    drop_columns: Collection[str] = (),
 ) -> list[Path]:
     """Write the run ``out``, or a folder of runs for a log that holds several. Nothing is written on an error."""
     names = read_classes(classes)
@@ -45,7 +45,9 @@ def import_files(
         found = logs.read_confusionflow(paths[0])
         runs = {out / name if len(found) > 1 else out: _renamed(run, names) for name, run in found.items()}
     else:
-        runs = {out: _read(paths, names, transpose)}
+        runs = {out: _read(paths, names, transpose, metadata, drop_columns)}
+    if metadata is not None and not all(run.samples for run in runs.values()):
+        raise AtlasError(f"The input has counts and no samples, so {metadata.name} cannot be joined to it.")
     manifests = {}
     for path, run in runs.items():
         content = digest(sorted((str(frame.key), frame.key.seed, frame.confusions.digest) for frame in run.frames))
@@ -78,36 +80,39 @@ def manifest_of(run: Imported, groups: Path | None, fingerprint: str) -> Manifes
 def store(run: Imported, out: Path, manifest: Manifest, progress: Callable[[float], None]) -> None:
     writer = RunWriter(out, manifest)
     for split, samples in run.samples.items():
-        writer.add_samples(split, samples)
+        writer.add_samples(split, samples, run.dropped)
     epochs: dict[int, list[Frame]] = {}
     for frame in run.frames:
         epochs.setdefault(frame.key.epoch, []).append(frame)
     writer.add_epochs(epochs, progress)
 
 
-def _read(paths: Sequence[Path], classes: list[str] | None, transpose: bool) -> Imported:
-    if len(paths) == 1 and paths[0].suffix.lower() == ".json":
+def _read(
+    paths: Sequence[Path], classes: list[str] | None, transpose: bool, metadata: Path | None, dropped: Collection[str]
+) -> Imported:
+    if len(paths) == 1 and paths[0].suffix.lower() == ".json" and logs.is_neo(paths[0]):
         return _renamed(logs.read_neo(paths[0], 0), classes)
-    graphic = {key: file for path in paths if path.is_dir() for key, file in matrices.graphic_files(path).items()}
-    if graphic:
-        return _of_matrices({key: _matrix(file, transpose, True) for key, file in graphic.items()}, classes, transpose)
+    folders = [graphic.find_matrices(path) for path in paths if path.is_dir()]
+    if named := {key: file for files, _ in folders for key, file in files.items()}:
+        run = _of_matrices({key: _matrix(file, transpose, True) for key, file in named.items()}, classes)
+        return replace(run, notes=run.notes + [note for _, notes in folders for note in notes])
 
     files = [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
     epochs = {file: _epoch_in_name(file) if len(files) > 1 else 0 for file in files}
     tables = {
-        file: None if file.suffix.lower() == ".npy" else read_predictions(file, epochs[file] or 0) for file in files
+        file: rows
+        for file in files
+        if file.suffix.lower() != ".npy" and (rows := read_predictions(file, epochs[file] or 0, classes))
     }
-    if all(rows is not None for rows in tables.values()):
-        if len(tables) > 1:
-            _refuse_overlap(pd.concat(tables, names=["file", "row"]).reset_index("file"))
-        return frames_of_rows(pd.concat(tables.values(), ignore_index=True), classes)
-    found = {file: _matrix(file, transpose, False) for file in sorted(files, key=lambda file: tables[file] is not None)}
+    if len(tables) == len(epochs):
+        return frames_of_rows(tables, classes, metadata, dropped)
+    found = {file: _matrix(file, transpose, False) for file in sorted(files, key=tables.__contains__)}
     if len(set(epochs.values()) - {None}) < len(files):
         raise AtlasError(
             f"Each of several matrices needs its own epoch in its name, as in epoch_3.csv: {listing(files, 3)}."
         )
     keyed = {FrameKey(epochs[file] or 0, OUTPUT, None, DEFAULT_SPLIT): matrix for file, matrix in found.items()}
-    return _of_matrices(keyed, classes, transpose)
+    return _of_matrices(keyed, classes)
 
 
 def _tables_in(folder: Path) -> list[Path]:
@@ -124,37 +129,28 @@ def _epoch_in_name(path: Path) -> int | None:
     return int(found[1]) if found else None
 
 
-def _refuse_overlap(rows: pd.DataFrame) -> None:
-    keys = ["epoch", "layer", "lambda", "split", "seed"]
-    owners = rows.drop_duplicates([*keys, "file"])
-    if (shared := owners.duplicated(keys, keep=False)).any():
-        raise AtlasError(
-            f"{listing((file.name for file in owners['file'][shared].unique()), 3)} describe the same epoch, layer "
-            "and split. Add an epoch or split column, put the epoch in the file names, or import each on its own."
-        )
-
-
 def _matrix(path: Path, transpose: bool, fractions: bool) -> Matrix:
-    matrix = matrices.read_matrix(path, transpose, fractions)
+    matrix = read_matrix(path, transpose, fractions)
     if matrix is None:
         raise AtlasError(
             f"{path.name} has no header with a column of true labels (true, label, y_true, actual, target) and one "
-            "of predictions (predicted, pred, y_pred, prediction), and is no square matrix either."
+            "of predictions (predicted, pred, y_pred, prediction) or of scores for each class, and is no square "
+            "matrix either."
         )
     return matrix
 
 
-def _of_matrices(found: Mapping[FrameKey, Matrix], classes: list[str] | None, transpose: bool) -> Imported:
-    first, names = next(iter(found.values()))
-    for key, (confusions, other_names) in found.items():
-        if (confusions.classes, other_names) != (first.classes, names):
+def _of_matrices(found: Mapping[FrameKey, Matrix], classes: list[str] | None) -> Imported:
+    first = next(iter(found.values()))
+    size = first.confusions.classes
+    for key, other in found.items():
+        if (other.confusions.classes, other.names) != (size, first.names):
             raise AtlasError(
-                f"The matrix for {key} has other classes than the first ({confusions.classes} and {first.classes})."
+                f"The matrix for {key} has other classes than the first ({other.confusions.classes} and {size})."
             )
-    true, predicted = ("Columns", "rows") if transpose else ("Rows", "columns")
-    note = f"{true} were read as true classes and {predicted} as predictions. --transpose switches that."
-    frames = [Frame(key, confusions) for key, (confusions, _) in found.items()]
-    return _renamed(Imported(names or [str(at) for at in range(first.classes)], frames, notes=[note]), classes)
+    notes = list(dict.fromkeys(note for matrix in found.values() for note in matrix.notes))
+    frames = [Frame(key, matrix.confusions) for key, matrix in found.items()]
+    return _renamed(Imported(first.names or [str(at) for at in range(size)], frames, notes=notes), classes)
 
 
 def _renamed(run: Imported, classes: list[str] | None) -> Imported:

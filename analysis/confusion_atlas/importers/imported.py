@@ -14,13 +14,17 @@ DEFAULT_SPLIT = "val"
 
 @dataclass(frozen=True)
 class Imported:
-    """``frames`` name their layers in order of depth. ``samples`` has the splits whose frames are per sample."""
+    """``frames`` name their layers in order of depth. ``samples`` has the splits whose frames are per sample.
+
+    ``dropped`` names the columns of those that are not to be stored.
+    """
 
     classes: list[str]
     frames: list[Frame]
     samples: dict[str, pa.Table] = field(default_factory=dict)
     groupings: Groupings = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
 
 
 def frame_of(key: FrameKey, labelled: Labelled, rows: np.ndarray | slice) -> Frame:

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from confusion_atlas.importers.class_files import encode_labels, label_key
 from confusion_atlas.values.errors import AtlasError, listing
-from confusion_atlas.values.names import distinct
+from confusion_atlas.values.names import composed, distinct
 from confusion_atlas.values.scores import Scores
 
 IGNORED, PERHAPS_IGNORED = "-100", "-1"
@@ -57,6 +57,8 @@ def label_samples(
     guesses: list[str] = []
     if columns is not None:
         classes, guesses = (classes, []) if classes else _classes_of(true, columns)
+        if columns.names is not None:
+            _refuse_unscored(true, columns.names, classes)
     codes, classes = _encoded([true] if predicted is None else [true, predicted], classes)
     labels, taken_for = codes[: len(rows)], None if predicted is None else codes[len(rows) :]
     if columns is None:
@@ -90,18 +92,21 @@ def _counted_rows(
     left_out = true.isin([label for label, key in keys.items() if key in ignored]).to_numpy()
     if left_out.all():
         raise AtlasError(f"Every sample has the label {listing(keys)}, which means that it is to be ignored.")
+    count, labels = int(left_out.sum()), " or ".join(sorted(ignored & set(keys.values())))
     said = (
-        f"{left_out.sum():,} samples with the label {' or '.join(sorted(ignored & set(keys.values())))} were left out."
+        f"Left out: {count:,} sample{'s' * (count > 1)} with the label {labels}, which means that it is to be ignored."
     )
-    return np.flatnonzero(~left_out), [said] * bool(left_out.any())
+    return np.flatnonzero(~left_out), [said] * bool(count)
 
 
 def _classes_of(true: pd.Series, columns: ScoreColumns) -> tuple[list[str], list[str]]:
     """The class of each column of scores, and a note where that is a guess."""
     count = max(columns.values.shape[1], 2)
-    if columns.names is not None:
-        return columns.names, []
     found, numbered = list(true.unique()), [str(index) for index in range(count)]
+    if columns.names is not None:
+        # A column called 2 holds the scores of the label 2, wherever it stands.
+        by_number = true.dtype.kind in "iuf" and set(map(label_key, columns.names)) == set(numbered)
+        return numbered if by_number else columns.names, []
     keys = [label_key(str(label)) for label in found]
     if set(keys) <= set(numbered) and true.dtype.kind != "b":
         if "0" not in keys and count > 2 and _fits_better_from_one(true, columns.values):
@@ -131,6 +136,12 @@ def _classes_of(true: pd.Series, columns: ScoreColumns) -> tuple[list[str], list
     order = "" if columns.values.shape[1] == 1 else f" {listing(names)}"
     guess = f"The labels were sorted, as scikit-learn does, which takes {meaning}{order}. classes= gives another order."
     return names, [guess] * (true.dtype.kind != "b")
+
+
+def _refuse_unscored(true: pd.Series, scored: list[str], classes: list[str]) -> None:
+    known = {*map(label_key, scored), *map(str, range(len(scored)))}
+    if classes == scored and (lacking := [x for x in map(str, true.unique()) if label_key(composed(x)) not in known]):
+        raise AtlasError(f"There is no column of scores for {listing(map(repr, lacking))}. Give one for every class.")
 
 
 def _fits_better_from_one(true: pd.Series, values: np.ndarray) -> bool:

@@ -1,6 +1,6 @@
 """The JSON of two other tools: ConfusionFlow's logs and Neo's records."""
 
-import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +10,18 @@ import numpy as np
 
 from confusion_atlas.importers.class_files import check_class_count, natural_order
 from confusion_atlas.importers.imported import DEFAULT_SPLIT, Imported
-from confusion_atlas.importers.sheets import reading
+from confusion_atlas.importers.sheets import read_json
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings, composed
 
+_NEO_KEYS = (("actual", "observed", "count"), ("reference_text", "annotation_text", "occurrence"), ("rt", "at", "oc"))
+"""The true label, the prediction and the count, as each of Neo's loaders names them."""
+
 
 @contextmanager
 def _json(path: Path, expected: str) -> Iterator[Any]:
-    with reading(path):
-        content = json.loads(path.read_bytes())
+    content = read_json(path)
     try:
         yield content
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -47,7 +49,9 @@ def read_confusionflow(folder: Path) -> dict[str, Imported]:
     classes_of: dict[object, list[str]] = {}
     for path in files("datasets"):
         with _json(path, "a ConfusionFlow dataset") as dataset:
-            classes_of |= {fold["foldId"]: [str(name) for name in dataset["classes"]] for fold in dataset["folds"]}
+            classes_of |= {
+                fold["foldId"]: [composed(str(name)) for name in dataset["classes"]] for fold in dataset["folds"]
+            }
     runs = {}
     for path in files("runs"):
         with _json(path, "a ConfusionFlow run") as run:
@@ -74,20 +78,29 @@ def _fold_frames(path: Path, split: str, classes: int) -> list[Frame]:
         ]
 
 
+def is_neo(path: Path) -> bool:
+    """Any other list of objects is a table."""
+    content = read_json(path)
+    first = content[0] if isinstance(content, list) and content else None
+    return not isinstance(first, dict) or any(keys[1] in first for keys in _NEO_KEYS)
+
+
 def read_neo(path: Path, epoch: int) -> Imported:
     """The last part of a path such as ``fruit:citrus:lemon`` is the class, and each level above a grouping."""
     with _json(path, "a Neo confusion matrix") as content:
         records = content if isinstance(content, list) else content["data"]["values"]
-        sides = [[record[side] for record in records] for side in ("actual", "observed")]
-        if any(isinstance(paths, list) and len(paths) != 1 for side in sides for paths in side):
+        *names, count = next((keys for keys in _NEO_KEYS if keys[0] in records[0]), _NEO_KEYS[0])
+        sides = [[record[side] for record in records] for side in names]
+        # In one text, Neo writes several outputs as fruit:[lemon,lime].
+        if any(len(p) != 1 if isinstance(p, list) else re.search(r"\[.*,.*\]", p) for side in sides for p in side):
             raise AtlasError(
-                f"{path.name} has several outputs for each sample. Keep one path in actual and in observed."
+                f"{path.name} has several outputs for each sample. Keep one path in {' and in '.join(names)}."
             )
         actual, observed = (
-            [composed(paths if isinstance(paths, str) else paths[0]) for paths in side] for side in sides
+            [composed((paths if isinstance(paths, str) else paths[0]).strip()) for paths in side] for side in sides
         )
         paths = sorted({*actual, *observed}, key=lambda text: natural_order(text.rsplit(":", 1)[-1] + " " + text))
-        counts = _counts([record["count"] for record in records])
+        counts = _counts([record[count] for record in records])
         parts = [text.split(":") for text in paths]
         depth = max(map(len, parts))
     check_class_count(len(paths))

@@ -15,7 +15,9 @@ ID_HEADINGS = ("id", "sample", "sampleid", "imageid")
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "image", "imagepath")
 _NUMBER = r"[-+]?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 _THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
-_MISSING = ("", "nan", "NaN", "NA", "N/A", "#N/A", "null", "NULL", "None")
+_GROUPED = r"[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([" + "\u00a0\u202f" + r"]\d{3})+([.,]\d+)?)"
+"""With separators between thousands that cannot be a decimal mark."""
+_MISSING = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "null", "NULL", "None")
 
 
 def typed(column: pd.Series) -> pd.Series:
@@ -23,6 +25,8 @@ def typed(column: pd.Series) -> pd.Series:
     if not pd.api.types.is_string_dtype(column):
         return column
     codes, texts = pd.factorize(column)
+    if (grouped := texts.str.fullmatch(_GROUPED)).any():
+        texts = pd.Index([_ungrouped(text) if own else text for text, own in zip(texts, grouped, strict=True)])
     filled = texts[~texts.isin(_MISSING)]
     if len(filled) and filled[:100].str.fullmatch(_NUMBER).all() and filled.str.fullmatch(_NUMBER).all():
         commas = filled[filled.str.contains(",", regex=False)]
@@ -30,6 +34,15 @@ def typed(column: pd.Series) -> pd.Series:
             numbers = pd.to_numeric(texts.where(~texts.isin(_MISSING)).str.replace(",", "."))
             return pd.Series(numbers.array.take(codes, allow_fill=True), column.index)
     return column.mask(column == "")
+
+
+def _ungrouped(number: str) -> str:
+    return number.replace(next(mark for mark in number[1:] if not mark.isdigit()), "")
+
+
+def typed_columns(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {at: typed(table.iloc[:, at]) for at in range(table.shape[1])}
+    return pd.DataFrame(columns, table.index).set_axis(table.columns, axis=1)
 
 
 def as_metadata(table: pd.DataFrame) -> pd.DataFrame:
@@ -57,11 +70,11 @@ def read_metadata(source: Path | pd.DataFrame) -> pd.DataFrame:
     if (twice := ids.duplicated()).any():
         raise AtlasError(f"{name} has several rows for the sample {ids[twice].iloc[0]!r}. Keep one.")
     columns = table.drop(columns=key)
-    return as_metadata(columns.apply(typed) if isinstance(source, Path) else columns).set_axis(ids)
+    return as_metadata(typed_columns(columns) if isinstance(source, Path) else columns).set_axis(ids)
 
 
 def _read_table(path: Path) -> pd.DataFrame | None:
-    tables = (read_columns(path, {"id": headings}, ["id"]) for headings in (ID_HEADINGS, FILE_HEADINGS))
+    tables = (read_columns(path, {"id": headings}, ["id"], numbers=True) for headings in (ID_HEADINGS, FILE_HEADINGS))
     return next((table for table in tables if table is not None), None)
 
 

@@ -2,23 +2,29 @@
 
 import csv
 import itertools
+import json
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import composed
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".ndjson")
 HEADER_SEARCH_ROWS = 50
 MOST_ROWS = 20_000_000
 MOST_BYTES = 10**9
+LARGE_BYTES = 25_000_000
 
 _SHORTEN = "Total equal rows in a count column, or give a file for each epoch."
 
@@ -46,41 +52,109 @@ def read_lines(path: Path) -> list[str]:
         return [composed(line.strip()) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool], rows: int | None = None) -> pd.DataFrame | None:
+def read_json(path: Path) -> Any:
+    """A JSON Lines file reads as the list of its lines."""
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".json":
+            return json.loads(text)
+        records = []
+        for number, line in enumerate(text.split("\n"), 1):
+            try:
+                records.append(json.loads(line) if line.strip() else {})
+            except json.JSONDecodeError as error:
+                raise ValueError(f"line {number} is not one JSON object ({error.msg}).") from error
+        return records
+
+
+def read_sheet(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    rows: int | None = None,
+    may_be_numbers: Callable[[str], bool] = lambda name: False,
+) -> pd.DataFrame | None:
     """The rows below the first one that ``is_header``, indexed by their row number. Blank rows are dropped.
 
-    Of a text file, at most ``rows`` are read.
+    Of a text file, at most ``rows`` are read. Cells are text, but a column that ``may_be_numbers`` comes as numbers
+    where the file types it so, and from a large text file, whose scores would not fit in memory as text.
     """
+    suffix = path.suffix.lower()
     with reading(path):
-        if path.suffix.lower() == ".parquet":
-            _check_length(path, pq.read_metadata(path).num_rows)
-            body = pd.read_parquet(path).reset_index(drop=True).astype("string").fillna("")
-            header = [str(name) for name in body.columns]
-            return _tidy(body, header, 1) if is_header(header) else None
-        if path.suffix.lower() == ".xlsx":
+        if suffix in (".parquet", ".json", ".jsonl", ".ndjson"):
+            body = _spread(_read_parquet(path) if suffix == ".parquet" else _read_records(path), may_be_numbers)
+            header = [str(name).strip() for name in body.columns]
+            return _tidy(body, header, 1, may_be_numbers) if is_header(header) else None
+        if suffix == ".xlsx":
             for grid in pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False).values():
                 for number, cells in enumerate(grid.head(HEADER_SEARCH_ROWS).to_numpy().tolist()):
                     if is_header(header := [cell.strip() for cell in cells]):
-                        return _tidy(grid.iloc[number + 1 :], header, number + 2)
+                        return _tidy(grid.iloc[number + 1 :], header, number + 2, may_be_numbers)
             return None
-        with path.open("rb") as raw:
-            _check_length(path, sum(block.count(b"\n") for block in iter(lambda: raw.read(2**22), b"")) - 1)
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(itertools.islice(iter(file.readline, ""), HEADER_SEARCH_ROWS)):
-                separator = max(",;\t|", key=line.count)
+                separator = max(",;\t|", key=re.sub(r'"[^"]*"', "", line).count)
                 header = [
                     cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 ]
                 if is_header(header):
-                    # One spare column shows the rows that have more cells than the header.
-                    names = range(len(header) + 1)
-                    options = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-                    body = pd.read_csv(
-                        file, sep=separator, header=None, names=names, dtype=object, nrows=rows, **options
-                    )
+                    large = rows is None and _checked_size(path) > LARGE_BYTES
+                    numeric = [at for at, name in enumerate(header) if large and may_be_numbers(name)]
+                    body = _read_text(file, separator, len(header), rows, numeric)
                     _refuse_overflow(body, path, number + 2)
-                    return _tidy(body.iloc[:, :-1], header, number + 2)
+                    return _tidy(body.iloc[:, :-1], header, number + 2, may_be_numbers)
     return None
+
+
+def _read_text(file: TextIO, separator: str, width: int, rows: int | None, numeric: list[int]) -> pd.DataFrame:
+    """Of the columns ``numeric``, those that begin with plain numbers are left for pandas to type."""
+    # One spare column shows the rows that have more cells than the header.
+    options = {"sep": separator, "header": None, "names": range(width + 1), "skip_blank_lines": False}
+    options |= {"keep_default_na": False, "skipinitialspace": True}
+    if numeric:
+        start = file.tell()
+        first = pd.read_csv(file, dtype=object, nrows=100, **options)
+        plain = re.compile(r"(?!0\d)[-+.\deE]{0,24}")
+        numeric = [at for at in numeric if all(map(plain.fullmatch, first[at].dropna()))]
+        file.seek(start)
+    texts = dict.fromkeys(set(range(width + 1)) - set(numeric), object)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(file, dtype=texts, na_values={at: [""] for at in numeric}, nrows=rows, **options)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    _check_length(path, pq.read_metadata(path).num_rows)
+    body = pd.read_parquet(path)
+    return body.reset_index(drop=not any(body.index.names))
+
+
+def _read_records(path: Path) -> pd.DataFrame:
+    records = read_json(path)
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise ValueError("it must hold an object for each sample.")
+    return pd.DataFrame(records, dtype=object)
+
+
+def _spread(body: pd.DataFrame, may_be_numbers: Callable[[str], bool]) -> pd.DataFrame:
+    """A column of objects, or of lists of one length, becomes a column for each entry: ``scores.cat``, ``scores.0``."""
+    parts = []
+    for at, name in enumerate(body.columns):
+        column = body.iloc[:, at]
+        filled = column.dropna() if column.dtype == object else column[:0]
+        if len(filled) and isinstance(filled.iloc[0], dict | list | np.ndarray):
+            if all(isinstance(cell, dict) for cell in filled):
+                column = pd.DataFrame(filled.tolist(), filled.index).add_prefix(f"{name}.")
+            elif not may_be_numbers(str(name)):
+                raise ValueError(f"its column {name!r} holds lists, and multi-label data has no confusion matrix.")
+            elif all(isinstance(cell, list | np.ndarray) and len(cell) == len(filled.iloc[0]) for cell in filled):
+                column = pd.DataFrame(np.stack(filled.tolist()), filled.index).add_prefix(f"{name}.")
+        parts.append(column.reindex(body.index))
+    return pd.concat(parts, axis=1) if parts else body
+
+
+def _checked_size(path: Path) -> int:
+    with path.open("rb") as raw:
+        _check_length(path, sum(block.count(b"\n") for block in iter(lambda: raw.read(2**22), b"")) - 1)
+        return raw.tell()
 
 
 def _check_length(path: Path, rows: int) -> None:
@@ -98,35 +172,51 @@ def _refuse_overflow(body: pd.DataFrame, path: Path, first_row: int) -> None:
         )
 
 
-def _tidy(body: pd.DataFrame, header: list[str], first_row: int) -> pd.DataFrame:
+def _tidy(body: pd.DataFrame, header: list[str], first_row: int, may_be_numbers: Callable[[str], bool]) -> pd.DataFrame:
     """Without blank rows, repeats of the header, and columns that have neither a name nor a value."""
     columns, filled = {}, np.zeros(len(body), bool)
     repeats = np.full(len(body), any(map(str.isalpha, "".join(header))))
     for at, name in enumerate(header := [composed(name) for name in header]):
-        # A column of labels has few distinct values, so each of those is cleaned only once.
-        codes, texts = pd.factorize(body.iloc[:, at])
-        cleaned = pd.array([*(composed(text.strip()) for text in texts), ""], dtype="string")
-        own = (cleaned != "").to_numpy(bool)[codes]
+        column = body.iloc[:, at].infer_objects() if may_be_numbers(name) else body.iloc[:, at]
+        if column.dtype.kind in "biuf" and may_be_numbers(name):
+            own, values, repeats[:] = column.notna().to_numpy(), column.array, False
+        else:
+            values = _cleaned(column)
+            own = (values != "").to_numpy(bool)
+            repeats &= (values == name).to_numpy(bool)
         filled |= own
-        repeats &= (cleaned == name).to_numpy(bool)[codes]
         if name or own.any():
-            columns[at] = cleaned.take(codes)
-    sheet = pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)))
-    return sheet[filled & ~repeats].set_axis([header[at] for at in columns], axis=1)
+            columns[at] = values
+    sheet = pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)), copy=False)
+    kept = filled & ~repeats
+    return (sheet if kept.all() else sheet[kept]).set_axis([header[at] for at in columns], axis=1)
+
+
+def _cleaned(column: pd.Series) -> pd.arrays.ArrowStringArray:
+    texts = pc.utf8_trim_whitespace(pa.array(column.astype("string[pyarrow]").fillna("")))
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pa.array([composed(text.strip("\u200b\ufeff")) for text in texts.to_pylist()], pa.large_string())
+    return pd.arrays.ArrowStringArray(texts)
 
 
 def heading(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def read_columns(path: Path, aliases: Aliases, required: Sequence[str], rows: int | None = None) -> pd.DataFrame | None:
-    """A sheet with the ``required`` columns, with every known column renamed to its key in ``aliases``."""
+def read_columns(
+    path: Path, aliases: Aliases, required: Sequence[str], rows: int | None = None, numbers: bool = False
+) -> pd.DataFrame | None:
+    """A sheet with the ``required`` columns, with every known column renamed to its key in ``aliases``.
+
+    With ``numbers``, the other columns may come as numbers.
+    """
+    known = {spelling for spellings in aliases.values() for spelling in spellings}
 
     def is_header(cells: list[str]) -> bool:
         headings = set(map(heading, cells))
         return all(headings & set(aliases[name]) for name in required) and sum(map(bool, cells)) >= 2
 
-    sheet = read_sheet(path, is_header, rows)
+    sheet = read_sheet(path, is_header, rows, lambda name: numbers and heading(name) not in known)
     if sheet is None:
         return None
     renames: dict[str, str] = {}
