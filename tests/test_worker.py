@@ -13,10 +13,10 @@ import pytest
 import torch
 
 from confusion_atlas import AtlasError, analyze, open_run
-from confusion_atlas.jobs import client, queue
-from confusion_atlas.jobs.launcher import ensure_workers
+from confusion_atlas.jobs import client, gpus, queue
+from confusion_atlas.jobs.launcher import default_devices, devices_for, ensure_workers
 from confusion_atlas.store.folder import RunFolder, is_run
-from worlds import ATLAS, NORMALISATION, ROOT, TINY, atlas, files_of, until, workers
+from worlds import ATLAS, NORMALISATION, ROOT, TINY, World, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 MISBEHAVING = ROOT / "tests" / "misbehaving_nets.py"
@@ -170,6 +170,49 @@ def test_two_writers_on_one_run_take_turns(world, tmp_path, monkeypatch):
     assert [job.wait(200) for job in jobs] == [0, 0]
     run = RunFolder(tmp_path / "run")
     assert sorted(run.layers) == ["first", "output", "third"] and len(run.records) == 3 * 5 * 2
+
+
+@pytest.fixture
+def three_gpus(tmp_path, monkeypatch):
+    """As far as nvidia-smi tells. torch sees none of them, and so computes on the CPU."""
+    lines = [f"GPU {number}: NVIDIA A100 (UUID: GPU-{uuid}-0f)" for number, uuid in enumerate(("a1", "a2", "b3"))]
+    program = tmp_path / "nvidia-smi"
+    program.write_text("#!/bin/sh\n" + "".join(f"echo '{line}'\n" for line in lines))
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    gpus._installed.cache_clear()
+    yield
+    gpus._installed.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("visible", "device", "expected"),
+    [
+        (None, "auto", {"cuda:0": "cuda:0", "cuda:1": "cuda:1", "cuda:2": "cuda:2"}),
+        ("2", "auto", {"cuda:2": "cuda:0"}),
+        ("2, 0", "cuda", {"cuda:2": "cuda:0", "cuda:0": "cuda:1"}),
+        ("2,0", "cuda:1", {"cuda:0": "cuda:1"}),
+        ("GPU-b3-0f,GPU-a2", "auto", {"cuda:2": "cuda:0", "cuda:1": "cuda:1"}),
+        ("MIG-c4", "auto", {"cuda:MIG-c4": "cuda:0"}),
+        ("1,-1,2", "auto", {"cuda:1": "cuda:0"}),
+        ("", "auto", {"cpu": "cpu"}),
+        ("2", "cpu", {"cpu": "cpu"}),
+    ],
+)
+def test_a_job_s_workers_follow_the_gpus_that_it_saw(visible, device, expected, three_gpus, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # of whoever asks, which is not the job's
+    spec = World(tmp_path, tmp_path).spec(tmp_path, device=device)
+    job = queue.Job(spec=spec, context=queue.Context(environment={"CUDA_VISIBLE_DEVICES": visible}))
+    assert devices_for(job) == expected and default_devices() == ["cuda:0"]
+
+
+def test_jobs_that_see_different_gpus_run_side_by_side(three_gpus, world, tmp_path, monkeypatch):
+    jobs = []
+    for visible in ("2", "1"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        jobs.append(client.submit(world.spec(tmp_path / visible, f"{MISBEHAVING}:Slow", device="auto")))
+    until(lambda: [job.state for job in queue.all_jobs()] == ["running", "running"], 60)
+    assert [queue.cancel(job.id).worker for job in jobs] == ["cuda:2", "cuda:1"]
 
 
 @pytest.mark.parametrize("damage", ["deleted", "corrupted"])
