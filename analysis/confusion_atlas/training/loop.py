@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from confusion_atlas.datasets.images import ImageSamples
-from confusion_atlas.datasets.samples import to_device
+from confusion_atlas.datasets.samples import moved
 from confusion_atlas.training.muon import Muon
 
 
@@ -97,6 +97,4 @@ def _augmented(batch: torch.Tensor, random: np.random.Generator) -> torch.Tensor
 
 def _sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """Indexing with the array itself would make the host wait until a GPU has finished the previous step."""
-    sent = to_device(torch.from_numpy(values), device)
-    assert isinstance(sent, torch.Tensor)
-    return sent
+    return moved(torch.from_numpy(values), device)
