@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from confusion_atlas.datasets.changes import changed
+from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import UNREADABLE, ImageSamples, as_image, fitted, thumbnail
 from confusion_atlas.graphs.significance import paired_interval
 from confusion_atlas.models.factories import Model
@@ -38,7 +39,7 @@ def run_experiment(spec: ExperimentSpec, reporter: Reporter) -> str:
     if piece is None:
         raise AtlasError(f"The checkpoint of epoch {experiment.epoch} is no longer in {analysis.checkpoints}.")
     load(model, piece, reporter)
-    data = load_data(model, analysis.data, None, analysis.options, reporter)
+    data = relabelled(load_data(model, analysis.data, None, analysis.options, reporter), analysis.options.labels)
     if not isinstance(data.val, ImageSamples) or data.fingerprint != run.manifest.source["dataset"]:
         raise AtlasError("Changing images needs the image dataset that the run was made from, as it was then.")
     keep_outcome(run, experiment, try_out(model, data.val, experiment))

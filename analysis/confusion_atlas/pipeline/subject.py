@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
@@ -52,7 +53,7 @@ def prepare(model: Model, train: object, val: object | None, options: Options, r
         raise AtlasError("Seeds and Adam's settings need --recipe paper. The default probe has only one solution.")
     if isinstance(train, str | Path) and model.tokenizer is None:
         _check(model, load_data(model, train, val, options, rehearsal=True), options)
-    data = load_data(model, train, val, options, reporter)
+    data = relabelled(load_data(model, train, val, options, reporter), options.labels)
     available, layers, fits = _check(model, data, options)
 
     ids, labels = [*data.train.ids, *data.val.ids], np.concatenate([data.train.labels, data.val.labels])

@@ -33,7 +33,7 @@ def is_run(path: Path) -> bool:
 def revision(path: Path) -> str:
     """A fingerprint that changes whenever a file of the run does."""
     stats = []
-    for folder in ("", "epochs", "views", "samples", "thumbnails", "features", "taxonomies"):
+    for folder in ("", "epochs", "views", "samples", "thumbnails", "features", "taxonomies", "audit"):
         with suppress(OSError), os.scandir(path / folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.graphs.metrics import group_codes
@@ -34,7 +35,7 @@ class Trainer:
         self.spec = spec
         side = spec.options.image_size
         wanted = Preprocessing(size=(side, side) if side else None)
-        data = prepare_images(find_images(spec.data), wanted, spec.options.max_samples)
+        data = relabelled(prepare_images(find_images(spec.data), wanted, spec.options.max_samples), spec.options.labels)
         assert isinstance(data.train, ImageSamples)
         _, side, _, channels = data.train.pixels.shape
 

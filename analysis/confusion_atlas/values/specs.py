@@ -25,6 +25,7 @@ class Options(Spec):
     classes: Path | tuple[str, ...] | None = None
     groups: Path | None = None
     target: str | None = None
+    labels: Path | None = None
     metadata: Path | None = None
     drop_columns: tuple[str, ...] = ()
     keep_features: bool = True
@@ -53,12 +54,15 @@ class JobSpec(Spec):
 
 
 class AnalysisSpec(JobSpec):
+    """It is not ``complete`` while a training still adds checkpoints."""
+
     kind: Literal["analyze"] = "analyze"
     model: str
     model_args: dict[str, Any] = {}
     checkpoints: Path | None = None
     data: str
     cluster: str | None = None
+    complete: bool = True
     options: Options = Options()
 
 
@@ -92,6 +96,12 @@ class TaxonomySpec(JobSpec):
     threshold: float = Field(default=0.3, ge=0.1, lt=1)
     embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(default=("fastrp",), min_length=1)
     epochs: tuple[int, ...] = ()
+
+
+class AuditSpec(JobSpec):
+    """``out`` is the run."""
+
+    kind: Literal["audit"] = "audit"
 
 
 class Experiment(Spec):

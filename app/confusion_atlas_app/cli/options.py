@@ -18,6 +18,9 @@ Classes = Annotated[Path | None, Option(metavar="FILE", help="Class names, one o
 Groups = Annotated[
     Path | None, Option(metavar="FILE", help="A table with a class column and a column for each grouping.")
 ]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="A sample,label table that corrects labels. The dataset is not changed.")
+]
 Metadata = Annotated[
     Path | None, Option(metavar="FILE", help="A table with an id column. Its other columns are kept with the samples.")
 ]

@@ -52,6 +52,7 @@ def analyze(
         str | None,
         Option(metavar="NAME_OR_FILE", help="Probe for a grouping, or for a sample,label table's concepts."),
     ] = None,
+    labels: given.Labels = None,
     metadata: given.Metadata = None,
     drop_column: given.DropColumn = None,
     keep_features: given.KeepFeatures = True,
@@ -82,6 +83,7 @@ def analyze(
         "classes": classes,
         "groups": groups,
         "target": target,
+        "labels": labels,
         "metadata": metadata,
         "drop_columns": drop_column,
         "max_samples": max_samples,
@@ -165,6 +167,7 @@ def train(
     order_seed: Annotated[int, Option(metavar="N", help="Of the order and augmentation of the data.")] = 0,
     run: Annotated[Path | None, Option("--run", metavar="RUN", help="Also analyse each epoch into this run.")] = None,
     groups: given.Groups = None,
+    labels: given.Labels = None,
     image_size: given.ImageSize = None,
     keep_features: given.KeepFeatures = True,
     max_samples: given.MaxSamples = None,
@@ -174,7 +177,7 @@ def train(
     """Train a reference network on small images, saving a checkpoint after each epoch."""
     from confusion_atlas.values.specs import TrainingSpec, checked, options_of
 
-    of_data = {"groups": groups, "image_size": image_size, "max_samples": max_samples}
+    of_data = {"groups": groups, "labels": labels, "image_size": image_size, "max_samples": max_samples}
     options = options_of(of_data | {"device": device, "keep_features": keep_features})
     shape = {"network": network, "width": width, "depth": depth, "hierarchy_aware": hierarchy_aware}
     epochs = (71 if recipe == "graphic" else 12) if epochs is None else epochs
