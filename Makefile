@@ -8,6 +8,7 @@ demo: .venv/installed
 	$(BIN)/confusion-atlas demo $(ARGS)
 
 test: .venv/installed-dev browser lint
+	npm run --silent test
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/installed-dev node_modules
@@ -15,6 +16,7 @@ lint: .venv/installed-dev node_modules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	mkdir -p build && $(BIN)/python -m confusion_atlas_app.schema > build/schema.mjs
 	npm run --silent lint
 
 # DATA is CIFAR-100 as an image folder, or else the name that torchvision downloads.

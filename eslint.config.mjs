@@ -1,4 +1,11 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error" } }];
+export default [
+  { ignores: ["assets/vendor"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error" } },
+  // The model has no DOM.
+  { files: ["assets/model/*"], languageOptions: { globals: { URLSearchParams: "readonly" } } },
+  { files: ["assets/graph/*", "assets/shell/*"], languageOptions: { globals: globals.browser } },
+];

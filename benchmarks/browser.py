@@ -21,6 +21,7 @@ from confusion_atlas import from_predictions
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store import archives
 from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.views import EpochViews
 from measure import report
 from scale import predictions
 
@@ -55,9 +56,8 @@ def make_runs(folder: Path) -> None:
     archives.write_frames(
         long / "epochs" / "000001.npz", None, [type(frame)(key, frame.confusions, frame.predicted) for key in keys]
     )
-    archives.write_views(
-        long / "views" / "000001.npz", dict.fromkeys(keys, view), dict.fromkeys(keys, frame.confusions.digest), "", 99
-    )
+    views = EpochViews(1, dict.fromkeys(keys, view), dict.fromkeys(keys, frame.confusions.digest), "", 99, False)
+    views.write(long / "views" / "000001.npz")
     for epoch in range(2, 101):
         for kind in ("epochs", "views"):
             shutil.copy(long / kind / "000001.npz", long / kind / f"{epoch:06d}.npz")

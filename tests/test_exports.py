@@ -62,7 +62,7 @@ def test_graph_files_hold_names_weights_positions_and_colours(hostile, suffix, r
 
 def test_names_stay_text_in_svg_csv_and_figures(hostile):
     picture = ElementTree.fromstring(frame_bytes(hostile, hostile.find(), ".svg"))
-    assert [title.text for title in picture.findall(".//{*}circle/{*}title")] == HOSTILE
+    assert [title.text for title in picture.findall(".//*[@id='nodes']//{*}title")] == HOSTILE
     run = open_run(hostile.path)
     written = pd.read_csv(io.BytesIO(table_bytes(run.table("confusions"), ".csv")), dtype=str)
     assert set(written["true"]) == {"'=1+1", *HOSTILE[1:]}

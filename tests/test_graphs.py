@@ -7,11 +7,11 @@ from scipy.spatial.distance import pdist
 from confusion_atlas import open_run
 from confusion_atlas.graphs.communities import METHODS, Detection, find_communities
 from confusion_atlas.graphs.layout import STRETCH
-from confusion_atlas.graphs.metrics import assortativity, degrees, frame_metrics, group_codes, modularity
+from confusion_atlas.graphs.metrics import assortativity, degrees, group_codes, modularity
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
-from worlds import cells
+from worlds import cells, scores_of
 
 MATRIX = [[6, 3, 1, 0], [2, 2, 0, 0], [0, 0, 1, 4], [0, 0, 0, 0]]
 
@@ -20,7 +20,7 @@ def test_degrees_and_scores_match_a_calculation_on_paper():
     received, made = degrees(cells(MATRIX))
     assert received == pytest.approx([0.5, 0.3, 0.1, 0.8])
     assert made == pytest.approx([0.4, 0.5, 0.8, 0])
-    scores = frame_metrics(cells(MATRIX), np.array([0, 0, 1, 1]), {})
+    scores = scores_of(cells(MATRIX), np.array([0, 0, 1, 1]), {})
     assert scores["accuracy"] == pytest.approx(9 / 19)
     assert scores["balanced_accuracy"] == pytest.approx((0.6 + 0.5 + 0.2) / 3)
     assert scores["sparsity"] == pytest.approx(9 / 16)
@@ -45,7 +45,7 @@ def test_assortativity_divides_flows_by_the_sizes_of_both_groups():
 
 def test_an_undefined_score_is_missing_and_not_zero():
     perfect = cells(np.eye(3, dtype=int))
-    scores = frame_metrics(perfect, find_communities(perfect.adjacency), {"kind": ["a", "a", "b"]})
+    scores = scores_of(perfect, find_communities(perfect.adjacency), {"kind": ["a", "a", "b"]})
     assert [scores[name] for name in ("modularity", "communities", "assortativity_kind", "ami_kind")] == [None] * 4
     assert assortativity(cells(MATRIX).adjacency, np.zeros(4, int)) is None
 
@@ -112,11 +112,12 @@ def test_the_bundled_run_is_what_the_demo_promises():
 
 def test_nodes_never_overlap_and_a_community_keeps_its_colour():
     run = ViewedRun(bundled("runs", "cifar100-convnet"))
-    colours = {}
     for view in run.views.values():
         assert pdist(view.position / STRETCH).min() > 0.85
-        for community in view.communities:
-            assert colours.setdefault(community.id, community.colour) == community.colour
+        assert len({community.colour for community in view.communities}) == len(view.communities)
     last = run.find()
+    colours = {community.id: community.colour for community in run.views[last].communities}
+    for key in run.keys_of(last.series):
+        assert all(colours.get(each.id, each.colour) == each.colour for each in run.views[key].communities)
     late = [key for key in run.records if key.epoch >= 8 and key.layer in run.layers[2:] and key.split == last.split]
     assert len({run.views[key].community[run.classes.index("man")] for key in late}) == 1

@@ -14,10 +14,9 @@ from hypothesis.extra.numpy import arrays
 from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.exporters.catalogue import frame_bytes
 from confusion_atlas.exporters.table_files import table_bytes
-from confusion_atlas.graphs.metrics import frame_metrics
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.results.viewed_run import ViewedRun
-from worlds import cells
+from worlds import cells, scores_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -30,8 +29,8 @@ names = st.lists(st.text(max_size=6), min_size=SIZE, max_size=SIZE)
 
 @given(matrices, partitions, partitions, st.permutations(range(SIZE)))
 def test_reordering_classes_and_renaming_groups_changes_no_score(matrix, community, groups, order):
-    before = frame_metrics(cells(matrix), community, {"g": [str(group) for group in groups]})
-    after = frame_metrics(
+    before = scores_of(cells(matrix), community, {"g": [str(group) for group in groups]})
+    after = scores_of(
         cells(matrix[np.ix_(order, order)]),
         7 - community[order],
         {"g": [f"x{9 - group}" for group in groups[order]]},

@@ -29,7 +29,7 @@ def test_version_1_opens_whole(table):
 
 
 def test_version_1_keeps_its_views_images_and_neurons(monkeypatch):
-    monkeypatch.setattr("confusion_atlas.store.views.view_epoch", None)
+    monkeypatch.setattr("confusion_atlas.graphs.views.lay_out", None)
     run = ViewedRun(FROZEN / "v1")
     assert len(run.views) == len(run.records) == 12 and run.problems == []
     assert samples_in(run, run.find(), [(1, 1, 1)])[0][0].jpeg

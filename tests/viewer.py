@@ -1,10 +1,12 @@
 """Driving the dashboard in Chromium, for the tests and the benchmarks."""
 
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 CY = "document.getElementById('graph')._cyreg.cy"
+SECTION = 'async (name) => (await import("#schema")).TABS[name].section.toLowerCase()'
 
 
 def launch(playwright):
@@ -15,7 +17,7 @@ def launch(playwright):
 class Viewer:
     def __init__(self, page):
         self.page, self.faults = page, []
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(int(os.environ.get("T", 90_000)))
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("dialog", lambda dialog: (self.faults.append("a dialog opened"), dialog.dismiss()))
@@ -30,17 +32,49 @@ class Viewer:
         return self.rest()
 
     def rest(self, frame=""):
-        """Wait until Cytoscape shows the frame whose name starts so."""
+        """Wait until Cytoscape shows the frame whose name starts so, and no panel is out of date."""
         starts = f'[data-frame^="{frame}"]' if frame else "[data-frame]"
-        self.page.wait_for_selector(f'#graph-panel{starts}[data-resting="true"]', state="attached")
+        stale = '[data-stale]:not([data-stale="no"], [hidden])'
+        self.page.wait_for_selector(
+            f'#app:not(:has({stale})) #graph-panel{starts}[data-resting="true"]', state="attached"
+        )
         return self
 
     def click(self, selector):
         self.page.locator(selector).first.click()
         return self.rest()
 
-    def choose(self, field, value):
-        self.page.locator(f'select[data-field="{field}"]').select_option(value)
+    def pick(self, field, label):
+        """The option of a select or a switch that reads so."""
+        control = self.page.locator(f'[data-choice="{field}"]')
+        if control.locator("[role=radiogroup]").count():
+            control.get_by_text(label, exact=True).click()
+        else:
+            control.locator("input:not([type=hidden])").click()
+            self.page.get_by_role("option", name=label, exact=isinstance(label, str)).first.click()
+
+    def choose(self, field, label):
+        self.pick(field, label)
+        return self.rest()
+
+    def slide(self, field, value, least, most):
+        """A click on a slider of the sidebar."""
+        track = self.page.locator(f'[data-choice="{field}"] .mantine-Slider-track')
+        track.scroll_into_view_if_needed()
+        box = self.page.locator(f'[data-choice="{field}"] .mantine-Slider-trackContainer').bounding_box()
+        across = min(max((value - least) / (most - least) * box["width"], 1), box["width"] - 1)
+        self.page.mouse.click(box["x"] + across, box["y"] + box["height"] / 2)
+        self.page.wait_for_function(f"Math.abs(atlas.state.{field} - {value}) < 1e-6")
+        return self.rest()
+
+    def tab(self, name):
+        if not self.page.is_visible(f"#tab-{name}"):
+            self.click(f"#section-{self.page.evaluate(SECTION, name)}")
+        return self.click(f"#tab-{name}")
+
+    def search(self, text, key="Enter"):
+        self.page.locator("#search input").first.fill(text)
+        self.page.keyboard.press(key)
         return self.rest()
 
     def text(self, selector, containing=None):
@@ -54,20 +88,42 @@ class Viewer:
 
     def nodes(self):
         """What Cytoscape draws, by label."""
-        return {node["label"]: node for node in self.cy("nodes().map(n => ({...n.data(), ...n.position()}))")}
+        return {node["label"]: node for node in self.cy("nodes().map(n => ({...n.data(), ...n.position(), stamp: 0}))")}
 
     def edges(self):
-        return self.cy(
-            "edges().map(e => ({...e.data(), from: e.source().data('label'), to: e.target().data('label')}))"
+        """What the canvas draws."""
+        return self.page.evaluate(
+            """atlas.stage.scene.edges.map(({source, target, ...edge}) => ({...edge, id: `${source.id}-${target.id}`,
+            source: source.id, target: target.id, from: source.label, to: target.label}))"""
         )
 
-    def click_on(self, element_id, **options):
-        """A real click where Cytoscape has drawn the node or the middle of the edge."""
-        where = "renderedMidpoint" if "-" in element_id else "renderedPosition"
-        self.page.locator("#stage canvas").click(
-            position=self.cy(f"getElementById('{element_id}').{where}()"), **options
+    def place(self, mark_id):
+        """Where on the page a node is, or the middle of an edge."""
+        return self.page.evaluate(
+            """async (id) => {
+              const { arrowOf } = await import("#assets/graph/geometry.mjs");
+              const { scene, camera, host } = atlas.stage;
+              const edge = scene.edges.find(({ source, target }) => `${source.id}-${target.id}` === id);
+              const { start, control, base } = edge ? arrowOf(edge) : {};
+              const node = scene.nodes.find((each) => each.id === id);
+              const [x, y] = edge ? [0, 1].map((at) => (start[at] + 2 * control[at] + base[at]) / 4) : [node.x, node.y];
+              const { left, top } = host.getBoundingClientRect();
+              return [left + camera.x + x * camera.zoom, top + camera.y + y * camera.zoom];
+            }""",
+            mark_id,
         )
+
+    def click_on(self, mark_id):
+        before = self.page.evaluate("JSON.stringify(atlas.state)")
+        self.page.mouse.click(*self.place(mark_id))
+        self.page.wait_for_function("before => JSON.stringify(atlas.state) !== before", arg=before)
         return self.rest()
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=8)
+        self.page.mouse.up()
 
     def figure(self, selector="#sheet", having="true"):
         """The traces of the first Plotly figure there, once it is drawn and the condition on ``data`` holds."""
@@ -78,6 +134,10 @@ class Viewer:
         return self.page.evaluate(f"{plot}.data")
 
     def download(self, selector):
+        """The file's content. Its name is left in ``saved_as``."""
+        if not self.page.is_visible(selector):
+            self.page.click("#export-button")
         with self.page.expect_download() as download:
             self.page.click(selector)
+        self.saved_as = download.value.suggested_filename
         return Path(download.value.path()).read_bytes()

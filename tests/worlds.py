@@ -13,8 +13,9 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from confusion_atlas.graphs.scores import frame_metrics
 from confusion_atlas.store.bundled import bundled
-from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, options_of
 
@@ -153,6 +154,10 @@ def noise(seed, accuracy, classes=100, each=100):
 
 def cells(matrix):
     return Confusions.of_matrix(np.array(matrix))
+
+
+def scores_of(confusions, community, groupings):
+    return frame_metrics(Frame(FrameKey(0, "output", None, "val"), confusions), community, groupings)
 
 
 def workers(home):

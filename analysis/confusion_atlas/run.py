@@ -49,7 +49,7 @@ class Run:
         from confusion_atlas.figures.catalogue import figure
 
         run = self._current()
-        return figure(run, name, run.find(epoch, layer, lam, split))
+        return figure(run, name, run.find(epoch, layer, lam, split), lam)
 
     def show(self, *, height: int = 760) -> str:
         """Open the dashboard, inside the notebook if there is one, for as long as Python runs. Returns its URL."""

@@ -15,7 +15,7 @@ from confusion_atlas.values.errors import AtlasError, unknown
 DEPTH = 3
 RUNS_KEPT_OPEN = 24
 LISTING_SECONDS = 1.0
-PAINTING_SECONDS = 60
+VIEWING_SECONDS = 60
 
 
 class Library:
@@ -42,7 +42,7 @@ class Library:
         if path is None:
             raise unknown("run", run_id, self.paths())
         run = self._open.get(path)
-        if run is None or (run.revision != revision(path) and not _is_being_painted(path)):
+        if run is None or (run.revision != revision(path) and not _awaits_its_views(path)):
             run = ViewedRun(path)
         with self._lock:
             self._open[path] = run
@@ -73,11 +73,11 @@ def _is_ours(folder: Path) -> bool:
     return (folder / ".lock").exists() or (folder / "epochs").is_dir() or (folder / "samples").is_dir()
 
 
-def _is_being_painted(path: Path) -> bool:
+def _awaits_its_views(path: Path) -> bool:
     """An epoch has just arrived, and its views are about to. The server would only compute them as well."""
     with suppress(OSError, ValueError):
         newest = max((path / "epochs").glob("[0-9]*.npz"), key=lambda file: file.stat().st_mtime)
         return (
-            0 <= time.time() - newest.stat().st_mtime < PAINTING_SECONDS and not (path / "views" / newest.name).exists()
+            0 <= time.time() - newest.stat().st_mtime < VIEWING_SECONDS and not (path / "views" / newest.name).exists()
         )
     return False

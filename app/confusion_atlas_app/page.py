@@ -1,110 +1,105 @@
 """The page's skeleton. The scripts in assets/ and the panels fill it."""
 
+from typing import Any
+
 import dash_cytoscape
+import dash_mantine_components as dmc
 from dash import dcc, html
 
 from confusion_atlas.exporters.table_files import TABLE_FORMATS
+from confusion_atlas.figures.marks import KEY
 from confusion_atlas.results.tables import TABLES
-from confusion_atlas_app.panels.parts import choice, command, link
-from confusion_atlas_app.panels.sheet import TITLES
+from confusion_atlas_app.components import command, form, form_choice, link, select, setting
+from confusion_atlas_app.regions import REGIONS
+from confusion_atlas_app.schema import STYLESHEET
+from confusion_atlas_app.tabs import TABS
 
-STORES = ("timelines", "detail", "sheet", "jobs", "work")
-STYLESHEET = [
-    {
-        "selector": "node",
-        "style": {
-            "width": "data(size)",
-            "height": "data(size)",
-            "background-color": "data(colour)",
-            "opacity": "data(opacity)",
-        },
-    },
-    {
-        "selector": "edge",
-        "style": {
-            "curve-style": "straight",
-            "width": "data(width)",
-            "line-color": "data(colour)",
-            "line-opacity": "data(opacity)",
-            "target-arrow-shape": "triangle",
-            "target-arrow-color": "data(colour)",
-            "arrow-scale": "data(arrow)",
-            "target-distance-from-node": "data(gap)",
-        },
-    },
-    {
-        "selector": "edge[bend > 0]",
-        "style": {
-            "curve-style": "unbundled-bezier",
-            "control-point-distances": "data(bend)",
-            "edge-distances": "node-position",
-        },
-    },
-]
-KEY = "Curved: confused both ways. Large: attracts errors. Hollow: unsure of its community."
+THEME = {"fontFamily": "inherit", "primaryShade": {"light": 8, "dark": 5}, "defaultRadius": 6}
 
 
-def page(logo: str) -> html.Div:
-    sidebar = [
-        html.Div(id="search"),
-        html.Div(id="controls"),
-        html.Div(id="community-filter"),
-        html.Div(KEY, id="key"),
-    ]
-    centre = [html.Div(id="scores"), _graph_panel(), html.Div(id="counts"), html.Div(id="sheet")]
-    play = command("", "play", id="play", title="Play the epochs (space)")
-    return html.Div(
-        [
-            _header(logo),
-            html.Aside(sidebar, id="sidebar"),
-            html.Main(centre, id="centre"),
-            html.Div([play, *_slider("epoch"), *_slider("layer")], id="scrubber"),
-            html.Div(id="timelines"),
-            html.Aside(id="detail"),
-            html.Div(id="toast", role="status", hidden=True),
-            *(dcc.Store(id=f"{name}-view") for name in STORES),
-        ],
-        id="app",
+def page(logo: str) -> dmc.MantineProvider:
+    search = dmc.Select(
+        id=setting("search", "sidebar"),
+        placeholder="Find a class",
+        size="xs",
+        searchable=True,
+        comboboxProps={"width": 280, "position": "bottom-start"},
+        rightSection=" ",
+        **{"aria-label": "Find a class"},
     )
+    sidebar = [html.Div(search, id="search"), _region("controls"), html.Div(id="community-filter")]
+    within = [
+        link(tab.title, {"tab": name}, id=f"tab-{name}", hidden=True) for name, tab in TABS.items() if tab.section
+    ]
+    centre = [
+        html.Div(id="scores"),
+        html.Div([html.Nav(within, id="subtabs"), html.Div(id="filters")], id="toolbar"),
+        _region("sheet"),
+        _graph_panel(),
+        html.Div(id="notice"),
+    ]
+    play = command("", "play", id="play", title="Play the epochs (space)")
+    parts = [
+        _header(logo),
+        html.Aside(sidebar, id="sidebar"),
+        html.Main(centre, id="centre"),
+        html.Div([play, _slider("epoch"), _slider("layer")], id="scrubber"),
+        _region("timelines"),
+        _region("detail"),
+        html.Div([html.P(id=name, hidden=True) for name in ("connection", "toast")], id="messages", role="status"),
+        *(dcc.Store(id=f"{name}-request") for name in REGIONS),
+    ]
+    return dmc.MantineProvider(html.Div(parts, id="app"), id="mantine", theme=THEME)
+
+
+def _region(name: str) -> html.Div:
+    return html.Div(id=name, **{"data-shows": ""})
+
+
+def _menu(name: str, title: Any, content: list[Any]) -> dmc.Popover:
+    parts = [dmc.PopoverTarget(html.Button(title, id=f"{name}-button")), dmc.PopoverDropdown(content, className="menu")]
+    return dmc.Popover(parts, id=f"{name}-menu", position="bottom-end", width=350, shadow="md", keepMounted=True)
 
 
 def _header(logo: str) -> html.Header:
-    tabs = [link(title, {"tab": tab}, id=f"tab-{tab}") for tab, title in TITLES.items()]
-    jobs = [
-        html.Summary("Jobs", id="jobs-title"),
-        html.Div([html.Div(id="job-list"), html.Div(id="more-work")]),
+    firsts = {tab.section or tab.title: tab for tab in reversed(TABS.values())}
+    tabs = [
+        link(title, {"tab": tab.name}, id=f"section-{title.lower()}" if tab.section else f"tab-{tab.name}")
+        for title in dict.fromkeys(tab.section or tab.title for tab in TABS.values())
+        for tab in [firsts[title]]
     ]
+    runs = select([], None, "Run", id=setting("run", "header"), searchable=True, w="100%")
     return html.Header(
         [
             html.Img(src=logo, alt=""),
             html.H1("Confusion Atlas"),
-            html.Div(id="run-picker"),
+            html.Div(runs, id="run-picker", **{"data-choice": "run"}),
             html.Nav(tabs, id="tabs"),
             html.Span(className="spacer"),
-            html.Details(jobs, className="menu", id="jobs-menu"),
-            html.Details([html.Summary("Export"), html.Div(_exports())], className="menu", id="export-menu"),
+            _menu("jobs", _region("jobs-title"), [_region("job-list"), _region("more-work")]),
+            _menu("export", "Export", _exports()),
             command("◐", "theme", id="theme", className="quiet", title="Switch between light and dark"),
         ]
     )
 
 
-def _exports() -> list[html.Div | html.H2]:
-    def buttons(action: str, *formats: str) -> list[html.Button]:
-        return [command(name, action, {"format": name.lower()}, id=f"export-{name.lower()}") for name in formats]
+def _exports() -> list[Any]:
+    def buttons(what: str, *formats: str) -> list[html.Button]:
+        return [
+            command(name, "export", {"what": what, "format": name.lower()}, id=f"export-{what}-{name.lower()}")
+            for name in formats
+        ]
 
-    tables = [
-        choice(list(TABLES), "metrics", name="table"),
-        *buttons("download", *(end[1:].upper() for end in TABLE_FORMATS)),
-    ]
+    tables = [end[1:].upper() for end in TABLE_FORMATS]
     return [
-        html.H2("This view"),
-        html.Div(buttons("picture", "SVG", "PNG"), className="bar"),
+        html.H2("What this tab shows"),
+        form(*buttons("picture", "SVG", "PNG"), *buttons("rows", "CSV")),
         html.H2("This frame's whole graph"),
-        html.Div(buttons("download", "GEXF", "GraphML"), className="bar"),
+        form(*buttons("graph", "GEXF", "GraphML")),
         html.H2("A table of the run"),
-        html.Div(tables, className="form"),
+        form(form_choice(list(TABLES), "metrics", "table"), *buttons("table", *tables)),
         html.H2("The run as one page that needs no server"),
-        html.Div(buttons("download", "HTML"), className="bar"),
+        form(*buttons("page", "HTML")),
     ]
 
 
@@ -116,34 +111,22 @@ def _graph_panel() -> html.Div:
         autoRefreshLayout=False,
         stylesheet=STYLESHEET,
         style={"position": "absolute", "inset": 0},
+        minZoom=0.005,
+        maxZoom=8,
+        boxSelectionEnabled=True,
+        autounselectify=True,
     )
     zoom = [
-        command("−", "zoom-out", title="Zoom out"),
-        command("+", "zoom-in", title="Zoom in"),
-        command("Fit", "fit"),
+        command("−", "zoom", {"by": 1 / 1.5}, title="Zoom out", id="zoom-out"),
+        command("+", "zoom", {"by": 1.5}, title="Zoom in", id="zoom-in"),
+        command("Fit", "fit", id="fit", title="Show everything, and put dragged classes back"),
     ]
-    return html.Div(
-        [
-            graph,
-            html.Div(id="stage"),
-            html.Div(id="filters"),
-            html.Div(zoom, id="zoom"),
-            html.Div(id="notice"),
-        ],
-        id="graph-panel",
-    )
+    stage = [html.Canvas(id="edges"), graph, html.Canvas(id="labels"), html.Div(id="tip"), html.Div(zoom, id="zoom")]
+    return html.Div([html.Div(stage, id="stage"), html.Div(id="counts"), html.Div(KEY, id="key")], id="graph-panel")
 
 
-def _slider(name: str) -> list[html.Label | html.Div]:
-    slider = dcc.Slider(
-        0,
-        1,
-        1,
-        value=0,
-        id=f"{name}-slider",
-        marks={},
-        updatemode="drag",
-        allow_direct_input=False,
-        included=name == "epoch",
-    )
-    return [html.Label(name.capitalize()), html.Div(slider, className="track", id=f"{name}-track")]
+def _slider(name: str) -> html.Div:
+    look = {"marks": {}, "updatemode": "drag", "allow_direct_input": False, "included": name == "epoch"}
+    slider = dcc.Slider(0, 1, 1, value=0, id=f"{name}-slider", **look)
+    track = html.Div(slider, className="track", id=f"{name}-track")
+    return html.Div([html.Label(name.capitalize(), id=f"{name}-label"), track], id=f"{name}-control")

@@ -1,67 +1,109 @@
-"""The fields of the browser's view that the server reads. assets/state.mjs holds them all."""
+"""The view's one schema: every field, its type and default, and what resets what.
 
-from collections.abc import Mapping
-from typing import Any, Literal
+The URL holds the state, so a field's name and meaning are public. The scripts get all this from schema.py.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from confusion_atlas.graphs.communities import Detection
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.graphs.pruning import DEFAULT_TOP
 
 
-class View(BaseModel):
+@dataclass(frozen=True)
+class Rules:
+    """Any change of the field ``resets`` those others, and giving it a value ``excludes`` those.
+
+    A ``lasting`` field survives a change of run. A ``minor`` one makes no entry in the browser's history.
+    """
+
+    resets: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    needs: str | None = None
+    lasting: bool = False
+    minor: bool = False
+
+
+LASTING = Rules(lasting=True)
+MINOR = Rules(minor=True)
+PLACES = ("camera", "moved")
+OTHER_COMMUNITIES = Rules(resets=("community", "open", "moved"))
+
+
+class State(BaseModel):
+    """``None`` leaves a choice to the run: no epoch follows the newest, and no colour means by community."""
+
     run: str | None = None
+    tab: Annotated[str, LASTING] = "graph"
+    theme: Annotated[Literal["light", "dark"] | None, LASTING] = None
+
     epoch: int | None = None
     layer: str | None = None
     lam: float | None = None
     split: str | None = None
-    method: str = "louvain"
-    resolution: float = Field(default=1.0, ge=0.1, le=10)
-    theme: Literal["light", "dark"] = "light"
-    community: int | None = None
-    only: list[int] = []
-    node: int | None = None
-    edge: tuple[int, int] | None = None
-    alone: bool = False
-    tab: str = "graph"
+    method: Annotated[Literal["louvain", "propagation", "infomap"], OTHER_COMMUNITIES] = "louvain"
+    resolution: Annotated[float, Field(ge=0.1, le=10), OTHER_COMMUNITIES] = 1.0
+
+    community: Annotated[int | None, Rules(PLACES, excludes=("only", "alone"))] = None
+    only: Annotated[list[int], Rules(PLACES, excludes=("community", "alone"))] = []
+    node: Annotated[int | None, Rules(excludes=("edge",))] = None
+    edge: Annotated[tuple[int, int] | None, Rules(resets=("experiment",), excludes=("node",))] = None
+    alone: Annotated[bool, Rules(PLACES, needs="node")] = False
+
+    prune: Annotated[Literal["top", "share", "weight", "significant"], LASTING] = "top"
+    top: Annotated[int, Field(ge=0), LASTING] = DEFAULT_TOP
+    share: Annotated[float, Field(ge=0, le=1), LASTING] = 0.85
+    weight: Annotated[float, Field(ge=0, le=1), LASTING] = 0.05
+    colour: str | None = None
+    collapsed: Annotated[bool | None, Rules(resets=("open",))] = None
+    open: list[int] = []
+    camera: Annotated[tuple[float, float, float] | None, MINOR] = None  # the zoom, and the point in the middle
+    moved: Annotated[list[str], MINOR] = []  # "id x y": how far each node was dragged
+
     metric: str = "modularity"
     grouping: str | None = None
-    across: str = "epochs"
-    vs_run: str | None = None
+    across: Literal["epochs", "layers"] = "epochs"
+
+    vs_run: Annotated[str | None, Rules(resets=("vs_epoch", "vs_layer", "vs_lam"))] = None
     vs_epoch: int | None = None
     vs_layer: str | None = None
     vs_lam: float | None = None
     seeds: list[str] = []
     vs_seeds: list[str] = []
-    taxonomy: str | None = None
+
+    taxonomy: Annotated[str | None, Rules(resets=("branches",))] = None
     source: str | None = None
     clustering: str = "cosine average"
+    branches: Annotated[list[str], MINOR] = []  # those that were opened or closed
+    find: Annotated[str, MINOR] = ""
+
     change: str = "hue 60"
     experiment: str | None = None
 
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> "View":
-        return cls(**{name: value for name, value in fields.items() if value is not None})
+    def declared(cls, given: Mapping[str, Any], inputs: Collection[str]) -> "State":
+        """A state with just the ``inputs``. Lacking one of them, or reading any other field, is an error."""
+        state = cls(**{name: given[name] for name in inputs})
+        for name in cls.model_fields.keys() - set(inputs):
+            del vars(state)[name]
+        return state
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                raise LookupError(f"A panel reads the field {name!r}, which is not among its inputs.")
+            return super().__getattr__(name)
 
     @property
     def detection(self) -> Detection:
         return Detection(self.method, self.resolution if self.method == "louvain" else 1.0)
 
-    def key_in(self, run: ViewedRun) -> FrameKey:
-        unprobed = any(key.layer == self.layer and key.lam is None for key in run.records)
-        return run.find(self.epoch, self.layer, None if unprobed else self.lam, self.split)
 
-    def selection(self, run: ViewedRun) -> list[int]:
-        """The selected edge's two classes, or the selected class."""
-        chosen = list(self.edge or ([] if self.node is None else [self.node]))
-        if not all(0 <= index < len(run.classes) for index in chosen):
-            raise AtlasError("The selected class is not in this run. Press Escape.")
-        return chosen
-
-    def classes_in_view(self, run: ViewedRun, key: FrameKey) -> list[int]:
-        """Empty where all are."""
-        if self.community is not None:
-            return (run.view(key, self.detection).community == self.community).nonzero()[0].tolist()
-        return sorted({index for index in self.only if 0 <= index < len(run.classes)})
+FRAME = ("run", "epoch", "layer", "lam", "split")
+DETECTION = ("method", "resolution")
+CLASSES_IN_VIEW = ("community", "only")
+SELECTION = ("node", "edge")

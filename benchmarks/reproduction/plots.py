@@ -8,8 +8,11 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from plotly.io import to_html
 
-from confusion_atlas.figures import classes, timelines
-from confusion_atlas.figures.style import MUTED, Figure, layer_colour, styled
+from confusion_atlas.figures import timelines
+from confusion_atlas.figures.drawing import draw
+from confusion_atlas.figures.graph import graph as graph_figure
+from confusion_atlas.figures.marks import MUTED
+from confusion_atlas.figures.style import Figure, layer_colour, styled
 from confusion_atlas.results.statistics import chances
 from confusion_atlas.results.viewed_run import ViewedRun
 from reproduction.claims import course, taxonomy_of
@@ -24,7 +27,7 @@ def titled(figure: Figure, title: str) -> Figure:
 
 
 def graph(run: ViewedRun, title: str) -> Figure:
-    return titled(classes.graph(run, run.find()), title)
+    return graph_figure(draw(run, run.find()), title)
 
 
 def timeline(run: ViewedRun, metric: str, lam: float = 0) -> Figure:
@@ -32,7 +35,7 @@ def timeline(run: ViewedRun, metric: str, lam: float = 0) -> Figure:
     if metric != "accuracy":
         for own in run.keys_of(key.series):
             chances(run, own)  # the timeline draws only those that have been computed
-    return timelines.timeline(run, key, metric)
+    return timelines.timeline(run, key, lam, run.metrics[metric])
 
 
 def by_lambda(run: ViewedRun, lambdas: Sequence[float]) -> Figure:
@@ -52,7 +55,7 @@ def by_lambda(run: ViewedRun, lambdas: Sequence[float]) -> Figure:
 
 def losses(runs: Mapping[str, ViewedRun]) -> Figure:
     traces = [
-        {**timelines.probe_losses(run, run.find())["data"][0], "name": name, "line": {"width": 1.5}}
+        {**timelines.probe_losses(run, run.find(), run.find().lam)["data"][0], "name": name, "line": {"width": 1.5}}
         for name, run in runs.items()
     ]
     return styled(traces, THEME, "The probe's held-out loss", xaxis={"title": {"text": "passes over the data"}})

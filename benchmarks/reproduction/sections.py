@@ -42,7 +42,7 @@ def hubs(study: Study) -> Section:
 
 def communities(study: Study) -> Section:
     run = _cnn(study)
-    figures = [plots.timeline(run, "modularity"), timelines.modularity_accuracy(run, run.find())]
+    figures = [plots.timeline(run, "modularity"), timelines.modularity_accuracy(run, run.find(), 0)]
     return Section("Communities and modularity", claims.communities(run), figures)
 
 

@@ -1,22 +1,21 @@
 """The graph: scrubbing, pruning, filtering and what is drawn."""
 
+import io
 import itertools
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
+from PIL import Image
 
 from confusion_atlas import from_predictions
-from confusion_atlas.exporters import payloads
+from confusion_atlas.figures.drawing import draw
+from confusion_atlas.figures.marks import colours_of
+from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.significance import edge_tests
-from confusion_atlas.importers.files import import_files
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
+from viewer import Viewer
 from worlds import serving
 
 RUN = ViewedRun(bundled("runs", "cifar100-convnet"))
@@ -47,7 +46,7 @@ def members(key, community):
 def test_scrubbing_draws_each_frame_and_the_zoom_stays_put(cifar):
     page = cifar.page
     assert drawn(cifar) == counts(LAST, strongest_per_class)
-    cifar.click("[data-do=zoom-in]")
+    cifar.click("#zoom-in")
     camera = cifar.cy("zoom()"), cifar.cy("pan()")
 
     thumb, track = (
@@ -63,8 +62,7 @@ def test_scrubbing_draws_each_frame_and_the_zoom_stays_put(cifar):
 
     page.keyboard.press("ArrowRight")
     page.locator("#layer-slider [role=slider]").press("ArrowLeft")
-    page.click("#lam-switch >> text=1")
-    page.click("#split-switch >> text=train")
+    cifar.choose("lam", "true labels").choose("split", "train")
     key = RUN.find(2, "layer3", 1, "train")
     assert drawn(cifar.rest("2|layer3|1|train")) == counts(key, strongest_per_class)
     assert [node["x"] for node in cifar.nodes().values()] == pytest.approx(40 * RUN.views[key].position[:, 0], abs=0.5)
@@ -81,12 +79,12 @@ def test_each_way_of_pruning_counts_what_it_hides_and_changes_no_score(cifar):
     cells = RUN.confusions(LAST)
     total, scores = cells.errors.sum(), cifar.text("#scores", "by chance 0.")
     assert f"200 of {total:,} edges drawn; {total - 200:,} hidden" in cifar.text("#counts")
-    cifar.page.fill("#top-range", "1")
-    assert drawn(cifar.rest()) == counts(LAST, lambda cells: strongest_per_class(cells, 1))
-    assert drawn(cifar.choose("prune", "weight")) == counts(LAST, lambda cells: cells.errors & (cells.count >= 5))
-    assert drawn(cifar.choose("prune", "significant")) == counts(LAST, lambda cells: edge_tests(cells).q <= 0.05)
-    cifar.choose("prune", "share").page.fill("#share-range", "0.9")
-    assert sorted(drawn(cifar.rest()).values()) == sorted(cells.count[cells.errors])[-int(total * 0.1 + 0.5) :]
+    assert drawn(cifar.slide("top", 1, 1, 10)) == counts(LAST, lambda cells: strongest_per_class(cells, 1))
+    assert drawn(cifar.choose("prune", "Above a rate")) == counts(LAST, lambda cells: cells.errors & (cells.count >= 5))
+    assert drawn(cifar.choose("prune", "Significant only")) == counts(LAST, lambda cells: edge_tests(cells).q <= 0.05)
+    weakest = np.quantile(cells.count[cells.errors], 0.85)
+    tied = counts(LAST, lambda cells: cells.errors & (cells.count >= weakest))
+    assert drawn(cifar.choose("prune", "Without the weakest")) == tied and len(tied) > 0.16 * total
     assert cifar.text("#scores") == scores
 
 
@@ -110,16 +108,9 @@ def test_a_community_is_followed_through_time_and_the_back_button_works(cifar):
     assert cifar.open(url).nodes().keys() == nodes
 
 
-def test_space_plays_after_a_click_on_the_legend(cifar):
-    followed = cifar.click("#community-filter button").state("community")
-    cifar.page.keyboard.press(" ")
-    assert cifar.page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed
-
-
 def test_picked_classes_stand_alone_and_errors_to_hidden_ones_are_totalled(cifar):
     for name in ("oak", "maple", "otter"):
-        cifar.page.fill("#class-search", name)
-        cifar.click(".matches .pick")
+        cifar.search(name, "Shift+Enter")
     assert set(cifar.nodes()) == {"oak_tree", "maple_tree", "otter", "hidden classes"}
     cells, picked = RUN.confusions(LAST), cifar.state("only")
     leaving = cells.count[np.isin(cells.true, picked) & ~np.isin(cells.predicted, picked)].sum()
@@ -145,16 +136,15 @@ def test_the_picture_is_readable_and_fits_a_small_screen(cifar):
         assert box["y"] + box["height"] <= 768 and box["x"] + box["width"] <= 1366
     boxes = page.evaluate(labels)
     assert len(boxes) >= 75
-    assert all(
-        a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1] for a, b in itertools.combinations(boxes, 2)
-    )
+    for a, b in itertools.combinations(boxes, 2):
+        assert any(one[f"max{axis}"] <= other[f"min{axis}"] for one, other in ((a, b), (b, a)) for axis in "XY")
     rates, nodes = RUN.confusions(LAST).adjacency, cifar.nodes()
     for edge in cifar.edges():
-        assert (edge["bend"] > 0) == (rates[int(edge["target"]), int(edge["source"])] >= edge["weight"] / 3 - 1e-9)
+        assert edge["mutual"] == (rates[int(edge["target"]), int(edge["source"])] >= edge["rate"] / 3 - 1e-9)
     assert max(nodes, key=lambda label: nodes[label]["size"]) == RUN.labels[rates.sum(0).argmax()]
 
     for _ in range(3):
-        cifar.click("[data-do=zoom-out]")
+        cifar.click("#zoom-out")
     assert len(page.evaluate(labels)) < 50
     cifar.choose("colour", "origin").click("#theme")
     assert len({node["colour"] for node in cifar.nodes().values()}) == 2
@@ -163,44 +153,35 @@ def test_the_picture_is_readable_and_fits_a_small_screen(cifar):
 
 def test_other_methods_and_resolutions_find_other_communities(cifar):
     def found():
-        return len({node["community"] for node in cifar.nodes().values()})
+        return [node["community"] for node in cifar.nodes().values()]
 
     default = found()
-    cifar.page.fill("#resolution-range", "3")
-    cifar.page.wait_for_function(f"atlas.frame.communities.length > {default}")
-    assert cifar.rest() and found() > default
-    for method in ("propagation", "infomap"):
-        with cifar.page.expect_response(
-            lambda response, method=method: "api/frame" in response.url and method in response.url
-        ) as response:
-            cifar.choose("method", method)
-        cifar.page.wait_for_function(f"atlas.frame.communities.length === {len(response.value.json()['communities'])}")
+    assert cifar.slide("resolution", 2.4, 0.4, 3) and len(set(found())) > len(set(default))
+    for method, title in (("propagation", "Label propagation"), ("infomap", "Infomap")):
+        cifar.choose("method", title)
+        assert found() == RUN.under(Detection(method)).views.partition(LAST).community.tolist() != default
+        assert not cifar.page.is_visible("[data-choice=resolution]")
 
 
 def test_awkward_frames(viewer, served):
-    assert viewer.open(f"{served.url}?run=x-perfect").edges() == [] and "No errors" in viewer.text("#counts")
-
-    def switch(run):
-        viewer.page.select_option("#run-choice", run)
-        viewer.page.wait_for_function(f"atlas.outline?.run === '{run}' && atlas.stage.scene && !atlas.stage.moving")
-        return viewer.rest()
-
-    assert [edge["count"] for edge in switch("x-two").edges()] == [2, 1]
-    assert {edge["to"] for edge in switch("x-hub").edges()} == {"4"}
+    assert viewer.open(f"{served.url}?run=x-perfect&tab=graph").edges() == [] and "No errors" in viewer.text("#counts")
+    assert not any(map(viewer.page.is_visible, ("#scrubber", "#timelines", "#section-training", "[data-choice=lam]")))
+    assert [edge["count"] for edge in viewer.choose("run", "x-two").edges()] == [2, 1]
+    assert {edge["to"] for edge in viewer.choose("run", "x-hub").edges()} == {"4"}
     assert "no samples" in viewer.click_on("4").text("#detail", "It is taken for")
-    assert "no better than chance" in switch("x-noise").text("#scores .warning")
-    assert any(node["stability"] is not None and node["stability"] < 0.7 for node in viewer.rest().nodes().values())
+    assert "no better than chance" in viewer.choose("run", "x-noise").text("#scores .warning")
+    assert any(node["rim"] for node in viewer.rest().nodes().values())
 
     names = ViewedRun(served.folder / "x-hostile").labels
-    assert list(switch("x-hostile").nodes()) == names
-    viewer.page.locator("#stage canvas").hover(position=viewer.cy("getElementById('0').renderedPosition()"))
-    assert viewer.page.text_content(".tip").startswith(f"{names[0]}: 30 samples")
+    assert list(viewer.choose("run", "x-hostile").nodes()) == names
+    viewer.page.mouse.move(*viewer.place("0"))
+    assert viewer.text("#tip", "samples").startswith(f"{names[0]}: 30 samples")
     assert viewer.click_on("0").text("#detail h3") == names[0]
-    for tab in ("matrix", "classes", "heatmap", "compare"):
-        assert viewer.click("#tab-probes").text("#sheet", "only one epoch of predictions")
-        viewer.click(f"#tab-{tab}").figure()
+    for tab in ("matrix", "classes", "compare"):
+        viewer.tab(tab).page.wait_for_selector("#sheet :is(.main-svg, .ag-row)")
         assert viewer.page.locator('img[src="x"]').count() == 0
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 1366
+    assert viewer.open(f"{served.url}?run=x-hostile&tab=flow").text("#sheet", "only one epoch of predictions")
 
 
 def test_shift_click_picks_and_zooming_in_shows_more_labels(cifar):
@@ -212,11 +193,12 @@ def test_shift_click_picks_and_zooming_in_shows_more_labels(cifar):
         )
 
     before = labelled_share()
-    cifar.page.locator("#stage canvas").hover()
+    cifar.page.locator("#stage").hover()
     cifar.page.mouse.wheel(0, -400)
     cifar.page.wait_for_function("atlas.state.camera")
     assert cifar.rest() and labelled_share() > max(before, 0.9)
-    cifar.click("[data-do=fit]").click_on("3").click_on("7", modifiers=["Shift"])
+    cifar.click("#fit").click_on("3").page.keyboard.down("Shift")
+    cifar.click_on("7")
     assert set(cifar.nodes()) == {RUN.labels[3], RUN.labels[7], "hidden classes"}
 
 
@@ -229,23 +211,139 @@ def test_25_000_classes_open_as_supernodes(viewer, tmp_path, own_home):
         viewer.page.goto("about:blank")
 
 
-def test_supernodes_conserve_counts_and_pruning_changes_no_frame(cifar):
-    @settings(derandomize=True, deadline=None, database=None, max_examples=20)
-    @given(arrays(np.int64, (6, 6), elements=st.integers(0, 5), fill=st.nothing()), st.integers(1, 3))
-    def holds(matrix, top):
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(f"{folder}/m.npy", matrix + np.eye(6, dtype=int))
-            run = ViewedRun(*import_files([Path(folder, "m.npy")], Path(folder, "run")))
-            outline, frame = payloads.outline(run), payloads.frame(run, run.find())
-        total, after = cifar.page.evaluate(
-            """async ([outline, frame, top]) => {
-              const { buildScene } = await import("./assets/scene.mjs");
-              const state = { ...atlas.state, top, collapsed: true };
-              const { nodes, counts } = buildScene(outline, frame, null, state, "light");
-              return [nodes.reduce((sum, node) => sum + node.inner, counts.errors), frame];
-            }""",
-            [outline, frame, top],
-        )
-        assert total == matrix.sum() - matrix.trace() and after == frame
+def test_the_canvas_shows_each_frame_while_the_slider_is_held(cifar):
+    page, track = cifar.page, cifar.page.locator("#epoch-slider .dash-slider-root").bounding_box()
+    page.mouse.move(track["x"] + track["width"] - 2, track["y"] + track["height"] / 2)
+    page.mouse.down()
+    for epoch in (7, 2):
+        page.mouse.move(track["x"] + track["width"] * (epoch - 1) / 11, track["y"], steps=3)
+        page.wait_for_selector(f'#graph-panel[data-frame^="{epoch}|"][data-resting="false"]')
+        page.wait_for_function("!atlas.stage.gliding")
+        camera, left = page.evaluate("atlas.stage.camera"), page.locator("#stage").bounding_box()
+        picture = Image.open(io.BytesIO(page.screenshot(clip=left))).convert("RGB")
+        view = RUN.views[LAST._replace(epoch=epoch)]
+        places = view.position * 40 * camera["zoom"] + [camera["x"], camera["y"]]
+        seen = ["#{:02x}{:02x}{:02x}".format(*picture.getpixel((int(x), int(y)))) for x, y in places]
+        solid = page.evaluate("atlas.stage.scene.nodes.map((node) => !node.hollow)")
+        assert sum(solid) > 30 and np.mean((np.array(seen) == colours_of(view))[solid]) > 0.95
+    page.mouse.up()
 
-    holds()
+
+def test_the_page_and_the_library_give_each_mark_the_same_size_and_colour(cifar):
+    theirs, nodes = draw(RUN, LAST), list(cifar.nodes().values())
+    assert [node["colour"] for node in nodes] == [node.colour for node in theirs.nodes]
+    assert [(node["size"] + node["rim"]) / 2 for node in nodes] == pytest.approx([node.radius for node in theirs.nodes])
+    ours = sorted((edge["colour"], round(edge["width"], 6), round(edge["opacity"], 6)) for edge in cifar.edges())
+    assert ours == sorted((arrow.colour, round(arrow.width, 6), round(arrow.opacity, 6)) for arrow in theirs.arrows)
+
+
+def test_a_class_is_dragged_and_a_box_picks_classes(cifar):
+    x, y = cifar.place("3")
+    cifar.drag((x, y), (x + 60, y - 40))
+    cifar.page.wait_for_function("atlas.state.moved.length")
+    assert cifar.rest().place("3") == pytest.approx([x + 60, y - 40], abs=9)
+    assert cifar.open(cifar.page.url).place("3") == pytest.approx([x + 60, y - 40], abs=9)
+    assert cifar.click("#fit").place("3") == pytest.approx([x, y])
+
+    people = members(LAST, RUN.views[LAST].community[RUN.classes.index("man")])
+    places = np.array([cifar.place(str(RUN.labels.index(name))) for name in people])
+    cifar.page.keyboard.down("Shift")
+    cifar.drag(places.min(0) - 14, places.max(0) + 14)
+    cifar.page.wait_for_function("atlas.state.only.length")
+    assert set(cifar.rest().nodes()) == people | {"hidden classes"}
+
+
+def test_two_fingers_zoom(browser, served):
+    viewer = Viewer(browser.new_page(has_touch=True)).open(f"{served.url}?run=cifar")
+    zoom, touch = viewer.cy("zoom()"), viewer.page.context.new_cdp_session(viewer.page)
+    box = viewer.page.locator("#stage").bounding_box()
+    for kind, apart in (("Start", 10), ("Move", 15), ("Move", 20), ("Move", 30), ("End", None)):
+        points = [{"x": box["x"] + 40 + side * apart, "y": box["y"] + 12} for side in (-1, 1)] if apart else []
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    viewer.page.wait_for_function("atlas.state.camera")
+    assert viewer.rest().cy("zoom()") > 1.5 * zoom and viewer.faults == []
+    viewer.page.close()
+
+
+def test_a_community_is_the_same_one_at_any_resolution_and_while_it_is_absent(cifar):
+    def in_view():
+        box = cifar.page.locator("#stage").bounding_box()
+        places = np.array([cifar.place(node["id"]) for node in cifar.nodes().values()]) - [box["x"], box["y"]]
+        assert ((places > 0) & (places < [box["width"], box["height"]])).all()
+        return set(cifar.nodes()) - {"hidden classes"}
+
+    trees = members(LAST, cifar.click("#community-filter button:has-text('trees')").state("community"))
+    absent = []
+    for epoch in range(11, 0, -1):
+        cifar.page.keyboard.press("ArrowLeft")
+        assert cifar.rest(f"{epoch}|") and len(in_view() & trees) >= len(trees) / 2
+        absent.append("is no community in this frame. Its classes are in" in cifar.text("#counts"))
+        assert absent[-1] != ("trees" in cifar.page.locator("#community-filter button span").all_inner_texts())
+    assert any(absent) and not all(absent[absent.index(True) :])
+
+    cifar.open(cifar.page.url.partition("&")[0] + "&resolution=2").click("button[title='large natural outdoor scenes']")
+    scenes = in_view()
+    for epoch in (9, 6, 3):
+        cifar.page.evaluate(f"atlas.go({{epoch: {epoch}}})")
+        assert cifar.rest(f"{epoch}|") and len(in_view() & scenes) >= 3
+        assert not in_view() & {"cattle", "bear", "plate", "snake"}
+
+
+def test_collapsed_nodes_take_the_groupings_colours_and_shares_are_of_all_errors(cifar):
+    cifar.choose("colour", "origin").choose("collapsed", "Collapsed")
+    assert len({node["colour"] for node in cifar.nodes().values()}) == 2
+    cells, community = RUN.confusions(LAST), RUN.views[LAST].community
+    errors = cells.count[cells.errors].sum()
+    between = cells.count[community[cells.true] != community[cells.predicted]].sum()
+    hidden = between - sum(edge["count"] for edge in cifar.edges())
+    assert f"with {hidden / errors:.0%} of all errors · {1 - between / errors:.0%} lie within" in cifar.text("#counts")
+
+
+def test_a_class_is_found_by_any_of_its_names_and_brought_into_view(viewer, published, own_home):
+    with serving(published / "imagenet") as server:
+        viewer.open(server.url).page.locator("#search input").first.fill("er")
+        assert viewer.text("[role=option]", "more: keep typing")
+        for text, label in (("tabby cat", "tabby"), ("puma", "cougar")):
+            viewer.search(text).text("#detail h3", label)
+            named = set(viewer.page.evaluate("atlas.stage.labels.map((label) => label.text)"))
+            near = {
+                edge[end] for edge in viewer.edges() if label in (edge["from"], edge["to"]) for end in ("from", "to")
+            }
+            assert len(near) > 3 and near <= named
+        viewer.page.goto("about:blank")
+
+
+def test_a_drag_stops_at_every_epoch_however_they_are_spaced(viewer, served):
+    box = viewer.open(f"{served.url}?run=x-uneven&tab=graph").page.locator("#epoch-slider").bounding_box()
+    viewer.page.evaluate("seen = new Set(); atlas.addEventListener('change', () => seen.add(atlas.key.epoch))")
+    viewer.page.mouse.move(box["x"] + 10, box["y"] + 10)
+    viewer.page.mouse.down()
+    viewer.page.mouse.move(box["x"] + box["width"], box["y"] + 10, steps=20)
+    viewer.page.mouse.up()
+    assert viewer.page.evaluate("[...seen]") == [1, 2, 3, 5, 10, 100, 1000]
+    assert viewer.tab("flow").figure()[0]["type"] == "sankey"
+
+
+def test_keys_scrub_after_any_control_and_escape_closes_what_is_open(cifar):
+    page = cifar.page
+    uses = [
+        lambda: cifar.choose("prune", "Above a rate"),
+        lambda: cifar.slide("resolution", 1.4, 0.4, 3),
+        lambda: cifar.choose("split", "train"),
+        lambda: cifar.choose("grouping", "origin"),
+        lambda: cifar.search("oak"),
+        lambda: cifar.search("map", "Escape"),
+        lambda: cifar.click("#community-filter button"),
+    ]
+    for epoch, use in zip(range(11, 0, -1), uses, strict=False):
+        use()
+        page.keyboard.press("ArrowLeft")
+        assert cifar.state("epoch") == epoch
+    assert cifar.state("resolution") == 1.4 and cifar.state("node") == RUN.classes.index("oak_tree")
+    page.click("#export-button")
+    page.wait_for_selector("#export-picture-svg")
+    page.keyboard.press("Escape")
+    page.wait_for_selector("#export-picture-svg", state="hidden")
+    followed = cifar.state("community")
+    page.keyboard.press(" ")
+    assert page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed

@@ -2,6 +2,7 @@
 
 import http.client
 import http.server
+import re
 import shutil
 import socket
 import subprocess
@@ -25,6 +26,9 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
     with serving(runs) as server:
         page.goto(server.url)
         assert "confusion-atlas analyze" in viewer.text("#notice", "No runs here yet")
+        page.click("#export-button")
+        page.click("#export-page-html")
+        assert viewer.text("#toast") == "There is nothing to export until a run is open."
         client.submit(world.spec(runs / "live", TINY, checkpoints, tmp_path / "data"))
         assert "data does not exist" in viewer.text("#notice", "The job failed")
         shutil.copytree(world.data, tmp_path / "data")
@@ -33,17 +37,14 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         viewer.rest("2|third")
 
         (tmp_path / "later.pth").rename(checkpoints / "epoch_3.pth")
-        page.select_option("[name=layer]", "second.0")
-        page.select_option("[name=lam]", "0.5")
+        viewer.pick("form-layer", "second.0")
+        viewer.pick("form-lam", "0.5")
         page.click("#extend")
         viewer.rest("3|third")
-        assert "second.0" in viewer.text("#layer-slider", "second.0") and "0.5" in viewer.text("#lam-switch")
+        assert "second.0" in viewer.text("#layer-slider", "second.0") and viewer.choose("lam", re.compile("0.5"))
 
-        page.click("#jobs-title")
         edge = max(viewer.rest().edges(), key=lambda edge: edge["count"])
-        viewer.click_on(edge["id"]).choose("change", "border").page.wait_for_selector(
-            '#try-change[data-with*="border"]'
-        )
+        viewer.click_on(edge["id"]).choose("change", "Keep only the border")
         page.click("#try-change")
         assert "points (95%, 20 images)" in viewer.text(".effect") and page.locator(".samples.large img").count() == 12
         Image.new("RGB", (50, 50), "white").save(tmp_path / "edited.png")
@@ -83,9 +84,12 @@ def test_it_works_behind_a_proxy_under_a_prefix_and_extracts_a_taxonomy(viewer, 
     with serving(
         tmp_path / "run", "--port", port, "--url", f"http://127.0.0.1:{proxy.server_port}/team/atlas/"
     ) as server:
-        assert len(viewer.open(server.url).edges()) == 5 and "token" not in viewer.page.url
+        assert len(viewer.open(server.url).tab("graph").edges()) == 5 and "token" not in viewer.page.url
         viewer.click("#tab-taxonomy").page.click("#extract")
         assert "1.00" in viewer.text("#taxonomy-scores")
+        viewer.rest().pick("form-threshold", "ρ > 0.5")
+        viewer.page.click("#extract")
+        viewer.page.wait_for_function("document.querySelector('[data-choice=taxonomy] input')?.value.endsWith('0.5')")
         viewer.page.goto("about:blank")
     proxy.shutdown()
 
@@ -106,7 +110,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(viewer, tmp_path):
     with serving(command="demo", env={"PYTHONPATH": str(tmp_path / "site")}) as server:
         assert len(viewer.open(server.url).nodes()) == 100
         assert viewer.page.evaluate("getComputedStyle(app).getPropertyValue('--from')").strip() == "wheel"
-        viewer.page.select_option("#run-choice", "fashion-mnist-live")
+        viewer.pick("run", "fashion-mnist-live")
         viewer.page.wait_for_selector('#graph-panel[data-frame^="2|"]', timeout=240_000)
         assert "Sneaker" in viewer.rest().nodes()
         viewer.page.click("#jobs-title")

@@ -1,15 +1,16 @@
 """Evidence, timelines, the other views of a frame, and exports."""
 
 import io
-from xml.etree import ElementTree
+import itertools
 
-import networkx as nx
 import pandas as pd
 import pytest
-from PIL import Image
 
 from confusion_atlas import open_run
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas_app.tabs import TABS
+
+SIDES = (("left", "right"), ("top", "bottom"))
 
 
 def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
@@ -22,11 +23,10 @@ def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
     )
     assert len(images) == edge["count"] and all(width == 28 and f"/{edge['from']}/" in title for width, title in images)
     assert viewer.page.locator(".samples.correct").count() == 2
-    assert viewer.figure("#detail")[2]["y"][-1] == edge["weight"]
+    assert viewer.figure("#detail")[2]["y"][-1] == edge["rate"]
     assert "only for a run that you made" in viewer.text("#detail")
 
-    viewer.page.fill("#class-search", edge["from"][2:])
-    viewer.page.keyboard.press("Enter")
+    viewer.search(edge["from"][2:])
     assert edge["to"] in viewer.text(".taken-for") and "first" in viewer.text(".neurons")
     cells, index = run.confusions(run.find()), int(edge["source"])
     neighbours = {*cells.predicted[cells.true == index], *cells.true[cells.predicted == index]}
@@ -67,16 +67,19 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
     click_cell(cifar, (column + 0.5) / size, (row + 0.5) / size)
     assert f"({rates.max():.1%})" in cifar.text("#detail", "→")
 
-    cifar.click("#tab-heatmap").choose("metric", "accuracy")
+    cifar.choose("lam", "true labels").tab("heatmap").choose("metric", "Accuracy")
     assert len(cifar.figure(having="data[0].z?.length === 5")[0]["z"][0]) == 12
     click_cell(cifar, 2.5 / 12, 3.5 / 5)
-    cifar.rest("3|layer2")
+    cifar.rest("3|layer2|1|")
+    rows = cifar.figure()[0]["z"]
+    click_cell(cifar, 2.5 / 12, 0.5 / 5)
+    assert cifar.rest("3|output").figure()[0]["z"] == rows and cifar.state("lam") == 1
 
     flow = cifar.click("#tab-flow").figure(having="data[0].type === 'sankey'")[0]
     assert sum(flow["link"]["value"]) == 100 * 11
     assert (
         sum(
-            cifar.choose("across", "layers").figure(
+            cifar.choose("across", "Through the layers").figure(
                 having="data[0].link.value.length < " + str(len(flow["link"]["value"]))
             )[0]["link"]["value"]
         )
@@ -86,26 +89,24 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
         having="data.length === 10"
     )
     assert hardest[0]["y"][2] > 0.8 and hardest[-1]["y"][2] < 0.5
-    assert len(cifar.click("#tab-probes").figure(having="data.length === 5")[0]["x"]) == 12
-    assert cifar.page.locator("#sheet .legendtext", has_text=": converged").first.text_content().startswith("layer1")
+    assert len(cifar.tab("probes").figure(having="data.length === 5")[0]["x"]) == 12
+    assert "probes of this epoch converged" in cifar.text("#sheet")
 
 
 def test_a_single_frame_gets_bars_and_a_failed_extraction_gives_its_cause(viewer, served):
     bars = viewer.open(f"{served.url}?run=x-two").click("#tab-classes").figure()[0]
     assert bars["type"] == "bar" and bars["x"] == [2 / 3, 1 / 2]
-    viewer.click("#tab-taxonomy").page.select_option("[name=hierarchy]", "cifar100")
+    viewer.click("#tab-taxonomy").pick("form-hierarchy", "WordNet for CIFAR-100")
     viewer.page.click("#extract")
     assert "names 0 of the classes" in viewer.text("#sheet .warning")
 
 
 def test_comparing_two_epochs_and_two_runs(cifar):
-    cifar.click("#tab-compare").choose("vs_epoch", "1")
-    cifar.text("#sheet", "epoch 1, layer4")
+    cifar.click("#tab-compare").choose("vs_epoch", "epoch 1")
     summary = cifar.text("#comparison")
-    table = pd.read_csv(io.BytesIO(cifar.download("#export-changes")))
+    table = pd.read_csv(io.BytesIO(cifar.download("#export-rows-csv")))
     assert f"Significant changes: {(table['q'] <= 0.05).sum()}," in summary and "sampling of images only" in summary
     assert cifar.text("#sheet td") == f"{table['true'][0]} → {table['predicted'][0]}"
-    assert cifar.page.locator("#sheet .js-plotly-plot").count() == 5
     assert "is 1.00" in cifar.choose("vs_run", "cifar-twin").text("#comparison", "Significant changes: 0,")
     cifar.page.evaluate("atlas.go({seeds: ['cifar-twin'], vs_seeds: ['cifar']})")
     assert cifar.text("#comparison", "spread between the training seeds")
@@ -115,7 +116,6 @@ def test_comparing_two_epochs_and_two_runs(cifar):
 def test_comparing_the_two_bundled_architectures(cifar):
     cifar.click("#tab-compare").choose("vs_run", "transformer")
     assert "100 shared classes" in cifar.text("#comparison", "from 47.0% to 66.4%")
-    assert cifar.text("#sheet", "epoch 40, encoder.layers.encoder_layer_5")
 
 
 def test_the_timelines_key_fits_a_transformers_layers(viewer, served):
@@ -129,40 +129,47 @@ def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
     assert "chance" in cifar.text("#taxonomy-scores") and page.locator(".tree .leaf").count() == 200
     assert page.locator(".tree .agrees").count() > 30 < page.locator(".tree .differs").count()
     assert cifar.download("#export-newick").count(b"'") >= 200
-    assert len(pd.read_csv(io.BytesIO(cifar.download("#export-axioms")))) > 100
+    assert len(pd.read_csv(io.BytesIO(cifar.download("#export-rows-csv")))) > 100
     assert "not independent samples" in cifar.choose("vs_run", "cifar-twin").text("#sheet", "The other, epoch 12")
+    assert "WordNet for CIFAR-100" in page.locator(".trees h2").last.text_content()
     page.fill("#tree-search", "tree")
     page.locator('section:last-child summary.found[data-name="tree"] .chip').click()
     assert {name for name in cifar.rest().nodes() if not name.endswith("_tree")} == {"hidden classes"} and len(
         cifar.nodes()
     ) == 6
+    page.go_back()
+    assert page.input_value("#tree-search") == "tree" and cifar.text('summary.found[data-name="tree"]')
 
 
-def test_every_export_and_the_offline_page(viewer, served, tmp_path):
-    edges = viewer.open(f"{served.url}?run=tiny&top=1").edges()
-    viewer.page.click("#export-menu summary")
-    picture = ElementTree.fromstring(viewer.download("#export-svg"))
-    assert len(picture.findall(".//*[@id='edges']/{*}g")) == len(edges) and len(picture.findall(".//{*}text")) == 10
-    assert len(Image.open(io.BytesIO(viewer.download("#export-png"))).getcolors(10**6)) > 100
-    assert (
-        len(nx.read_gexf(io.BytesIO(viewer.download("#export-gexf"))))
-        == len(nx.read_graphml(io.BytesIO(viewer.download("#export-graphml"))))
-        == 10
-    )
-    viewer.page.select_option("[name=table]", "confusions")
-    expected = open_run(served.folder / "tiny").table("confusions")["count"].tolist()
-    assert pd.read_csv(io.BytesIO(viewer.download("#export-csv")))["count"].tolist() == expected
-    assert pd.read_parquet(io.BytesIO(viewer.download("#export-parquet")))["count"].tolist() == expected
+def test_a_panel_opens_at_its_top(cifar):
+    cifar.page.locator(".finding").last.click()
+    assert cifar.rest().page.evaluate("detail.scrollTop") == 0
+    cifar.page.keyboard.press("Escape")
+    cifar.page.locator(".finding", has_text="→").or_(cifar.page.locator(".finding", has_text="both ways")).last.click()
+    assert cifar.rest().text("#detail h3") and cifar.page.evaluate("detail.scrollTop") == 0
 
-    (tmp_path / "run.html").write_bytes(viewer.download("#export-html"))
-    page, requests = viewer.page, []
-    page.goto("about:blank")
-    page.on("request", lambda request: request.url.startswith("http") and requests.append(request.url))
-    page.goto((tmp_path / "run.html").as_uri())
-    page.wait_for_selector('#graph-panel[data-frame^="3|third"]')
-    page.fill("#epoch-slider", "0")
-    page.fill("#layer-slider", "3")
-    page.wait_for_selector('#graph-panel[data-frame^="1|output"]')
-    run = ViewedRun(served.folder / "tiny")
-    assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in viewer.text("#scores")
-    assert page.locator(".finding").count() == len(open_run(run.path).table("findings")) > 0 and requests == []
+
+def test_labels_are_legible_and_apart_on_the_transformer(viewer, served):
+    viewer.open(f"{served.url}?run=transformer")
+    for tab, kinds in (
+        ("heatmap", ".heatmap-label text"),
+        ("flow", ".node-label, .annotation-text"),
+        ("probes", "text"),
+    ):
+        viewer.tab(tab).figure()
+        boxes = viewer.page.locator(f"#sheet .main-svg :is({kinds})").evaluate_all(
+            "all => all.filter((text) => text.textContent).map((text) => text.getBoundingClientRect().toJSON())"
+        )
+        assert len(boxes) > 8 and min(min(box["height"], box["width"] + 5) for box in boxes) >= 9
+        for a, b in itertools.combinations(boxes, 2):
+            assert any(a[end] <= b[start] + 1 or b[end] <= a[start] + 1 for start, end in SIDES), tab
+
+
+def test_every_tab_fits_a_notebook_cell(cifar):
+    cifar.page.set_viewport_size({"width": 768, "height": 700})
+    for name in TABS:
+        cifar.tab(name)
+        sticking_out = cifar.page.locator("header > *, #centre > *, #scrubber, #detail, #sheet > *").evaluate_all(
+            "all => all.filter((part) => part.getBoundingClientRect().right > 768.5).map((part) => part.outerHTML)"
+        )
+        assert sticking_out == [] and cifar.page.evaluate("document.documentElement.scrollWidth") == 768

@@ -1,9 +1,9 @@
 """Choosing the exporter by a file's ending."""
 
 from confusion_atlas.exporters.graph_files import graph_bytes
-from confusion_atlas.exporters.offline_page import page_bytes
 from confusion_atlas.exporters.svg import svg_bytes
-from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
+from confusion_atlas.figures.captions import caption
+from confusion_atlas.figures.drawing import draw
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import require_taxonomies
 from confusion_atlas.taxonomy.trees import Trees
@@ -11,13 +11,11 @@ from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 
 
-def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str, detection: Detection = DEFAULT_DETECTION) -> bytes:
+def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:
     if suffix in (".gexf", ".graphml"):
-        return graph_bytes(run, key, suffix, detection)
+        return graph_bytes(run, key, suffix)
     if suffix == ".svg":
-        return svg_bytes(run, key)
-    if suffix == ".html":
-        return page_bytes(run, key)
+        return svg_bytes(draw(run, key), caption(run, key))
     if suffix == ".nwk":
         found = min(require_taxonomies(run), key=lambda taxonomy: abs(taxonomy.epoch - key.epoch))
         return Trees(found.vectors(), found.reference, run.classes, "cosine", "average").newick().encode()

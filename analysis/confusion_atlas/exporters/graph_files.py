@@ -3,12 +3,9 @@
 import io
 import re
 
-from confusion_atlas.figures.palette import colours_of
-from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
+from confusion_atlas.figures.marks import MARKS, colours_of
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
-
-UNIT = 40.0
 
 
 def xml_text(text: str) -> str:
@@ -16,12 +13,12 @@ def xml_text(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
 
 
-def graph_bytes(run: ViewedRun, key: FrameKey, suffix: str, detection: Detection = DEFAULT_DETECTION) -> bytes:
+def graph_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:
     import networkx as nx  # slow to import, and the server should start quickly
 
-    cells, view, graph = run.confusions(key), run.view(key, detection), nx.DiGraph()
+    cells, view, graph = run.confusions(key), run.views[key], nx.DiGraph()
     for index, (name, colour) in enumerate(zip(run.classes, colours_of(view), strict=True)):
-        x, y = (float(value) for value in view.position[index] * [UNIT, -UNIT])
+        x, y = (float(value) for value in view.position[index] * [MARKS.unit, -MARKS.unit])
         rgb = dict(zip("rgb", bytes.fromhex(colour[1:]), strict=True))
         look = (
             {"viz": {"color": {**rgb, "a": 1}, "position": {"x": x, "y": y, "z": 0}}}

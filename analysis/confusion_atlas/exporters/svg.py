@@ -1,76 +1,104 @@
-"""A frame at the default pruning as an SVG, for the command line. The page exports its own view."""
+"""A drawing of the graph as an SVG, with its caption and legend."""
 
+import textwrap
 from html import escape
 
-import numpy as np
-
 from confusion_atlas.exporters.graph_files import xml_text
-from confusion_atlas.figures.palette import colours_of
-from confusion_atlas.graphs.metrics import degrees
-from confusion_atlas.graphs.pruning import strongest_per_class
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.figures.drawing import LETTER_WIDTH, Arrow, Drawing, Label, Node, Point
+from confusion_atlas.figures.marks import INK, KEY, MARKS, MUTED, PAPER
 
-UNIT = 48
-MARGIN = 70
-FONT_SIZE = 11
-LONGEST_LABEL = 24
-BEND = 0.14
-MUTUAL = 1 / 3
+PADDING = 14
+LINE = 17
+TEXT_SIZE = 11.5
+LEAST_WIDTH = 480
+LONGEST_ENTRY = 40
 
 
-def svg_bytes(run: ViewedRun, key: FrameKey) -> bytes:
-    cells, view = run.confusions(key), run.views[key]
-    colours, received = colours_of(view), degrees(cells)[0]
-    points = (view.position - view.position.min(0)) * UNIT + MARGIN
-    radii = 5 + 9 * np.sqrt(received / max(received.max(), 1))
-    width, height = points.max(0) + MARGIN
-    marks = []
-    for at in strongest_per_class(cells):
-        true, predicted = cells.true[at], cells.predicted[at]
-        rate = cells.adjacency[true, predicted]
-        bend = BEND * (cells.adjacency[predicted, true] >= MUTUAL * rate)
-        opacity = 0.75 if view.community[true] == view.community[predicted] else 0.3
-        arrow = _arrow(points[true], points[predicted], radii[predicted], rate, bend, colours[true])
-        marks.append(f'<g opacity="{opacity}">{arrow}</g>')
-    for (x, y), radius, colour, name in zip(points, radii, colours, run.classes, strict=True):
-        marks.append(
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{colour}" stroke="#fff">'
-            f"<title>{_text(name)}</title></circle>"
-        )
-    taken = np.empty((0, 3))
-    for index in np.argsort(-received, kind="stable"):
-        label = (
-            run.labels[index]
-            if len(run.labels[index]) <= LONGEST_LABEL
-            else run.labels[index][: LONGEST_LABEL - 1] + "…"
-        )
-        x, y, half = (
-            points[index, 0],
-            points[index, 1] + radii[index] + FONT_SIZE,
-            0.29 * FONT_SIZE * len(label),
-        )
-        if not ((abs(taken[:, 0] - x) < taken[:, 2] + half) & (abs(taken[:, 1] - y) < FONT_SIZE)).any():
-            taken = np.vstack([taken, (x, y, half)])
-            marks.append(f'<text x="{x:.1f}" y="{y:.1f}">{_text(label)}</text>')
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {height:.0f}" text-anchor="middle" '
-        f'font-family="Helvetica, Arial, sans-serif" font-size="{FONT_SIZE}"><title>{_text(str(key))}</title>\n'
-        + "\n".join(marks)
-        + "\n</svg>\n"
-    ).encode()
+def svg_bytes(drawing: Drawing, caption: str) -> bytes:
+    theme, width = drawing.theme, max(drawing.width, LEAST_WIDTH)
+    heading, top = _paragraph(caption, width, PADDING, f'font-weight="600" fill="{INK[theme]}"')
+    legend, below = _legend(drawing, width, top + drawing.height)
+    footer, bottom = _paragraph(f"{drawing.note}. {KEY}", width, below, f'fill="{MUTED[theme]}"')
+    hulls = "".join(f'<polygon points="{_points(*hull.corners)}" fill="{hull.colour}"/>' for hull in drawing.hulls)
+    height = bottom + PADDING
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {height:.0f}" width="{width:.0f}" '
+        f'height="{height:.0f}" font-family="{MARKS.font}" font-size="{TEXT_SIZE}" fill="{INK[theme]}">',
+        f'<title>{_text(caption)}</title><rect width="100%" height="100%" fill="{PAPER[theme]}"/>',
+        f'<g id="caption">{heading}</g>',
+        f'<svg x="{(width - drawing.width) / 2:.0f}" y="{top}" width="{drawing.width:.0f}" '
+        f'height="{drawing.height:.0f}">',
+        f'<g id="communities" fill-opacity="{MARKS.hull_opacity}">{hulls}</g>',
+        f'<g id="edges">{"".join(map(_arrow, drawing.arrows[::-1]))}</g>',
+        f'<g id="nodes">{"".join(_node(node, theme) for node in drawing.nodes)}</g>',
+        f'<g id="labels" font-size="{MARKS.font_size}" text-anchor="middle" stroke="{PAPER[theme]}" stroke-width="3" '
+        f'stroke-linejoin="round" paint-order="stroke">{"".join(map(_label, drawing.labels))}</g></svg>',
+        f'<g id="legend">{legend}{footer}</g></svg>\n',
+    ]
+    return "\n".join(parts).encode()
 
 
 def _text(text: str) -> str:
     return escape(xml_text(text))
 
 
-def _arrow(start: np.ndarray, end: np.ndarray, radius: float, rate: float, bend: float, colour: str) -> str:
-    width, across = 0.6 + 7 * min(rate, 0.4) ** 0.75, np.array([[0, 1], [-1, 0]])
-    control = (start + end) / 2 + bend * (end - start) @ across
-    heading = (end - control) / max(np.linalg.norm(end - control), 1e-6)
-    tip = end - heading * (radius + 1)
-    base, wing = tip - heading * (4 + 1.8 * width), heading @ across * (1.8 + width)
-    a, b, c, d, e, f = (f"{x:.1f} {y:.1f}" for x, y in (start, control, base, tip, base + wing, base - wing))
-    line = f'<path d="M{a}Q{b} {c}" fill="none" stroke="{colour}" stroke-width="{width:.2f}"/>'
-    return f'{line}<path d="M{d}L{e}L{f}Z" fill="{colour}"/>'
+def _points(*points: Point) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def _paragraph(text: str, width: float, top: float, look: str) -> tuple[str, float]:
+    """The wrapped text, and where it ends."""
+    lines = textwrap.wrap(text, int((width - 2 * PADDING) / (LETTER_WIDTH * TEXT_SIZE)))
+    placed = (
+        f'<text x="{PADDING}" y="{top + LINE * row + TEXT_SIZE:.0f}" {look}>{_text(line)}</text>'
+        for row, line in enumerate(lines)
+    )
+    return "".join(placed), top + LINE * len(lines)
+
+
+def _legend(drawing: Drawing, width: float, top: float) -> tuple[str, float]:
+    parts, x, y = [], float(PADDING), top + LINE / 2
+    for entry in drawing.legend:
+        name = entry.name[:LONGEST_ENTRY]
+        room = 26 + LETTER_WIDTH * TEXT_SIZE * len(name)
+        if x + room > width:
+            x, y = PADDING, y + LINE
+        swatch = Node(name=name, x=x + 5, y=y, radius=5, colour=entry.colour, shape=entry.shape)
+        parts.append(
+            f'<{_outline(swatch, 5)} fill="{entry.colour}"/><text x="{x + 14}" y="{y + 4}">{_text(name)}</text>'
+        )
+        x += room
+    return "".join(parts), y + LINE * 0.7
+
+
+def _arrow(arrow: Arrow) -> str:
+    path = f"M{_points(arrow.start)}Q{_points(arrow.control, arrow.base)}"
+    return (
+        f'<g opacity="{arrow.opacity:.3f}"><path d="{path}" fill="none" stroke="{arrow.colour}" '
+        f'stroke-width="{arrow.width:.2f}"/><polygon points="{_points(*arrow.head)}" fill="{arrow.colour}"/></g>'
+    )
+
+
+def _outline(node: Node, radius: float) -> str:
+    """The start of a tag."""
+    if node.shape == "ellipse":
+        return f'circle cx="{node.x:.1f}" cy="{node.y:.1f}" r="{radius:.2f}"'
+    corner = radius * (MARKS.diamond if node.shape == "diamond" else MARKS.square * (1 + 1j))
+    corners = (complex(node.x, node.y) + corner * 1j**turn for turn in range(4))
+    return f'polygon points="{_points(*((point.real, point.imag) for point in corners))}"'
+
+
+def _node(node: Node, theme: str) -> str:
+    ring = f'stroke="{INK[theme]}" stroke-width="{MARKS.ring}" fill="none"'
+    return (
+        f'<g opacity="{node.opacity:.2f}"><title>{_text(node.name)}</title>'
+        f'<{_outline(node, node.radius)} fill="{node.colour}"/>'
+        + (f'<{_outline(node, node.radius * (1 - MARKS.rim))} fill="{PAPER[theme]}"/>' if node.hollow else "")
+        + (f"<{_outline(node, node.radius + MARKS.ring)} {ring}/>" if node.ringed else "")
+        + "</g>"
+    )
+
+
+def _label(label: Label) -> str:
+    look = f'opacity="{label.opacity:.2f}" font-weight="{600 if label.strong else 400}"'
+    return f'<text x="{label.x:.1f}" y="{label.y + 0.35 * MARKS.font_size:.1f}" {look}>{_text(label.text)}</text>'

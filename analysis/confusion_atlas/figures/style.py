@@ -5,14 +5,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from confusion_atlas.figures.marks import INK, MUTED, PAPER
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 Figure = dict[str, Any]
 
-INK = {"light": "#1c2330", "dark": "#e4e8ef"}
-MUTED = {"light": "#667085", "dark": "#98a2b3"}
 GRID = {"light": "#e9ecf1", "dark": "#262d3a"}
-PAPER = {"light": "#ffffff", "dark": "#151a23"}
 # Shallow to deep, changing in lightness as well as in hue.
 _DEPTHS = {
     "light": ["#e0a526", "#4fae6d", "#238a9d", "#3b5bb5", "#5b2a86"],
@@ -30,7 +28,7 @@ def clipped(name: str, most: int = 22) -> str:
 
 
 def go_to(key: FrameKey | None = None, **more: Any) -> str:
-    """The change of view that opens ``key``, as assets/state.mjs names its fields."""
+    """The change of view that opens ``key``, as the app's state names its fields."""
     frame = {} if key is None else {"epoch": key.epoch, "layer": key.layer, "split": key.split}
     return json.dumps({**frame, **({"lam": key.lam} if key and key.lam is not None else {}), **more})
 
@@ -64,9 +62,9 @@ def translucent(colour: str, opacity: float) -> str:
 
 def shades(theme: str) -> list[list[Any]]:
     stops = (
-        ["#f4f7fb", "#9cc3e6", "#2f74b5", "#1b2a66"]
+        ["#e3edf8", "#9cc3e6", "#2f74b5", "#1b2a66"]
         if theme == "light"
-        else ["#1b2230", "#24568c", "#4ba3e3", "#e4f3ff"]
+        else ["#1f2c42", "#24568c", "#4ba3e3", "#e4f3ff"]
     )
     return [[at / (len(stops) - 1), colour] for at, colour in enumerate(stops)]
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from confusion_atlas.figures.marks import HIGHLIGHT, MUTED
 from confusion_atlas.figures.style import (
-    MUTED,
     Figure,
+    clipped,
     go_to,
     layer_colour,
     layer_label,
@@ -17,34 +18,21 @@ from confusion_atlas.figures.style import (
     text,
     translucent,
 )
+from confusion_atlas.graphs.scores import Metric
 from confusion_atlas.results.statistics import chances
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
+MOST_PRINTED_EPOCHS = 12
+MOST_EPOCH_TICKS = 16
+
 Score = Callable[[FrameKey], float | None]
 
 
-def title_of(metric: str) -> str:
-    kind, _, grouping = metric.partition("_")
-    if kind in ("assortativity", "ami"):
-        return f"{'Assortativity' if kind == 'assortativity' else 'Agreement'}: {grouping}"
-    return metric.replace("_", " ").capitalize()
-
-
-def by_layer(run: ViewedRun, key: FrameKey) -> dict[str, list[FrameKey]]:
-    """The frames of the key's λ and split, and of the output, in every seed."""
-    lam = next((own.lam for own in run.records if own.lam is not None), None) if key.lam is None else key.lam
-    layers: dict[str, list[FrameKey]] = {layer: [] for layer in run.layers}
-    for own in run.records:
-        if own.split == key.split and own.lam in (lam, None):
-            layers[own.layer].append(own)
-    return {layer: keys for layer, keys in layers.items() if keys}
-
-
-def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str) -> list[dict[str, Any]]:
+def lines(run: ViewedRun, key: FrameKey, lam: float | None, score: Score, theme: str) -> list[dict[str, Any]]:
     """Over several seeds, the mean within a band of one standard deviation."""
     traces: list[dict[str, Any]] = []
-    for layer, keys in by_layer(run, key).items():
+    for layer, keys in run.by_layer(lam, key.split).items():
         seeds = defaultdict(list)
         for own in keys:
             if (value := score(own)) is not None:
@@ -84,16 +72,12 @@ def lines(run: ViewedRun, key: FrameKey, score: Score, theme: str) -> list[dict[
     return traces
 
 
-def metric_score(run: ViewedRun, metric: str) -> Score:
-    return lambda key: run.views[key].metrics.get(metric)
-
-
-def timeline(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -> Figure:
+def timeline(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, theme: str = "light") -> Figure:
     """The dotted line is chance for the key's layer, as far as it has been computed."""
-    traces = lines(run, key, metric_score(run, metric), theme)
-    if metric == "modularity" or metric.startswith("assortativity_"):
+    traces = lines(run, key, lam, lambda own: run.views.metrics(own)[metric.name], theme)
+    if "chance" in metric.resampled:
         known = {
-            own.epoch: found.columns().get(f"{metric}_chance")
+            own.epoch: found.columns().get(f"{metric.name}_chance")
             for own in run.keys_of(key.series)
             if (found := chances(run, own, wait=False))
         }
@@ -113,14 +97,14 @@ def timeline(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -
     return styled(
         traces,
         theme,
-        text(title_of(metric)),
+        text(metric.title),
         hovermode="x unified",
         xaxis={"title": {"text": "epoch"}},
-        yaxis={"rangemode": "normal" if metric == "sparsity" else "tozero"},
+        yaxis={"rangemode": "tozero" if metric.from_zero else "normal"},
     )
 
 
-def course(run: ViewedRun, key: FrameKey, true: int, predicted: int | None, theme: str) -> Figure:
+def course(run: ViewedRun, key: FrameKey, lam: float | None, true: int, predicted: int | None, theme: str) -> Figure:
     """The rate of one confusion, or without ``predicted`` a class's error rate."""
 
     def rate(own: FrameKey) -> float | None:
@@ -130,7 +114,7 @@ def course(run: ViewedRun, key: FrameKey, true: int, predicted: int | None, them
         wrong = cells.support[true] - cells.correct[true] if predicted is None else cells.cell(true, predicted)
         return float(wrong / cells.support[true])
 
-    traces = [{**trace, "hovertemplate": "%{y:.1%}"} for trace in lines(run, key, rate, theme)]
+    traces = [{**trace, "hovertemplate": "%{y:.1%}"} for trace in lines(run, key, lam, rate, theme)]
     return styled(
         traces,
         theme,
@@ -141,47 +125,46 @@ def course(run: ViewedRun, key: FrameKey, true: int, predicted: int | None, them
     )
 
 
-def heat_map(run: ViewedRun, key: FrameKey, metric: str, theme: str = "light") -> Figure:
-    layers, epochs = by_layer(run, key), list(run.headers)
+def heat_map(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, theme: str = "light") -> Figure:
+    """Each epoch gets a column of the same width, however far apart they are."""
+    layers, epochs = run.by_layer(lam, key.split), list(run.headers)
     found = {
-        (own.layer, own.epoch): run.views[own].metrics.get(metric) for keys in layers.values() for own in reversed(keys)
+        (own.layer, own.epoch): run.views.metrics(own)[metric.name] for keys in layers.values() for own in keys[::-1]
     }
-    rows = list(range(len(layers)))
     cells = {
         "type": "heatmap",
-        "x": epochs,
-        "y": rows,
         "z": [[found.get((layer, epoch)) for epoch in epochs] for layer in layers],
+        "text": [[f"epoch {epoch}" for epoch in epochs] for _ in layers],
         "customdata": [[go_to(epoch=epoch, layer=layer) for epoch in epochs] for layer in layers],
         "colorscale": shades(theme),
         "xgap": 1,
         "ygap": 1,
-        "texttemplate": "%{z:.2f}" if len(epochs) <= 16 else "",
-        "hovertemplate": "epoch %{x}: %{z:.3f}<extra></extra>",
+        "texttemplate": f"%{{z:.{0 if metric.dtype == 'Int64' else 2}f}}" if len(epochs) <= MOST_PRINTED_EPOCHS else "",
+        "textfont": {"size": 10},
+        "hovertemplate": "%{text}: %{z:.3~f}<extra></extra>",
+        "hoverongaps": False,
         "colorbar": {"thickness": 10, "outlinewidth": 0},
     }
-    here = {
-        "x": [key.epoch],
-        "y": [list(layers).index(key.layer) - 0.36],
-        "mode": "markers",
-        "hoverinfo": "skip",
-    }
-    marker = {"symbol": "triangle-up", "size": 11, "color": "#e69f00"}
-    y_axis = {"tickvals": rows, "ticktext": [text(layer) for layer in layers], "showgrid": False}
+    x, y = epochs.index(key.epoch), list(layers).index(key.layer)
+    here = {"type": "rect", "x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
+    columns = list(range(0, len(epochs), -(-len(epochs) // MOST_EPOCH_TICKS)))
+    x_axis = {"title": {"text": "epoch"}, "tickvals": columns, "ticktext": [str(epochs[at]) for at in columns]}
+    y_axis = {"tickvals": list(range(len(layers))), "ticktext": [clipped(layer_label(at, run.layers)) for at in layers]}
     return styled(
-        [cells, {**here, "marker": marker}],
+        [cells],
         theme,
-        text(title_of(metric)),
-        xaxis={"title": {"text": "epoch"}, "showgrid": False},
-        yaxis=y_axis,
+        text(metric.title),
+        shapes=[{**here, "line": {"color": HIGHLIGHT, "width": 3}}],
+        xaxis={**x_axis, "showgrid": False},
+        yaxis={**y_axis, "showgrid": False},
     )
 
 
-def modularity_accuracy(run: ViewedRun, key: FrameKey, theme: str = "light") -> Figure:
+def modularity_accuracy(run: ViewedRun, key: FrameKey, lam: float | None, theme: str = "light") -> Figure:
     traces = [
         {
-            "x": [run.views[own].metrics["balanced_accuracy"] for own in keys],
-            "y": [run.views[own].metrics["modularity"] for own in keys],
+            "x": [run.views.metrics(own)["balanced_accuracy"] for own in keys],
+            "y": [run.views.metrics(own)["modularity"] for own in keys],
             "name": text(layer_label(layer, run.layers)),
             "text": [f"epoch {own.epoch}" for own in keys],
             "customdata": [go_to(own) for own in keys],
@@ -189,27 +172,24 @@ def modularity_accuracy(run: ViewedRun, key: FrameKey, theme: str = "light") -> 
             "line": {"color": layer_colour(layer, run.layers, theme), "width": 1},
             "marker": {"size": [12 if own == key else 6 for own in keys]},
         }
-        for layer, keys in by_layer(run, key).items()
+        for layer, keys in run.by_layer(lam, key.split).items()
     ]
     axes = {"xaxis": {"title": {"text": "balanced accuracy"}}, "yaxis": {"title": {"text": "modularity"}}}
     return styled(traces, theme, "Modularity against accuracy", **axes)
 
 
-def probe_losses(run: ViewedRun, key: FrameKey, theme: str = "light") -> Figure:
+def probe_losses(run: ViewedRun, key: FrameKey, lam: float | None, theme: str = "light") -> Figure:
+    """Those of the key's epoch, and of that λ."""
     traces = [
         {
             "x": list(range(1, len(probe.losses) + 1)),
             "y": list(probe.losses),
-            "name": f"{text(layer_label(own.layer, run.layers))}, λ={own.lam:g}: "
-            + ("converged" if probe.converged else "NOT converged"),
+            "name": text(layer_label(own.layer, run.layers)) + ("" if probe.converged else ": NOT converged"),
             "mode": "lines",
-            "line": {
-                "color": layer_colour(own.layer, run.layers, theme),
-                "dash": "solid" if own.lam == (key.lam or 0) else "dot",
-            },
+            "line": {"color": layer_colour(own.layer, run.layers, theme)},
         }
         for own, record in run.records.items()
-        if (own.epoch, own.split) == (key.epoch, key.split) and (probe := record.probe)
+        if (own.epoch, own.lam, own.split) == (key.epoch, lam, key.split) and (probe := record.probe)
     ]
     axes = {"xaxis": {"title": {"text": "passes over the data"}}, "yaxis": {"title": {"text": "loss"}}}
-    return styled(traces, theme, f"The probes of epoch {key.epoch}", showlegend=True, **axes)
+    return styled(traces, theme, f"Fitting the probes of epoch {key.epoch}", showlegend=True, **axes)

@@ -1,5 +1,7 @@
 """Finding the groups of classes that are confused among themselves."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +9,13 @@ from scipy import sparse
 
 from confusion_atlas.graphs.metrics import modularity
 from confusion_atlas.values.errors import import_extra, unknown
+from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.names import Groupings
 
 NO_COMMUNITY = -1
+GROUP_MATCH = 0.7
 LOUVAIN_SEEDS = 10
-METHODS = ("louvain", "propagation", "infomap")
+METHODS = {"louvain": "Louvain", "propagation": "Label propagation", "infomap": "Infomap"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,56 @@ class Detection:
 
 
 DEFAULT_DETECTION = Detection()
+
+
+@dataclass(frozen=True)
+class Community:
+    """``central`` holds its most connected classes; ``group`` is a group that it nearly equals.
+
+    ``formerly`` is the id under which older links know it in this frame, where that is another.
+    """
+
+    id: int
+    colour: int
+    central: tuple[int, ...]
+    group: str | None
+    formerly: int | None = None
+
+    def name(self, labels: Sequence[str]) -> str:
+        return self.group or " · ".join(labels[index] for index in self.central[:2])
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """``community`` is each class's community id. ``communities`` describes them, the largest first."""
+
+    community: np.ndarray
+    communities: tuple[Community, ...]
+
+    def members(self, id_: int) -> list[int]:
+        return np.flatnonzero(self.community == id_).tolist()
+
+
+def detect(confusions: Confusions, groupings: Groupings, detection: Detection = DEFAULT_DETECTION) -> Partition:
+    """One frame's communities, whose ids and colours mean nothing in another frame until they are tracked."""
+    community = find_communities(confusions.adjacency, detection)
+    edges = confusions.adjacency.tocoo()
+    inner = edges.data * (community[edges.row] == community[edges.col])
+    strength = np.bincount(edges.row, inner, len(community)) + np.bincount(edges.col, inner, len(community))
+    sizes = {name: Counter(groups) for name, groups in groupings.items()}
+    described = []
+    for id_ in range(community.max() + 1):
+        members = np.flatnonzero(community == id_)
+        matches = [
+            (shared / (len(members) + sizes[name][group] - shared), group)
+            for name, groups in groupings.items()
+            for group, shared in Counter(groups[member] for member in members).items()
+            if group is not None
+        ]
+        overlap, group = max(matches, default=(0, None))
+        central = members[np.argsort(-strength[members], kind="stable")[:3]]
+        described.append(Community(id_, 0, tuple(central.tolist()), group if overlap >= GROUP_MATCH else None))
+    return Partition(community, tuple(described))
 
 
 def find_communities(

@@ -1,4 +1,4 @@
-"""Scores of a confusion graph. One that is undefined is ``None``, never zero."""
+"""The mathematics of a confusion graph's scores. One that is undefined is ``None``, never zero."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from confusion_atlas.values.frames import Confusions
-from confusion_atlas.values.names import Groupings
 
-Metrics = dict[str, float | None]
+CALIBRATION_BINS = 15
 
 
 def degrees(confusions: Confusions) -> tuple[np.ndarray, np.ndarray]:
@@ -61,20 +60,19 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float | None:
     return float(adjusted_mutual_info_score(first[both], second[both]))
 
 
-def frame_metrics(confusions: Confusions, community: np.ndarray, groupings: Groupings) -> Metrics:
-    """Every score of the ``metrics`` table that needs no resampling."""
-    right = confusions.count[~confusions.errors]
-    recalls = right / confusions.support[confusions.true[~confusions.errors]]
-    present = np.count_nonzero(confusions.support)
-    scores: Metrics = {
-        "accuracy": float(right.sum() / confusions.count.sum()) if confusions.counted and present else None,
-        "balanced_accuracy": float(recalls.sum() / present) if present else None,
-        "modularity": modularity(confusions.adjacency, community),
-        "communities": len(set(community[community >= 0])) or None,
-        "sparsity": 1 - len(confusions.count) / confusions.classes**2,
-    }
-    for name, groups in groupings.items():
-        codes = group_codes(groups)
-        scores[f"assortativity_{name}"] = assortativity(confusions.adjacency, codes)
-        scores[f"ami_{name}"] = agreement(community, codes)
-    return scores
+def class_scores(confusions: Confusions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's precision, recall and F1. NaN where undefined: precision and F1 need counts."""
+    correct, support = confusions.correct, confusions.support
+    claimed = np.bincount(confusions.predicted, confusions.count, confusions.classes)
+    if not confusions.counted:
+        claimed = np.full(confusions.classes, np.nan)
+    with np.errstate(invalid="ignore"):
+        return correct / claimed, correct / support, 2 * correct / (claimed + support)
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float | None:
+    """The mean gap between confidence and accuracy, over bins of equal width (Guo et al. 2017)."""
+    known = np.isfinite(confidence)
+    sure = confidence[known].astype(float)
+    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], sure)
+    return float(abs(np.bincount(bins, right[known] - sure)).sum() / len(sure)) if len(sure) else None

@@ -1,4 +1,4 @@
-"""Which edges are drawn. Pruning never changes a score. assets/pruning.js does the same in the browser."""
+"""Which edges are drawn. Pruning never changes a score. assets/model/pruning.mjs does the same in the browser."""
 
 import numpy as np
 

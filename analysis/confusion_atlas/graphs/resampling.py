@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from confusion_atlas.graphs.communities import find_communities
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection, find_communities
 from confusion_atlas.graphs.metrics import assortativity, group_codes, modularity
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.values.frames import Confusions
@@ -57,12 +57,12 @@ def shuffled(confusions: Confusions, random: np.random.Generator) -> Confusions:
     return Confusions.of(confusions.classes, np.append(true, diagonal), np.append(predicted, diagonal), counts)
 
 
-def structure_of(confusions: Confusions, observed: float) -> Structure:
+def structure_of(confusions: Confusions, observed: float, detection: Detection = DEFAULT_DETECTION) -> Structure:
     """Each shuffled graph is searched exactly as hard as the real one. Shuffling stops once the answer is plain."""
     random, scores = np.random.default_rng(0), []
     for done in range(1, MOST_SHUFFLES + 1):
         adjacency = shuffled(confusions, random).adjacency
-        scores.append(modularity(adjacency, find_communities(adjacency)) or 0.0)
+        scores.append(modularity(adjacency, find_communities(adjacency, detection)) or 0.0)
         if done >= FEWEST_SHUFFLES:
             chance = Chance(float(np.mean(scores)), float(np.std(scores, ddof=1)))
             # Student's t for one further draw from the null, which is what the frame would be.
@@ -83,14 +83,14 @@ def assortativity_chances(confusions: Confusions, groupings: Groupings) -> dict[
     return chances
 
 
-def stability(confusions: Confusions, community: np.ndarray) -> np.ndarray:
+def stability(confusions: Confusions, community: np.ndarray, detection: Detection = DEFAULT_DETECTION) -> np.ndarray:
     """The share of bootstrap resamples in which a class is where most of its community is. NaN without one."""
     random, size = np.random.default_rng(0), confusions.classes
     _, own = np.unique(community, return_inverse=True)
     stays = np.zeros(size)
     for _ in range(BOOTSTRAPS):
         again = Confusions.of(size, confusions.true, confusions.predicted, random.poisson(confusions.count))
-        found = find_communities(again.adjacency, seeds=BOOTSTRAP_SEEDS)
+        found = find_communities(again.adjacency, detection, seeds=BOOTSTRAP_SEEDS)
         placed = found >= 0
         if placed.any():
             shared = sparse.csr_matrix((np.ones(placed.sum()), (own[placed], found[placed])), (own.max() + 1, size))

@@ -1,62 +1,143 @@
 """Recognising a community in another frame, so that it keeps its identity and its colour."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 from scipy import sparse
 
-from confusion_atlas.graphs.communities import NO_COMMUNITY
+from confusion_atlas.graphs.communities import NO_COMMUNITY, Community, Partition
+from confusion_atlas.values.frames import Series
 
 COLOURS = 14
 LEAST_OVERLAP = 0.2
+LEAST_OVERLAP_TO_RETURN = 0.4
+MOST_REMEMBERED_FRAMES = 30
 
 
 @dataclass(frozen=True)
-class Reference:
-    """A frame whose communities are known already, and how much its word counts."""
+class Guide:
+    """Communities whose ids are known, how much their word counts, and the least Jaccard index of a match."""
 
-    community: np.ndarray
-    colours: dict[int, int]
+    partition: Partition
     weight: float
+    least: float = LEAST_OVERLAP
 
 
-def identify(found: np.ndarray, references: Sequence[Reference], fresh: Iterator[int]) -> np.ndarray:
-    """Renumber ``found`` with the ids of the references' communities that it overlaps, or ``fresh`` ones."""
-    count = found.max() + 1
-    known = np.array(sorted({id_ for reference in references for id_ in reference.colours}), dtype=np.int64)
-    score = np.zeros((count, len(known)))
-    for reference in references:
-        score += reference.weight * _jaccard(found, reference.community, known)
-    ids = {
-        row: int(known[col])
-        for row, col in zip(*scipy.optimize.linear_sum_assignment(-score), strict=True)
-        if score[row, col]
-    }
-    renumbered = [ids[row] if row in ids else next(fresh) for row in range(count)]
-    return np.array([*renumbered, NO_COMMUNITY])[found]
+def matches(found: Partition, guides: Sequence[Guide]) -> dict[int, Community]:
+    """For each of ``found``'s ids, the guides' community that it continues, if any. None is continued twice."""
+    known = {each.id: each for guide in reversed(guides) for each in guide.partition.communities}
+    rows, columns = [each.id for each in found.communities], list(known)
+    if not rows or not columns:
+        return {}
+    ours, score = _membership(found, rows), np.zeros((len(rows), len(columns)))
+    for guide in guides:
+        theirs = _membership(guide.partition, columns)
+        shared = (ours @ theirs.T).toarray()
+        overlap = shared / (ours.getnnz(1)[:, None] + theirs.getnnz(1) - shared)
+        score += guide.weight * np.where(overlap >= guide.least, overlap, 0)
+    pairs = zip(*scipy.optimize.linear_sum_assignment(-score), strict=True)
+    return {rows[row]: known[columns[column]] for row, column in pairs if score[row, column]}
 
 
-def _jaccard(found: np.ndarray, other: np.ndarray, known: np.ndarray) -> np.ndarray:
-    column = np.searchsorted(known, other)
-    both = (found >= 0) & (other >= 0)
-    shape = (found.max() + 1, len(known))
-    shared = sparse.coo_matrix((np.ones(both.sum()), (found[both], column[both])), shape=shape).toarray()
-    sizes = np.bincount(found[found >= 0])[:, None] + np.bincount(column[other >= 0], minlength=len(known))
-    overlap = shared / (sizes - shared)
-    return np.where(overlap >= LEAST_OVERLAP, overlap, 0)
+def _membership(partition: Partition, ids: list[int]) -> sparse.csr_matrix:
+    """(ids, classes), counting only the communities that the partition lists."""
+    classes = np.flatnonzero(np.isin(partition.community, [each.id for each in partition.communities]))
+    order = np.argsort(ids)
+    rows = order[np.searchsorted(ids, partition.community[classes], sorter=order)]
+    return sparse.csr_matrix((np.ones(len(classes)), (rows, classes)), (len(ids), len(partition.community)))
 
 
-def paint(community: np.ndarray, painted: dict[int, int], references: Sequence[Reference]) -> dict[int, int]:
-    """A palette slot for each community: its own from ``painted``, or else the one least in use nearby."""
-    ids = [id_ for id_, _ in Counter(community[community >= 0].tolist()).most_common()]
-    colours = {id_: painted[id_] for id_ in ids if id_ in painted}
-    nearby = Counter(colour for reference in references for colour in reference.colours.values())
-    here = Counter(colours.values())
-    for id_ in ids:
-        if id_ not in colours:
-            colours[id_] = min(range(COLOURS), key=lambda colour: (here[colour], nearby[colour]))
-            here[colours[id_]] += 1
+def renamed(found: Partition, communities: Sequence[Community]) -> Partition:
+    """``found`` with ``communities`` in the place of its own, one for one."""
+    ids = {old.id: new.id for old, new in zip(found.communities, communities, strict=True)}
+    return Partition(np.array([ids.get(id_, NO_COMMUNITY) for id_ in found.community.tolist()]), tuple(communities))
+
+
+class Tracker:
+    """Takes a run's frames epoch by epoch, each epoch's from the most to the least refined.
+
+    An epoch's first frame leads: it follows the epoch before. Each other one also follows the leader and the
+    frame before it, which keeps a community's colour across layers as well as epochs. A community that has
+    merged or dissolved is remembered as it was last seen, and can come back as itself.
+    """
+
+    def __init__(self, next_id: int) -> None:
+        self.next_id = next_id
+        self._before: dict[Series, Partition] = {}
+        self._now: dict[Series, Partition] = {}
+        self._last_seen: dict[Series, dict[int, Partition]] = defaultdict(dict)
+        self._used: set[int] = set()
+
+    def next_epoch(self) -> None:
+        self._before, self._now = self._now, {}
+
+    def keep(self, series: Series, tracked: Partition) -> None:
+        """Take note of a frame whose ids are settled."""
+        self._now[series] = tracked
+        for each in tracked.communities:
+            self._last_seen[series].pop(each.id, None)
+            self._last_seen[series][each.id] = tracked
+            self._used.add(each.id)
+
+    def track(self, series: Series, found: Partition, known: bool = False, keeps_ids: bool = False) -> Partition:
+        """``found`` under lasting ids and colours.
+
+        Where its own are ``known`` to people, a new community keeps its colour if it can, and with
+        ``keeps_ids`` its id. One that gets another id records the known one.
+        """
+        guides = self._guides(series)
+        matched = matches(found, guides)
+        ids = []
+        for each in found.communities:
+            if each.id in matched:
+                ids.append(matched[each.id].id)
+            elif keeps_ids and each.id not in self._used:
+                ids.append(each.id)
+            else:
+                ids.append(self.next_id)
+                self.next_id += 1
+        colours = _colours(found, matched, guides, known)
+        tracked = renamed(
+            found,
+            [
+                replace(each, id=id_, colour=colours[each.id], formerly=each.id if known and id_ != each.id else None)
+                for each, id_ in zip(found.communities, ids, strict=True)
+            ],
+        )
+        self.keep(series, tracked)
+        return tracked
+
+    def _guides(self, series: Series) -> list[Guide]:
+        done, own = list(self._now.values()), self._before.get(series)
+        guides = [] if own is None else [Guide(own, 0.7)]
+        if done:
+            guides += [Guide(done[0], 1.0), Guide(done[-1], 0.3)]
+        else:
+            guides += [Guide(other, 0.1) for other in list(self._before.values())[:3]]
+        last_seen = self._last_seen[series]
+        earlier = [frame for frame in dict.fromkeys(last_seen.values()) if frame is not own]
+        for frame in earlier[-MOST_REMEMBERED_FRAMES:]:
+            absent = tuple(each for each in frame.communities if last_seen[each.id] is frame)
+            guides.append(Guide(Partition(frame.community, absent), 0.6, LEAST_OVERLAP_TO_RETURN))
+        return guides
+
+
+def _colours(found: Partition, matched: dict[int, Community], guides: Sequence[Guide], known: bool) -> dict[int, int]:
+    """A palette slot for each of ``found``'s ids: the one that it had, or else the one least in use nearby."""
+    nearby = Counter(each.colour for guide in guides for each in guide.partition.communities)
+    present = {each.id for guide in guides[:1] for each in guide.partition.communities}
+    colours, here = dict[int, int](), Counter[int]()
+    # One that comes back may find its colour taken, and gives way while there are colours to spare.
+    for id_, earlier in sorted(matched.items(), key=lambda item: item[1].id not in present):
+        if not here[earlier.colour] or len(found.communities) > COLOURS:
+            colours[id_] = earlier.colour
+            here[earlier.colour] += 1
+    for each in found.communities:
+        if each.id not in colours:
+            own = each.colour if known else None
+            colours[each.id] = min((here[slot], slot != own, nearby[slot], slot) for slot in range(COLOURS))[-1]
+            here[colours[each.id]] += 1
     return colours

@@ -24,6 +24,10 @@ def hierarchy_names(groupings: Groupings) -> list[str]:
     return [*BUNDLED, WORDNET, *groupings]
 
 
+def hierarchy_title(name: str) -> str:
+    return {"cifar100": "WordNet for CIFAR-100", "imagenet": "WordNet for ImageNet", WORDNET: "WordNet"}.get(name, name)
+
+
 def find_reference(wanted: str | None, classes: list[str], groupings: Groupings, senses: Path | None) -> Reference:
     """Without ``wanted``: a bundled tree that fits, else the finest grouping, else WordNet."""
     if senses is not None and wanted not in (None, WORDNET):

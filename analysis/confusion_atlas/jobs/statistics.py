@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import Timeout
 from pydantic import BaseModel
 
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.results.findings import findings
@@ -28,12 +29,13 @@ class Interest(BaseModel):
     path: Path
     revision: str
     key: FrameKey
+    detection: Detection = DEFAULT_DETECTION
 
 
 def ask_for(run: ViewedRun, key: FrameKey) -> None:
     """Say that someone is looking at this frame. Unless that is repeated, the worker soon stops."""
-    if recall(["settled", run.path, run.revision]) is None:
-        interest = Interest(path=run.path, revision=run.revision, key=key).model_dump_json()
+    if recall(["settled", run.path, run.revision, run.detection]) is None:
+        interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection).model_dump_json()
         open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
         start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
 
@@ -68,14 +70,14 @@ def _work_on_one(tried: set[object]) -> bool:
     for urgency in (IN_VIEW, FINDINGS) if busy else (IN_VIEW, FINDINGS, SERIES, REST):
         for interest in interests:
             with suppress(AtlasError, KeyError):  # the run changed or is damaged, and the page says so
-                run = _opened(interest.path, interest.revision)
+                run = _opened(interest.path, interest.revision).under(interest.detection)
                 for name, task in _tasks(run, interest.key, urgency):
-                    if (mark := (run.path, run.revision, name)) not in tried:
+                    if (mark := (run.path, run.revision, run.detection, name)) not in tried:
                         tried.add(mark)
                         task()
                         return True
                 if urgency == REST:
-                    derived(["settled", run.path, run.revision], lambda: "yes")
+                    derived(["settled", run.path, run.revision, run.detection], lambda: "yes")
     return False
 
 

@@ -10,11 +10,10 @@ from confusion_atlas.store.archives import write_archive
 from confusion_atlas.store.files import replacing
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.records import Extraction, TaxonomyHeader
-from confusion_atlas.store.taxonomies import SOURCES, coactivation_of, source_digest, stored_taxonomies
+from confusion_atlas.store.taxonomies import SOURCES, coactivation_of, request_name, source_digest, stored_taxonomies
 from confusion_atlas.taxonomy.adequacy import score_all
 from confusion_atlas.taxonomy.embeddings import embed
 from confusion_atlas.taxonomy.hierarchy import build_hierarchy
-from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import TaxonomySpec
@@ -39,8 +38,7 @@ def extract_taxonomies(spec: TaxonomySpec, reporter: Reporter) -> str:
     work = list(itertools.product(spec.embeddings, sorted(spec.epochs or run.headers, reverse=True), SOURCES))
     for done, (embedding, epoch, source) in enumerate(work):
         extraction = Extraction(reference=reference, threshold=spec.threshold, embedding=embedding)
-        # A hierarchy that was edited takes the place of the earlier one of its name.
-        request = digest(reference.name, spec.threshold, embedding)
+        request = request_name(reference.name, spec.threshold, embedding)
         settings, text = folder / f"{request}.json", extraction.model_dump_json().encode()
         if not settings.exists() or settings.read_bytes() != text:
             for outdated in folder.glob(f"{request}-*.npz"):

@@ -46,11 +46,11 @@ def chances(run: ViewedRun, key: FrameKey, wait: bool = True) -> Chances | None:
     """Without ``wait``, ``None`` until someone has computed them."""
 
     def compute() -> str:
-        cells, observed = run.confusions(key), run.views[key].metrics["modularity"]
-        structure = structure_of(cells, observed) if cells.counted and observed is not None else None
+        cells, observed = run.confusions(key), run.views.metrics(key)["modularity"]
+        structure = structure_of(cells, observed, run.detection) if cells.counted and observed is not None else None
         return _CHANCES.dump_json(Chances(structure, assortativity_chances(cells, run.manifest.groupings))).decode()
 
-    cache_key = ["chances", VERSION, run.records[key].digest, run.groupings_digest]
+    cache_key = ["chances", VERSION, run.records[key].digest, run.groupings_digest, run.detection]
     text = derived(cache_key, compute) if wait else recall(cache_key)
     return None if text is None else _CHANCES.validate_json(text)
 
@@ -60,13 +60,14 @@ def stabilities(run: ViewedRun, key: FrameKey, wait: Literal[True] = True) -> np
 @overload
 def stabilities(run: ViewedRun, key: FrameKey, wait: Literal[False]) -> np.ndarray | None: ...
 def stabilities(run: ViewedRun, key: FrameKey, wait: bool = True) -> np.ndarray | None:
-    """Each class's stability in its community of the default view. NaN where there is none."""
+    """Each class's stability in its community. NaN where there is none."""
 
     def compute() -> str:
         cells = run.confusions(key)
-        shares = stability(cells, run.views[key].community) if cells.counted else np.full(cells.classes, np.nan)
+        community = run.views.partition(key).community
+        shares = stability(cells, community, run.detection) if cells.counted else np.full(cells.classes, np.nan)
         return _STABILITIES.dump_json(shares.tolist()).decode()
 
-    cache_key = ["stability", VERSION, run.records[key].digest]
+    cache_key = ["stability", VERSION, run.records[key].digest, run.detection]
     text = derived(cache_key, compute) if wait else recall(cache_key)
     return None if text is None else np.array(_STABILITIES.validate_json(text), dtype=float)

@@ -1,5 +1,6 @@
 """A run's tables. Each starts with the columns that key a frame."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from confusion_atlas.results.statistics import chances, stabilities
 from confusion_atlas.results.suspects import relabelling
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import require_taxonomies, score_table
-from confusion_atlas.values.errors import unknown
+from confusion_atlas.values.errors import AtlasWarning, unknown
 from confusion_atlas.values.frames import FrameKey
 
 KEY_COLUMNS = ["epoch", "layer", "lambda", "split", "seed"]
@@ -40,24 +41,15 @@ def confusions(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     return _stack(keys, ["true", "predicted", "count"], rows)
 
 
-def metric_names(run: ViewedRun) -> list[str]:
-    by_grouping = [f"{kind}_{name}" for kind in ("assortativity", "ami") for name in run.manifest.groupings]
-    return ["accuracy", "balanced_accuracy", "modularity", "communities", "sparsity", *by_grouping]
-
-
 def metrics(run: ViewedRun, keys: Keys) -> pd.DataFrame:
-    names = []
-    for name in metric_names(run):
-        by_chance = name == "modularity" or name.startswith("assortativity_")
-        names += [name] + [f"{name}_chance"] * by_chance + ["modularity_p"] * (name == "modularity")
-    rows = [[*key, *map((run.views[key].metrics | chances(run, key).columns()).get, names)] for key in keys]
-    types = {"lambda": float, **dict.fromkeys(names, float), "communities": "Int64"}
-    return pd.DataFrame(rows, columns=KEY_COLUMNS + names).astype(types)
+    types = {name: dtype for metric in run.metrics.values() for name, dtype in metric.columns.items()}
+    rows = [[*key, *map((run.views.metrics(key) | chances(run, key).columns()).get, types)] for key in keys]
+    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, *types]).astype({"lambda": float, **types})
 
 
 def classes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     def rows(key: FrameKey) -> dict[str, Any]:
-        cells, view = run.confusions(key), run.views[key]
+        cells, view = run.confusions(key), run.views.partition(key)
         in_degree, out_degree = degrees(cells)
         community = pd.Series(view.community, dtype="Int64").mask(view.community < 0)
         return {
@@ -108,19 +100,15 @@ def edges(run: ViewedRun, keys: Keys) -> pd.DataFrame:
 
 
 def findings(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    listed, names = run_findings(run), dict[int | None, str](enumerate(run.classes))
+    if listed.obstacle:
+        warnings.warn(listed.obstacle, AtlasWarning, stacklevel=4)
     rows = [
-        [
-            *found.key,
-            found.kind,
-            *(None if at is None else run.classes[at] for at in (found.true, found.predicted)),
-            found.score,
-            found.text,
-        ]
-        for found in run_findings(run) or ()
+        [*found.key, found.kind, names.get(found.true), names.get(found.predicted), found.score, found.text]
+        for found in listed.found
     ]
-    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]).astype(
-        {"lambda": float}
-    )
+    columns = [*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]
+    return pd.DataFrame(rows, columns=columns).astype({"lambda": float})
 
 
 def relabel(run: ViewedRun, keys: Keys) -> pd.DataFrame:

@@ -1,65 +1,70 @@
-"""A run together with its views: what the tables, the exports and the dashboard read."""
+"""A run together with its views: what the tables, the figures, the exports and the dashboard read."""
 
-import json
-from dataclasses import asdict, replace
-from functools import cached_property, lru_cache
+import copy
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
-from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
-from confusion_atlas.graphs.views import Community, View, community_name, view_frame
-from confusion_atlas.store.caches import derived
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Community, Detection
+from confusion_atlas.graphs.scores import metrics_of
+from confusion_atlas.results.views import DetectedViews, Views
 from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.views import epoch_views
 from confusion_atlas.values.frames import Confusions, FrameKey
 
-VIEW_VERSION = 1
+
+@dataclass(frozen=True)
+class Followed:
+    """A community that someone follows. ``classes`` are those that it has where it is clearest."""
+
+    id: int
+    name: str
+    classes: list[int]
 
 
 class ViewedRun(RunFolder):
+    """Everything that it gives is under its ``detection``, so nothing that reads it can ignore that."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.default, self.detection = self, DEFAULT_DETECTION
+        self.views = Views(self)
+        self.metrics = metrics_of(self.manifest.groupings)
         self.confusions = lru_cache(maxsize=64)(self._confusions)
-
-    @cached_property
-    def views(self) -> dict[FrameKey, View]:
-        """The default view of every frame, in the order of ``records``."""
-        found = {key: view for epoch in epoch_views(self, strict=False) for key, view in epoch.views.items()}
-        return {key: found[key] for key in self.records}
-
-    @cached_property
-    def clearest(self) -> dict[int, Community]:
-        """Each community where it is clearest, in its most accurate frame. That names it in all of them."""
-        ranked = sorted(
-            self.views.items(),
-            key=lambda item: (item[0].split != "train", item[1].metrics["balanced_accuracy"] or 0),
-        )
-        return {community.id: community for _, view in ranked for community in view.communities}
+        self.under = lru_cache(maxsize=8)(self._under)
 
     def community_name(self, community: Community) -> str:
-        return community_name(self.clearest.get(community.id, community), self.labels)
+        home = self.views.home(community.id)
+        return (home[1] if home else community).name(self.labels)
 
-    def view(self, key: FrameKey, detection: Detection = DEFAULT_DETECTION) -> View:
-        """Under another ``detection``, colours and places follow the default view of the same frame."""
-        confusions = self.confusions(key) if detection != DEFAULT_DETECTION or key not in self.views else None
-        default = self.views[key]
-        if confusions is None:
-            return default
-        groupings = self.manifest.groupings
+    def followed(self, id_: int) -> Followed | None:
+        if (home := self.views.home(id_)) is None:
+            return None
+        return Followed(id_, home[1].name(self.labels), self.views.partition(home[0]).members(id_))
 
-        def compute() -> str:
-            view = view_frame(confusions, groupings, [default.as_reference(1)], default.position, None, detection)
-            return json.dumps(asdict(view), default=np.ndarray.tolist)
+    def lambdas(self) -> list[float]:
+        return sorted({key.lam for key in self.records if key.lam is not None})
 
-        inputs = [VIEW_VERSION, confusions.digest, asdict(detection), groupings, default.position.tolist()]
-        fields = json.loads(derived(["view", *inputs, default.community.tolist()], compute))
-        return replace(
-            View(**fields),
-            community=np.array(fields["community"]),
-            position=np.array(fields["position"]),
-            communities=tuple(Community(**community) for community in fields["communities"]),
-        )
+    def lambda_beside(self, key: FrameKey, wanted: float | None) -> float | None:
+        """The λ of the probed layers in a figure around ``key``: its own, or for the output the ``wanted`` one."""
+        if key.lam is not None:
+            return key.lam
+        return wanted if wanted in self.lambdas() else self.find().lam
+
+    def by_layer(self, lam: float | None, split: str) -> dict[str, list[FrameKey]]:
+        """Each layer's frames of that λ and split, in every seed. A layer that no probe reads suits any λ."""
+        layers: dict[str, list[FrameKey]] = {layer: [] for layer in self.layers}
+        for key in self.records:
+            if key.split == split and key.lam in (lam, None):
+                layers[key.layer].append(key)
+        return {layer: keys for layer, keys in layers.items() if keys}
+
+    def _under(self, detection: Detection) -> "ViewedRun":
+        """The same run, with the communities of another method or resolution."""
+        if detection == DEFAULT_DETECTION or not self.records:
+            return self
+        other = copy.copy(self)
+        other.detection, other.views = detection, DetectedViews(self.views, detection)
+        return other
 
     def _confusions(self, key: FrameKey) -> Confusions:
         return self.frame(key).confusions

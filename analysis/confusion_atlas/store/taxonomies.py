@@ -16,6 +16,7 @@ from confusion_atlas.store.records import Extraction, TaxonomyHeader
 from confusion_atlas.taxonomy.adequacy import SCORES
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.taxonomy.hierarchy import Hierarchy, build_hierarchy
+from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 
 SOURCES = ("coactivation", "confusion")
@@ -42,6 +43,11 @@ class Taxonomy:
         """The first seed's, one for each class that the reference has."""
         with archives.opened(self.path) as archive:
             return archive["vectors"].reshape(len(self.reference.classes), -1)
+
+
+def request_name(reference: str, threshold: float, embedding: str) -> str:
+    """A hierarchy that was edited takes the place of the earlier one of its name."""
+    return digest(reference, threshold, embedding)
 
 
 def source_digest(run: RunFolder, epoch: int, source: str) -> str | None:

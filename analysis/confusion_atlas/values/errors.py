@@ -1,7 +1,7 @@
 """The error and the warning that users see."""
 
 import difflib
-import importlib
+import importlib.util
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -28,6 +28,10 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> AtlasError:
     if close and len(names) > 8:
         return AtlasError(f"There is no {kind} {name!r}. The closest are: {listing(close)}.")
     return AtlasError(f"There is no {kind} {name!r}. Choose from: {listing(names, 12) or 'none'}.")
+
+
+def has_extra(name: str) -> bool:
+    return importlib.util.find_spec(name) is not None
 
 
 def import_extra(name: str) -> ModuleType:

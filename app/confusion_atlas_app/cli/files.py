@@ -66,7 +66,11 @@ def export(
     key = opened.find(epoch, layer, lam, split)
     for problem in opened.problems:
         print(f"Warning: {problem}", file=sys.stderr)
-    if table is None:
+    if table is None and suffix == ".html":
+        from confusion_atlas_app.offline import page_of
+
+        content = page_of(opened, key)
+    elif table is None:
         content = frame_bytes(opened, key, suffix)
     elif suffix not in TABLE_FORMATS:
         raise unknown("table format", suffix, TABLE_FORMATS)

@@ -10,32 +10,39 @@ from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
 from confusion_atlas.results.evidence import samples_in
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions, FrameKey
+from confusion_atlas_app.components import bar, heading, link, plot, remark
 from confusion_atlas_app.library import Library
+from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.panels import experiment
-from confusion_atlas_app.panels.parts import bar, heading, link, plot, remark
 from confusion_atlas_app.panels.samples import gallery
-from confusion_atlas_app.state import View
+from confusion_atlas_app.state import FRAME
 
 MISTAKES_SHOWN = 24
 CORRECT_SHOWN = 6
 
 
-def panel(library: Library, run: ViewedRun, view: View, true: int, predicted: int) -> list[Any]:
-    key = view.key_in(run)
+def _render(context: Context) -> list[Any]:
+    library, run, key, (true, predicted) = context.library, context.plain_run, context.key, context.selection
     cells, (first, second) = run.confusions(key), (run.labels[true], run.labels[predicted])
     back = cells.cell(predicted, true) / max(cells.support[predicted], 1e-9)
     return [
-        heading(f"{first} → {second}"),
+        heading(f"{first} → {second}", str(key)),
         *_numbers(cells, true, predicted),
         bar(
             link(f"Reverse: {back:.1%}", {"edge": [predicted, true]}, className="chip"),
-            *(link(run.labels[index], {"node": index, "edge": None}, className="chip") for index in (true, predicted)),
+            *(link(run.labels[index], {"node": index}, className="chip") for index in (true, predicted)),
         ),
         *_evidence(library, run, key, true, predicted),
-        html.H2("Over epochs and layers"),
-        plot(course(run, key, true, predicted, view.theme), "120px"),
-        *experiment.section(library, run, key, view, true, predicted),
+        *over_training(context, "Over epochs and layers", true, predicted),
+        *experiment.section(context, true, predicted),
     ]
+
+
+def over_training(context: Context, title: str, true: int, predicted: int | None) -> list[Any]:
+    run = context.plain_run
+    if len(run.headers) < 2:
+        return []
+    return [html.H2(title), plot(course(run, context.key, context.lam, true, predicted, context.theme), "120px")]
 
 
 def _numbers(cells: Confusions, true: int, predicted: int) -> list[html.P]:
@@ -84,3 +91,11 @@ def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predic
         where = "RUN" if library.read_only else run.path
         parts.append(remark("To see the images: ", html.Code(f"confusion-atlas attach {where} --data FOLDER")))
     return parts
+
+
+PANEL = Panel(
+    when={"edge": "set"},
+    inputs=(*FRAME, "edge", "change", "experiment", "theme"),
+    news=("revision", "finished"),
+    render=_render,
+)

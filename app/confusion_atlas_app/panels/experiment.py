@@ -7,13 +7,12 @@ from dash import html
 from confusion_atlas.results.evidence import samples_in
 from confusion_atlas.results.experiments import Outcome, outcome_of
 from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.specs import Experiment
+from confusion_atlas_app.components import bar, choice, command, remark
 from confusion_atlas_app.library import Library
+from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.jobs import why_not_more
-from confusion_atlas_app.panels.parts import bar, choice, command, remark
 from confusion_atlas_app.panels.samples import image
-from confusion_atlas_app.state import View
 
 CHANGES = {
     **{f"hue {degrees}": f"Shift the hue by {degrees:+}°" for degrees in (30, 60, 120, 180, -60)},
@@ -24,18 +23,19 @@ CHANGES = {
 }
 
 
-def section(library: Library, run: ViewedRun, key: FrameKey, view: View, true: int, predicted: int) -> list[Any]:
+def section(context: Context, true: int, predicted: int) -> list[Any]:
+    library, run, key, state = context.library, context.plain_run, context.key, context.state
     title, source = html.H2("Test a hypothesis"), run.manifest.source
     if reason := why_not_more(library, run):
         return [title, remark(reason)]
     if not source.get("preprocessing") or source.get("target") or run.outcome(key.epoch).lam is not None:
         return [title, remark("This needs a model that predicts the run's classes from images.")]
-    change, _, degrees = (chosen := view.change if view.change in CHANGES else "greyscale").partition(" ")
+    change, _, degrees = (chosen := state.change if state.change in CHANGES else "greyscale").partition(" ")
     given = {"job": "experiment", "epoch": key.epoch, "true": true, "predicted": predicted}
     parts = [
         title,
         bar(
-            choice(CHANGES, chosen, "change"),
+            choice(CHANGES, chosen, "change", "Change"),
             command(
                 "Run",
                 "work",
@@ -55,8 +55,8 @@ def section(library: Library, run: ViewedRun, key: FrameKey, view: View, true: i
                 id="upload-edit",
             )
             parts.append(remark(f"Or edit {sample.id} by hand, and ", upload, "."))
-    if view.experiment:
-        experiment = Experiment.model_validate_json(view.experiment)
+    if state.experiment:
+        experiment = Experiment.model_validate_json(state.experiment)
         outcome = outcome_of(run, experiment)
         parts += _result(run, experiment, outcome) if outcome else [_status(library, experiment)]
     return parts

@@ -7,9 +7,9 @@ from dash import html
 from confusion_atlas.jobs.client import NOT_YOURS
 from confusion_atlas.jobs.queue import Job, job_that_made
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas_app.components import command, form, form_choice, remark
 from confusion_atlas_app.library import Library
-from confusion_atlas_app.panels.parts import choice, command, remark
-from confusion_atlas_app.state import View
+from confusion_atlas_app.panel import Context, Panel
 
 MOST_FINISHED = 5
 READ_ONLY = "This server is read-only, and starts no jobs."
@@ -22,23 +22,24 @@ def why_not_more(library: Library, run: ViewedRun) -> str | None:
     return None if job_that_made(run.manifest.id, run.path) else NOT_YOURS
 
 
-def listing(library: Library) -> tuple[Any, list[Any]]:
-    """The menu's title, and its jobs."""
+def _shown(library: Library) -> tuple[list[Job], list[Job]]:
+    """The active jobs and the last finished ones, newest first."""
     jobs = library.jobs()[::-1]
-    active, finished = (
-        [job for job in jobs if job.active],
-        [job for job in jobs if not job.active][:MOST_FINISHED],
-    )
-    title: Any = "Jobs"
+    return [job for job in jobs if job.active], [job for job in jobs if not job.active][:MOST_FINISHED]
+
+
+def _title(context: Context) -> list[Any]:
+    active, finished = _shown(context.library)
     if active:
-        title = html.Span(f"{_name(active[-1])}: {active[-1].share:.0%}", className="busy")
-    elif finished and (finished[0].state == "failed" or finished[0].problems):
-        title = html.Span("Jobs: a problem", className="failed")
-    items = [_item(library, job) for job in active + finished]
-    return title, [
-        html.H2("Jobs"),
-        *(items or [remark("None for these runs. `confusion-atlas analyze` starts one.")]),
-    ]
+        return [html.Span(f"{active[-1].kind.verb}: {active[-1].share:.0%}", className="busy", title=_name(active[-1]))]
+    if finished and (finished[0].state == "failed" or finished[0].problems):
+        return [html.Span("Jobs: a problem", className="failed")]
+    return ["Jobs"]
+
+
+def _list(context: Context) -> list[Any]:
+    items = [_item(context.library, job) for jobs in _shown(context.library) for job in jobs]
+    return [html.H2("Jobs"), *(items or [remark("None for these runs. `confusion-atlas analyze` starts one.")])]
 
 
 def _name(job: Job) -> str:
@@ -68,8 +69,8 @@ def _item(library: Library, job: Job) -> html.Div:
     )
 
 
-def more_work(library: Library, view: View) -> list[Any]:
-    run = library.open(view.run)
+def _more(context: Context) -> list[Any]:
+    library, run = context.library, context.plain_run
     reason, known = why_not_more(library, run), {key.lam for key in run.records}
     layers: dict[str | None, str] = {
         None: "Layer…",
@@ -80,13 +81,14 @@ def more_work(library: Library, view: View) -> list[Any]:
         **{lam: f"{lam:g}" for lam in (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1) if lam not in known},
     }
     off: dict[str, Any] = {"disabled": reason is not None}
-    form = [
-        choice(layers, None, name="layer", **off),
-        choice(lambdas, None, name="lam", **off),
+    fields = form(
+        form_choice(layers, None, "layer", w=170, **off),
+        form_choice(lambdas, None, "lam", **off),
         command("Add", "work", {"job": "extend"}, id="extend", **off),
-    ]
-    return [
-        html.H2("Probe more of this run"),
-        html.Div(form, className="form"),
-        *([remark(reason)] if reason else []),
-    ]
+    )
+    return [html.H2("Probe more of this run"), fields, *([remark(reason)] if reason else [])]
+
+
+TITLE = Panel(inputs=(), news=("jobs",), render=_title)
+LIST = Panel(inputs=(), news=("jobs",), render=_list)
+MORE = Panel(inputs=("run",), news=("revision", "finished"), render=_more)

@@ -5,39 +5,39 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from confusion_atlas.figures.timelines import course
-from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.results.evidence import samples_in
 from confusion_atlas.results.statistics import stabilities
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import coactivation_of
 from confusion_atlas.values.frames import OUTPUT, Confusions, FrameKey
-from confusion_atlas_app.panels.parts import bar, grid, heading, link, plot, remark
+from confusion_atlas_app.components import bar, grid, heading, link, remark
+from confusion_atlas_app.panel import Context, Panel
+from confusion_atlas_app.panels.edge import over_training
 from confusion_atlas_app.panels.samples import gallery
-from confusion_atlas_app.state import View
+from confusion_atlas_app.state import DETECTION, FRAME, SELECTION
 
 MOST_LISTED = 6
 NEURONS_PER_LAYER = 3
 
 
-def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
-    key = view.key_in(run)
+def _render(context: Context) -> list[Any]:
+    run, key, state, (index,) = context.run, context.key, context.state, context.selection
     cells = run.confusions(key)
     examples = (samples_in(run, key, [(index, index, MOST_LISTED)]) or [[]])[0]
-    only = sorted(set(view.only) ^ {index})
+    only = sorted(set(state.only) ^ {index})
     return [
-        heading(run.classes[index]),
-        html.P(_summary(run, key, view.detection, index)),
+        heading(run.classes[index], str(key)),
+        html.P(_summary(run, key, index)),
         bar(
             link(
                 "Neighbourhood alone",
-                {"alone": not view.alone, "tab": "graph"},
+                {"alone": not state.alone, "tab": "graph"},
                 className="chip",
                 id="alone",
-                **{"aria-pressed": str(view.alone).lower()},
+                **{"aria-pressed": str(state.alone).lower()},
             ),
             link(
-                "Unpick" if index in view.only else "Pick",
+                "Unpick" if index in state.only else "Pick",
                 {"only": only},
                 className="chip",
                 title="View only the picked classes",
@@ -48,19 +48,18 @@ def panel(run: ViewedRun, view: View, index: int) -> list[Any]:
         _shares(run, cells, cells.true == index, cells.predicted, "taken-for"),
         html.H2("Taken for it"),
         _shares(run, cells, cells.predicted == index, cells.true, "taken-for-it"),
-        html.H2("Error rate over epochs and layers"),
-        plot(course(run, key, index, None, view.theme), "120px"),
+        *over_training(context, "Error rate over epochs and layers", index, None),
         *_neurons(run, key.epoch, index),
     ]
 
 
-def _summary(run: ViewedRun, key: FrameKey, detection: Detection, index: int) -> str:
-    cells, view = run.confusions(key), run.view(key, detection)
+def _summary(run: ViewedRun, key: FrameKey, index: int) -> str:
+    cells, view = run.confusions(key), run.views.partition(key)
     samples = cells.support[index]
     of = f" of {samples:.0f} samples" if cells.counted else ""
     parts = [f"{cells.correct[index] / samples:.0%}{of} correct." if samples else "It has no samples in this split."]
     for community in (found for found in view.communities if found.id == view.community[index]):
-        shares = stabilities(run, key, wait=False) if detection == DEFAULT_DETECTION else None
+        shares = stabilities(run, key, wait=False)
         firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
         parts.append(f"Community: {run.community_name(community)}{firm}.")
     return " ".join(
@@ -77,7 +76,7 @@ def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.nda
                 html.Span(run.labels[other[at]]),
                 html.Small((f"{cells.count[at]} · " if cells.counted else "") + f"{rates[at]:.0%}"),
             ],
-            {"edge": [int(cells.true[at]), int(cells.predicted[at])], "node": None},
+            {"edge": [int(cells.true[at]), int(cells.predicted[at])]},
             className="share",
             style={"--share": f"{rates[at] / max(rates[found[0]], 0.2):.0%}"},
         )
@@ -108,3 +107,11 @@ def _neurons(run: ViewedRun, epoch: int, index: int) -> list[Any]:
         html.H2("Most co-activated neurons"),
         html.Div(grid(["Layer", "Channel (Spearman's ρ)"], rows), className="neurons"),
     ]
+
+
+PANEL = Panel(
+    when={"node": "set"},
+    inputs=(*FRAME, *DETECTION, *SELECTION, "alone", "only", "theme"),
+    news=("revision", "measured"),
+    render=_render,
+)

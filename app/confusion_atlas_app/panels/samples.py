@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dash import html
 
 from confusion_atlas.results.evidence import Sample
-from confusion_atlas_app.panels.parts import remark
+from confusion_atlas_app.components import remark
 
 MOST_LINES = 8
 LONGEST_TEXT = 300

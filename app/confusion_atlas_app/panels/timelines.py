@@ -7,39 +7,40 @@ from dash import html
 
 from confusion_atlas.figures.adequacy import adequacy_timeline
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.figures.timelines import timeline, title_of
+from confusion_atlas.figures.timelines import timeline
 from confusion_atlas.store.taxonomies import stored_taxonomies
-from confusion_atlas_app.library import Library
-from confusion_atlas_app.panels.parts import choice, plot
-from confusion_atlas_app.state import View
+from confusion_atlas_app.components import choice, plot
+from confusion_atlas_app.panel import Context, Panel
+from confusion_atlas_app.state import DETECTION
 
-# assets/panels.css lays the cursor's area out with the same margins.
+# assets/styles/panels.css lays the cursor's area out with the same margins.
 MARGIN = {"l": 34, "r": 10, "t": 2, "b": 18}
 
 
-def panel(library: Library, view: View) -> list[Any]:
-    run = library.open(view.run)
-    key, groupings = view.key_in(run), list(run.manifest.groupings)
+def _render(context: Context) -> list[Any]:
+    run, state = context.run, context.state
+    if len(run.headers) < 2:
+        return []
+    key, groupings = context.key_at(None), run.manifest.groupings
+
+    def course(name: str) -> Figure:
+        return timeline(run, key, run.lambda_beside(key, state.lam), run.metrics[name], context.theme)
+
     accuracy = "accuracy" if run.confusions(key).counted else "balanced_accuracy"
     shown: list[tuple[Any, Figure]] = [
-        (title_of(metric), timeline(run, key, metric, view.theme)) for metric in (accuracy, "modularity", "sparsity")
+        (run.metrics[name].title, course(name)) for name in (accuracy, "modularity", "sparsity")
     ]
     if groupings:
-        grouping = view.grouping if view.grouping in groupings else groupings[0]
-        title = ["Assortativity", choice(groupings, grouping, "grouping")]
-        shown.insert(2, (title, timeline(run, key, f"assortativity_{grouping}", view.theme)))
-    if taxonomies := stored_taxonomies(run):
-        own = [
-            found
-            for found in taxonomies
-            if (found.request, found.source) == (taxonomies[0].request, taxonomies[0].source)
-        ]
-        shown.append(("Taxonomy", adequacy_timeline(own, "cosine", "average", view.theme)))
+        grouping = state.grouping if state.grouping in groupings else next(iter(groupings))
+        chooser = choice(list(groupings), grouping, "grouping", "Grouping", variant="unstyled", comboboxProps={})
+        shown.insert(2, (["Assortativity", chooser], course(f"assortativity_{grouping}")))
+    keyed, taxonomies = list(shown[1][1]["data"]), stored_taxonomies(run)
+    own = [each for each in taxonomies if (each.request, each.source) == (taxonomies[0].request, taxonomies[0].source)]
+    if len(own) > 1:
+        shown.append(("Taxonomy", adequacy_timeline(own, "cosine", "average", context.theme)))
+        keyed += shown[-1][1]["data"][::2]
     epochs = list(run.headers)
-    return [
-        *(_small(title, figure, epochs[0], epochs[-1]) for title, figure in shown),
-        _line_key([*shown[1][1]["data"], *(shown[-1][1]["data"][::2] if taxonomies else ())]),
-    ]
+    return [html.Div([_small(title, figure, epochs[0], epochs[-1]) for title, figure in shown]), _line_key(keyed)]
 
 
 def _small(title: Any, figure: Figure, first: int, last: int) -> html.Div:
@@ -69,3 +70,10 @@ def _line_key(traces: list[dict[str, Any]]) -> html.Div:
         return html.Span([html.I(style={"borderTop": f"2px {kind} {trace['line']['color']}"}), unescape(trace["name"])])
 
     return html.Div([entry(trace) for trace in traces if "name" in trace], className="line-key")
+
+
+PANEL = Panel(
+    inputs=("run", "layer", "lam", "split", *DETECTION, "grouping", "theme"),
+    news=("revision", "chances"),
+    render=_render,
+)

@@ -1,24 +1,59 @@
 """The files that the page offers."""
 
-import pandas as pd
+import json
+from typing import Any, Literal
+
+from plotly.utils import PlotlyJSONEncoder
+from pydantic import BaseModel
 
 from confusion_atlas.exporters.catalogue import frame_bytes
+from confusion_atlas.exporters.svg import svg_bytes
 from confusion_atlas.exporters.table_files import table_bytes
+from confusion_atlas.figures.captions import file_stem
+from confusion_atlas.figures.drawing import Drawing
 from confusion_atlas.results import tables
+from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas_app.library import Library
-from confusion_atlas_app.panels.compare import comparison_of
-from confusion_atlas_app.panels.taxonomy import chosen_trees
-from confusion_atlas_app.state import View
+from confusion_atlas_app.offline import page_bytes
+from confusion_atlas_app.panel import Context
+from confusion_atlas_app.state import State
+from confusion_atlas_app.tabs import TABS
+from confusion_atlas_app.tabs.taxonomy import chosen_trees
 
 
-def download(library: Library, view: View, table: str | None, suffix: str) -> bytes:
-    run = library.open(view.run)
-    if table is None:
-        return frame_bytes(run, view.key_in(run), suffix, view.detection)
-    if table == "tree":
-        return chosen_trees(run, view).newick().encode()
-    if table == "axioms":
-        found = pd.DataFrame(chosen_trees(run, view).axioms(), columns=["subclass", "superclass", "in_reference"])
-    else:
-        found = comparison_of(library, view)[0].table() if table == "changes" else tables.table(run, table)
-    return table_bytes(found, suffix)
+class Download(BaseModel):
+    """``picture`` and ``rows`` are of the state's tab. ``drawing`` is the graph as it stands on the screen."""
+
+    what: Literal["picture", "rows", "graph", "table", "tree", "page"]
+    format: str
+    state: dict[str, Any]
+    table: str = "metrics"
+    drawing: Drawing | None = None
+
+
+def download(library: Library, wanted: Download) -> tuple[str, bytes]:
+    """The file's name without its ending, and its content. Only a browser can draw a tab's figures, so it gets them."""
+    whole, suffix = Context(library, State(**wanted.state)), f".{wanted.format}"
+    run, key = whole.run, whole.key
+    if wanted.what == "table":
+        return file_stem(run, wanted.table), table_bytes(tables.table(run, wanted.table), suffix)
+    if wanted.what == "graph":
+        return file_stem(run, "graph", key), frame_bytes(run, key, suffix)
+    if wanted.what == "page":
+        return file_stem(run, "page", key), page_bytes(whole)
+    if whole.state.tab not in TABS:
+        raise unknown("tab", whole.state.tab, TABS)
+    tab = TABS[whole.state.tab]
+    context, stem = Context(library, State.declared(wanted.state, tab.inputs)), file_stem(run, tab.name, key, whole.lam)
+    if lack := tab.lacks(run):
+        raise AtlasError(lack)
+    if wanted.what == "tree":
+        return stem, chosen_trees(whole).newick().encode()
+    if wanted.what == "rows" and tab.table:
+        return stem, table_bytes(tab.table(context), suffix)
+    if wanted.what == "picture" and wanted.drawing:
+        return stem, svg_bytes(wanted.drawing, tab.caption(context))
+    if wanted.what == "picture" and tab.figures:
+        figures = {"caption": tab.caption(context), "figures": tab.figures(context)}
+        return stem, json.dumps(figures, cls=PlotlyJSONEncoder).encode()
+    raise AtlasError(f"The tab {tab.title} has no {wanted.what} to export.")

@@ -3,18 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from confusion_atlas.exporters import payloads
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.jobs.statistics import ask_for
 from confusion_atlas.results.findings import findings
 from confusion_atlas.results.statistics import chances
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import CACHE_FAULTS
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas_app.library import Library
-from confusion_atlas_app.state import View
+from confusion_atlas_app import payloads
+from confusion_atlas_app.panel import Context
 
 NO_RUNS = (
     "Make one in this folder, and it appears here.\n\n"
@@ -24,21 +22,22 @@ NO_RUNS = (
 )
 
 
-def pulse(library: Library, view: View, with_statistics: bool) -> dict[str, Any]:
+def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
     """Apart from ``statistics``, each value only tells the page that something has changed."""
-    jobs, run_id = library.jobs(), view.run or library.first()
+    library, run_id = context.library, context.state.run
+    jobs = library.jobs()
     if not library.read_only and any(job.active for job in jobs):
         ensure_workers()
     news: dict[str, Any] = {
         "runs": list(library.paths()),
         "run": run_id,
         "jobs": digest([(job.id, job.state, job.message, round(job.share, 2), job.problems) for job in jobs]),
-        "finished": digest([job.id for job in jobs if not job.active]),
+        "finished": digest([job.id for job in jobs if not job.active], any(job.active for job in jobs)),
     }
     if run_id is None:
         return {**news, "notice": _waiting(jobs) or ("No runs here yet", NO_RUNS)}
     try:
-        run = library.open(run_id)
+        run = context.plain_run
     except AtlasError as error:
         return {**news, "notice": ("This run cannot be opened", str(error))}
     news["revision"] = run.revision
@@ -49,15 +48,15 @@ def pulse(library: Library, view: View, with_statistics: bool) -> dict[str, Any]
             "notice": _waiting([job for job in jobs if job.target == run.path]) or ("This run has no frames", advice),
         }
     with suppress(AtlasError, *CACHE_FAULTS):
-        news |= _statistics(run, view, with_statistics)
+        news |= _statistics(context, with_statistics)
     return news
 
 
-def _statistics(run: ViewedRun, view: View, wanted: bool) -> dict[str, Any]:
-    key = view.key_in(run)
+def _statistics(context: Context, wanted: bool) -> dict[str, Any]:
+    run, key = context.run, context.key
     ask_for(run, key)
     return {
-        "findings": findings(run, wait=False) is not None,
+        "findings": [cost for cost in findings(run, computing=[]).pending if cost != "quick"],
         "chances": all(chances(run, each, wait=False) for each in reversed(run.keys_of(key.series))),
         "statistics": payloads.statistics(run, key) if wanted else None,
     }

@@ -1,25 +1,31 @@
 """What the page's scripts fetch. These routes are internal, and may change with the scripts."""
 
+import json
 from typing import Any
+from urllib.parse import quote
 
 from flask import Blueprint, Response, request
 from pydantic import ValidationError
 
-from confusion_atlas.exporters import payloads
 from confusion_atlas.values.errors import AtlasError
+from confusion_atlas_app import payloads
 from confusion_atlas_app.library import Library
-from confusion_atlas_app.server.downloads import download
+from confusion_atlas_app.panel import Context
+from confusion_atlas_app.panels.jobs import READ_ONLY
+from confusion_atlas_app.schema import schema_module
+from confusion_atlas_app.server.downloads import Download, download
 from confusion_atlas_app.server.pulse import pulse
 from confusion_atlas_app.server.work import start_work
-from confusion_atlas_app.state import View
+from confusion_atlas_app.state import State
+from confusion_atlas_app.tabs import TABS
 
 
 def blueprint(library: Library) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api")
 
-    def view() -> View:
-        lists = {name: request.args.getlist(name) for name in ("seeds", "vs_seeds")}
-        return View.of({**request.args.to_dict(), **lists})
+    def context() -> Context:
+        """Of the fields in the query. Without a run, it means the first."""
+        return Context(library, State.model_validate({"run": library.first(), **request.args.to_dict()}))
 
     @api.errorhandler(AtlasError)
     def refused(error: AtlasError) -> dict[str, str]:
@@ -27,33 +33,50 @@ def blueprint(library: Library) -> Blueprint:
 
     @api.errorhandler(ValidationError)
     def invalid(error: ValidationError) -> dict[str, str]:
-        return {"error": f"The {error.errors()[0]['loc'][0]} is invalid. {error.errors()[0]['msg']}."}
+        problem = error.errors()[0]
+        return {"error": f"The {problem['loc'][0] if problem['loc'] else 'request'} is invalid. {problem['msg']}."}
+
+    @api.get("/schema.mjs")
+    def schema() -> Response:
+        return Response(schema_module(), mimetype="text/javascript")
 
     @api.get("/pulse")
     def news() -> dict[str, Any]:
-        return pulse(library, view(), request.args.get("statistics") == "true")
+        return pulse(context(), request.args.get("statistics") == "true")
 
     @api.get("/outline")
     def outline() -> dict[str, Any]:
-        run_id = view().run or library.first()
-        return {"run": run_id, **payloads.outline(library.open(run_id))}
+        asked = context()
+        return {"run": asked.state.run, **payloads.outline(asked.plain_run)}
 
     @api.get("/frame")
     def frame() -> dict[str, Any]:
-        wanted = view()
-        run = library.open(wanted.run)
-        return payloads.frame(run, wanted.key_in(run), wanted.detection)
+        asked = context()
+        return payloads.frame(asked.run, asked.key)
 
-    @api.get("/export")
+    @api.get("/followed")
+    def followed() -> dict[str, Any]:
+        asked = context()
+        id_ = asked.state.community
+        return {"followed": None if id_ is None else payloads.followed(asked.run, id_)}
+
+    @api.get("/overlay")
+    def overlay() -> dict[str, Any]:
+        given = json.loads(request.args["state"])
+        tab = TABS[given["tab"]]
+        return tab.overlay(Context(library, State.declared(given, tab.inputs))) if tab.overlay else {}
+
+    @api.post("/export")
     def export() -> Response:
-        content = download(library, view(), request.args.get("table"), "." + request.args.get("format", "csv"))
-        return Response(content, mimetype="application/octet-stream", headers={"Content-Disposition": "attachment"})
+        stem, content = download(library, Download.model_validate(request.get_json()))
+        headers = {"Content-Disposition": "attachment", "X-Stem": quote(stem)}
+        return Response(content, mimetype="application/octet-stream", headers=headers)
 
     @api.post("/jobs/<kind>")
-    def work(kind: str) -> dict[str, str] | tuple[str, int]:
+    def work(kind: str) -> dict[str, Any] | tuple[dict[str, str], int]:
         if library.read_only:
-            return "This server is read-only, and starts no jobs.", 403
+            return {"error": READ_ONLY}, 403
         given = request.get_json()
-        return start_work(library, view().run, kind, given if isinstance(given, dict) else {})
+        return start_work(library, request.args.get("run"), kind, given if isinstance(given, dict) else {})
 
     return api

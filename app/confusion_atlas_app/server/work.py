@@ -4,10 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from confusion_atlas.importers.hierarchies import hierarchy_names
+from confusion_atlas.importers.hierarchies import find_reference, hierarchy_names
 from confusion_atlas.jobs import client, queue
 from confusion_atlas.results.experiments import keep_upload
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.taxonomies import request_name
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.specs import Experiment, TaxonomySpec
 from confusion_atlas_app.library import Library
@@ -20,7 +21,8 @@ class _Extension(BaseModel):
     lam: float | None = None
 
 
-def start_work(library: Library, run_id: str | None, kind: str, given: dict[str, Any]) -> dict[str, str]:
+def start_work(library: Library, run_id: str | None, kind: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The answer has a message for the user, and the change of view that will show the result."""
     given = {name: value for name, value in given.items() if value not in ("", None)}
     if kind in ("cancel", "retry"):
         if given.get("id") not in (known := [job.id for job in library.jobs()]):
@@ -34,7 +36,7 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
             raise AtlasError("Choose a layer or a λ to add.")
         client.extend(run, more.layer, more.lam)
     elif kind == "taxonomy":
-        _extract(run, given)
+        return {"message": QUEUED, "change": {"taxonomy": _extract(run, given)}}
     elif kind == "experiment":
         return _try(run, given)
     else:
@@ -42,28 +44,25 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
     return {"message": QUEUED}
 
 
-def _extract(run: ViewedRun, given: dict[str, Any]) -> None:
+def _extract(run: ViewedRun, given: dict[str, Any]) -> str:
+    """Gives the name under which the taxonomy will be stored."""
     hierarchy, offered = given.get("hierarchy"), hierarchy_names(run.manifest.groupings)
     if hierarchy is not None and hierarchy not in offered:
         raise unknown("hierarchy", hierarchy, offered)
     embedding = given.get("embedding", "fastrp")
     epochs = () if embedding == "fastrp" else (run.find().epoch,)
-    client.submit(
-        TaxonomySpec(
-            out=run.path,
-            hierarchy=hierarchy,
-            threshold=given.get("threshold", 0.3),
-            embeddings=(embedding,),
-            epochs=epochs,
-        )
-    )
+    settings = {"threshold": given.get("threshold", 0.3), "embeddings": (embedding,), "epochs": epochs}
+    spec = TaxonomySpec(out=run.path, hierarchy=hierarchy, **settings)
+    reference = find_reference(hierarchy, run.classes, run.manifest.groupings, None)
+    client.submit(spec)
+    return request_name(reference.name, spec.threshold, embedding)
 
 
-def _try(run: ViewedRun, given: dict[str, Any]) -> dict[str, str]:
+def _try(run: ViewedRun, given: dict[str, Any]) -> dict[str, Any]:
     if "image" in given:
         given["upload"] = keep_upload(str(given.pop("image")))
     experiment = Experiment(**given)
     if max(experiment.true, experiment.predicted) >= len(run.classes):
         raise AtlasError("That class is not in this run.")
     client.try_change(run, experiment)
-    return {"experiment": experiment.model_dump_json(exclude_defaults=True)}
+    return {"change": {"experiment": experiment.model_dump_json(exclude_defaults=True)}}

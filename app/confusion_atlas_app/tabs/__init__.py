@@ -1,1 +1,10 @@
-"""The tabs, a file each."""
+"""The tabs, a file each, in the header's order."""
+
+from dataclasses import replace
+
+from confusion_atlas_app.tabs import classes, compare, flow, graph, heatmap, matrix, probes, taxonomy
+
+TABS = {
+    module.TAB.name: replace(module.TAB, when={"tab": [module.TAB.name]})
+    for module in (graph, matrix, classes, heatmap, flow, probes, compare, taxonomy)
+}

@@ -1,0 +1,104 @@
+"""A frame's errors as a matrix, ordered by community."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageColor
+from scipy import sparse
+
+from confusion_atlas.figures.marks import HIGHLIGHT, colours_of
+from confusion_atlas.figures.style import Figure, clipped, go_to, shades, styled, text, translucent
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import FrameKey
+
+MOST_IN_A_GRID = 120
+MOST_NAMED = 40
+MOST_BLOCKS = 40
+PIXELS = 400
+MOST_POINTED_AT = 300
+BAR_TITLE = {"text": "share of the true class", "side": "right"}
+
+
+def matrix(
+    run: ViewedRun, key: FrameKey, shown: Sequence[int] = (), marked: Sequence[int] = (), theme: str = "light"
+) -> Figure:
+    """Of all classes or of ``shown``. ``marked`` is a row and a column to point out."""
+    cells, partition = run.confusions(key), run.views.partition(key)
+    rank = {found.id: place for place, found in enumerate(partition.communities)}
+    ranks = np.array([rank.get(id_, len(rank)) for id_ in partition.community.tolist()])
+    order = np.array(sorted(shown or range(cells.classes), key=lambda at: (ranks[at], at)))
+    part, size = cells.adjacency[order][:, order].tocoo(), len(order)
+    # A few large errors would leave all others pale, so the scale ends below them, and says so.
+    top = float(np.quantile(part.data, 0.98, method="higher")) if part.nnz else 1.0
+    ticks = np.linspace(0, top, 5).tolist()
+    words = [f"{tick:.{1 if top < 0.2 else 0}%}" for tick in ticks]
+    words[-1] += " or more" * bool(part.data.max(initial=0) > top)
+    bar = {"thickness": 10, "outlinewidth": 0, "tickvals": ticks, "ticktext": words, "title": BAR_TITLE}
+    scale = {"colorscale": shades(theme), "cmin": 0, "cmax": top, "colorbar": bar}
+
+    gridded = size <= MOST_IN_A_GRID
+    kept = np.argsort(-part.data, kind="stable")[: None if gridded else MOST_POINTED_AT]
+    rows, columns, rates = part.row[kept], part.col[kept], part.data[kept].tolist()
+    pairs = list(zip(order[rows].tolist(), order[columns].tolist(), strict=True))
+    marks = {
+        "text": [
+            f"{text(run.labels[a])} → {text(run.labels[b])}: {r:.1%}" for (a, b), r in zip(pairs, rates, strict=True)
+        ],
+        "customdata": [go_to(edge=pair) for pair in pairs],
+    }
+    if gridded:
+        grids = {name: np.full((size, size), None) for name in ("z", *marks)}
+        for grid, values in zip(grids.values(), (rates, *marks.values()), strict=True):
+            grid[rows, columns] = values
+        trace = {"type": "heatmap", "hoverongaps": False, "coloraxis": "coloraxis"}
+        trace |= {name: grid.tolist() for name, grid in grids.items()}
+    else:
+        marker = {"symbol": "square", "size": 3, "color": rates, "coloraxis": "coloraxis"}
+        trace = {"x": columns.tolist(), "y": rows.tolist(), "mode": "markers", "marker": marker, **marks}
+
+    starts = np.flatnonzero(np.diff(ranks[order], prepend=-1)).tolist()
+    blocks, colours = list(zip(starts, [*starts[1:], size], strict=True)), colours_of(partition, theme)
+    shapes = [_box((a, b), (a, b), line={"color": colours[order[a]], "width": 1.5}) for a, b in blocks[:MOST_BLOCKS]]
+    band = {"fillcolor": translucent(HIGHLIGHT, 0.2), "line": {"width": 0}}
+    for is_row, at in zip((True, False), marked, strict=False):
+        for place in np.flatnonzero(order == at).tolist():
+            own, whole = (place, place + 1), (0, size)
+            shapes.append(_box(whole, own, **band) if is_row else _box(own, whole, **band))
+    if size <= MOST_NAMED:
+        named = {float(place): run.labels[at] for place, at in enumerate(order)}
+    else:
+        names = [*map(run.community_name, partition.communities), ""]
+        named = {(a + b - 1) / 2: names[ranks[order[a]]] for a, b in blocks if b - a >= size / MOST_NAMED}
+    axis = {"tickvals": list(named), "ticktext": list(map(clipped, named.values())), "showgrid": False}
+    return styled(
+        [{**trace, "hoverinfo": "text"}],
+        theme,
+        shapes=shapes,
+        images=[] if gridded else [_picture(part, top, theme)],
+        coloraxis=scale,
+        xaxis={"title": {"text": "taken for"}, "range": [-0.5, size - 0.5], **axis},
+        yaxis={"title": {"text": "true class"}, "range": [size - 0.5, -0.5], **axis},
+        hovermode="closest",
+    )
+
+
+def _box(across: tuple[int, int], down: tuple[int, int], **look: Any) -> dict[str, Any]:
+    edges = {"x0": across[0], "x1": across[1], "y0": down[0], "y1": down[1]}
+    return {"type": "rect", **{name: edge - 0.5 for name, edge in edges.items()}, **look}
+
+
+def _picture(part: sparse.coo_matrix, top: float, theme: str) -> dict[str, Any]:
+    """Every cell, each pixel showing its largest. Thousands of separate marks would block the page."""
+    size = part.shape[0]
+    side = min(size, PIXELS)
+    shares = np.zeros((side, side))
+    np.maximum.at(shares, (part.row * side // size, part.col * side // size), part.data / top)
+    stops, colours = zip(*shades(theme), strict=True)
+    channels = [np.interp(shares, stops, channel) for channel in zip(*map(ImageColor.getrgb, colours), strict=True)]
+    file = io.BytesIO()
+    Image.fromarray(np.dstack([*channels, 255 * (shares > 0)]).astype(np.uint8)).save(file, "PNG")
+    place = {"xref": "x", "yref": "y", "x": -0.5, "y": -0.5, "sizex": size, "sizey": size, "sizing": "stretch"}
+    return {"source": f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}", "layer": "below", **place}

@@ -1,0 +1,61 @@
+"""Every finder's results as one list, the weightiest first."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import get_args
+
+from pydantic import TypeAdapter
+
+from confusion_atlas.graphs.findings import Finding
+from confusion_atlas.graphs.significance import LEVEL
+from confusion_atlas.results.findings.finder import FINDERS, Cost, Finder, Survey
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.caches import derived, recall
+from confusion_atlas.values.digests import digest
+
+_FINDINGS = TypeAdapter(list[Finding])
+
+
+@dataclass(frozen=True)
+class Findings:
+    """``pending`` holds the costs whose findings nobody has computed yet. ``obstacle`` says why there can be none."""
+
+    found: list[Finding]
+    pending: list[Cost]
+    obstacle: str | None = None
+
+
+def findings(run: ViewedRun, level: float = LEVEL, computing: Collection[Cost] = get_args(Cost)) -> Findings:
+    """Those of other costs than ``computing`` are included only where they are cached. They use the default views."""
+    run = run.default
+    if not run.records:
+        return Findings([], [], "The run has no frames yet.")
+    survey = Survey(run, level)
+    if not run.confusions(survey.main).counted:
+        return Findings([], [], "Findings need counts, and this run holds fractions. Import the counts.")
+    frames = [(*key, record.digest) for key, record in run.records.items()]
+    inputs = digest(level, run.manifest.id, run.groupings_digest, frames)
+    found, pending = list[Finding](), list[Cost]()
+    for each in FINDERS:
+        key = ["findings", each.find.__name__, each.version, inputs]
+        text = derived(key, partial(_best, each, survey)) if each.cost in computing else recall(key)
+        if text is None:
+            pending.append(each.cost)
+        else:
+            found += _FINDINGS.validate_json(text)
+    return Findings(sorted(found, key=lambda finding: -finding.score), list(dict.fromkeys(pending)))
+
+
+def _best(finder: Finder, survey: Survey) -> str:
+    kept, kinds = [], Counter[str]()
+    for found in sorted(finder.find(survey), key=lambda found: -found.score):
+        kinds[found.kind] += 1
+        if kinds[found.kind] <= finder.most:
+            kept.append(found)
+    return _FINDINGS.dump_json(kept).decode()
+
+
+def title_of(finding: Finding) -> str:
+    return next(each.titles[finding.kind] for each in FINDERS if finding.kind in each.titles)

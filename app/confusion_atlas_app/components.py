@@ -1,0 +1,101 @@
+"""Components that panels share. assets/shell/inputs.mjs acts on their data- attributes."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import dcc, html
+
+from confusion_atlas.figures.style import Figure
+
+SEARCHABLE_ABOVE = 12
+_PLOT = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
+
+Options = Mapping[Any, str] | Iterable[Any]
+
+
+def link(children: Any, change: Mapping[str, Any] | str, **props: Any) -> html.Button:
+    """A button that changes the view."""
+    return html.Button(children, **{"data-go": change if isinstance(change, str) else json.dumps(change)}, **props)
+
+
+def command(children: Any, name: str, given: Mapping[str, Any] | None = None, **props: Any) -> html.Button:
+    """A button that runs one of the scripts' commands."""
+    return html.Button(children, **{"data-do": name, "data-with": json.dumps(given or {})}, **props)
+
+
+def as_text(value: Any) -> str:
+    """A value as the scripts write it in a URL or a control."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def setting(field: str, place: str) -> dict[str, str]:
+    """The id of a component whose value sets that field of the view."""
+    return {"field": field, "place": place}
+
+
+def select(options: Options, chosen: Any, label: str, disabled_options: Collection[Any] = (), **props: Any) -> Any:
+    """A list for ``chosen`` allows several."""
+    labels = options if isinstance(options, Mapping) else {option: str(option) for option in options}
+    data = [{"value": as_text(key), "label": text, "disabled": key in disabled_options} for key, text in labels.items()]
+    shared = {
+        "data": data,
+        "size": "xs",
+        "searchable": len(data) > SEARCHABLE_ABOVE,
+        "comboboxProps": {"withinPortal": False, "width": "max-content", "position": "bottom-start"},
+        "aria-label": label,
+    }
+    if isinstance(chosen, list):
+        return dmc.MultiSelect(value=list(map(as_text, chosen)), **shared | props)
+    longest = min(max(map(len, labels.values()), default=0), 30)
+    return dmc.Select(value=as_text(chosen), allowDeselect=False, **{"w": 46 + 7 * longest, **shared, **props})
+
+
+def choice(options: Options, chosen: Any, field: str, label: str, **props: Any) -> html.Div:
+    """A select in a panel that sets a field of the view."""
+    return html.Div(select(options, chosen, label, id=setting(field, "panel"), **props), **{"data-choice": field})
+
+
+def form_choice(options: Options, chosen: Any, name: str, **props: Any) -> html.Div:
+    """A select that the commands in its ``form`` read."""
+    return html.Div(select(options, chosen, name, name=name, **props), **{"data-choice": f"form-{name}"})
+
+
+def form(*children: Any) -> html.Div:
+    return html.Div(list(children), className="form")
+
+
+def plot(figure: Figure, height: str = "100%") -> dcc.Graph:
+    return dcc.Graph(figure=figure, config=_PLOT, responsive=True, style={"height": height})
+
+
+def plots(*figures: Figure, height: int = 260) -> html.Div:
+    """Side by side where they fit, filling the room that is left."""
+    return html.Div([plot(figure, "auto") for figure in figures], className="plots", style={"--height": f"{height}px"})
+
+
+def bar(*children: Any) -> html.Div:
+    return html.Div(list(children), className="bar")
+
+
+def remark(*children: Any) -> html.P:
+    return html.P(list(children), className="muted")
+
+
+def warning(text: str) -> html.P:
+    return html.P(text, className="warning")
+
+
+def grid(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> html.Table:
+    """A few rows that need no sorting."""
+    body = [html.Tr([html.Td(cell) for cell in row]) for row in rows]
+    return html.Table([html.Thead(html.Tr([html.Th(title) for title in head])), html.Tbody(body)])
+
+
+def heading(title: str, where: str) -> html.Div:
+    """Of the side panel: what is selected, and in which frame."""
+    close = link("×", {"node": None, "edge": None}, className="quiet", title="Back to the findings (Escape)")
+    return html.Div([html.Div([html.H3(title), html.Small(where, className="frame")]), close], className="heading")

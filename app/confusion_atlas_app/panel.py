@@ -1,0 +1,123 @@
+"""How a part of the page is declared, and what it is given to draw from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import pandas as pd
+
+from confusion_atlas.figures.captions import caption
+from confusion_atlas.figures.style import Figure
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.state import State
+
+Condition = Mapping[str, Sequence[Any] | Literal["set"]]
+"""For each field, the values that it may have, or that it must not have its default."""
+
+News = Literal["revision", "options", "runs", "jobs", "finished", "findings", "chances", "measured"]
+"""What changes on the server. The browser hears of it through server/pulse.py."""
+
+
+@dataclass(frozen=True)
+class ClassesInView:
+    """``classes`` is empty where all are in view. ``words`` says which they are."""
+
+    classes: list[int]
+    words: str = ""
+
+
+@dataclass(frozen=True)
+class Context:
+    """The state's meaning in the served runs."""
+
+    library: Library
+    state: State
+
+    @cached_property
+    def plain_run(self) -> ViewedRun:
+        """For what does not depend on the communities."""
+        return self.library.open(self.state.run)
+
+    @cached_property
+    def run(self) -> ViewedRun:
+        return self.plain_run.under(self.state.detection)
+
+    @cached_property
+    def key(self) -> FrameKey:
+        return self.key_at(self.state.epoch)
+
+    def key_at(self, epoch: int | None) -> FrameKey:
+        run, state = self.plain_run, self.state
+        unprobed = any(key.layer == state.layer and key.lam is None for key in run.records)
+        return run.find(epoch, state.layer, None if unprobed else state.lam, state.split)
+
+    @property
+    def lam(self) -> float | None:
+        return self.plain_run.lambda_beside(self.key, self.state.lam)
+
+    @property
+    def theme(self) -> str:
+        return self.state.theme or "light"
+
+    @cached_property
+    def selection(self) -> list[int]:
+        """The selected edge's two classes, or the selected class."""
+        chosen = list(self.state.edge or ([] if self.state.node is None else [self.state.node]))
+        if not all(0 <= index < len(self.plain_run.classes) for index in chosen):
+            raise AtlasError("The selected class is not in this run. Press Escape.")
+        return chosen
+
+    @cached_property
+    def in_view(self) -> ClassesInView:
+        """As assets/model/focus.mjs chooses them for the graph."""
+        run, id_ = self.run, self.state.community
+        if picked := sorted({index for index in self.state.only if 0 <= index < len(run.classes)}):
+            return ClassesInView(picked, f"Only the picked classes ({len(picked)})")
+        if id_ is None:
+            return ClassesInView([])
+        if (followed := run.followed(id_)) is None:
+            return ClassesInView([], "All classes: the run has no such community")
+        if members := run.views.partition(self.key).members(id_):
+            return ClassesInView(members, f"Only the community {followed.name}")
+        return ClassesInView(followed.classes, f"{followed.name} is no community in this frame. These are its classes")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel:
+    """``render`` is called again when one of its ``inputs`` or ``news`` changes, and may read no other field.
+
+    A region of the page shows the first of its panels whose ``when`` holds.
+    """
+
+    inputs: tuple[str, ...]
+    render: Callable[[Context], list[Any]]
+    news: tuple[News, ...] = ("revision",)
+    when: Condition = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tab(Panel):
+    """Tabs of one ``section`` share a place in the header. A control shows where its field is among the inputs.
+
+    ``lacks`` says why a run has nothing for it. ``figures`` and ``table`` are what it exports, under ``caption``.
+    While ``stage`` holds, the graph is drawn beneath it, with the fields of the frame that ``overlay`` replaces.
+    """
+
+    name: str
+    title: str
+    section: str | None = None
+    lacks: Callable[[ViewedRun], str | None] = lambda run: None
+    figures: Callable[[Context], list[Figure]] | None = None
+    table: Callable[[Context], pd.DataFrame] | None = None
+    caption: Callable[[Context], str] = lambda context: caption(context.run, context.key, context.lam)
+    stage: Condition | None = None
+    overlay: Callable[[Context], dict[str, Any]] | None = None
+    timelines: bool = False
+
+
+def caption_with_classes(context: Context) -> str:
+    return " · ".join(filter(None, [caption(context.run, context.key), context.in_view.words]))

@@ -1,0 +1,86 @@
+"""A run as the scripts read it, from the server or from inside an exported page. assets/model/types.mjs types these."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from confusion_atlas.figures.marks import MARKS
+from confusion_atlas.graphs.significance import LEVEL, edge_tests
+from confusion_atlas.results.statistics import chances, stabilities
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas_app.tabs import TABS
+
+
+def outline(run: ViewedRun) -> dict[str, Any]:
+    """What a run with frames holds. A frame that the browser keeps is good while ``naming`` and its digest last."""
+    series: dict[tuple[Any, ...], dict[int, str]] = {}
+    for key, record in run.records.items():
+        series.setdefault(key[1:4], {}).setdefault(key.epoch, record.digest[:6])
+    first, homes = run.find(), run.default.views.homes
+    return {
+        "revision": run.revision,
+        "naming": digest(run.manifest.id, run.groupings_digest, [home[1].name(run.labels) for home in homes.values()]),
+        "options": digest(run.lambdas(), sorted({split for _, _, split in series}), list(run.manifest.groupings)),
+        "labels": run.labels,
+        "names": {at: name for at, name in enumerate(run.classes) if name != run.labels[at]},
+        "groupings": run.manifest.groupings,
+        "layers": run.layers,
+        "series": [
+            {"layer": layer, "lam": lam, "split": split, "epochs": list(digests), "digests": list(digests.values())}
+            for (layer, lam, split), digests in series.items()
+        ],
+        "first": {"layer": first.layer, "lam": first.lam, "split": first.split},
+        "bounds": _bounds(run.default),
+        "tabs": [name for name, tab in TABS.items() if tab.lacks(run) is None],
+    }
+
+
+def _bounds(run: ViewedRun) -> list[float]:
+    """Left, top, right and bottom of most frames. The rest fit in the margin, so scrubbing needs no other zoom."""
+    extents = np.array([[*-view.position.min(0), *view.position.max(0)] for view in run.views.values()], float)
+    reach = np.maximum(np.quantile(extents, 0.7, axis=0), extents.max(0) * 0.93) + 0.3
+    return (reach * [-1, -1, 1, 1] * MARKS.unit).tolist()
+
+
+def frame(run: ViewedRun, key: FrameKey) -> dict[str, Any]:
+    """Edges are the parallel lists ``from``, ``to`` and ``count``; ``significant`` indexes them."""
+    cells, view = run.confusions(key), run.views[key]
+    errors = cells.errors
+    return {
+        "from": cells.true[errors].tolist(),
+        "to": cells.predicted[errors].tolist(),
+        "count": np.round(cells.count[errors], 6).tolist(),
+        "significant": np.flatnonzero(edge_tests(cells).q[errors] <= LEVEL).tolist() if cells.counted else None,
+        "support": np.round(cells.support, 6).tolist(),
+        "community": view.community.tolist(),
+        "x": view.position[:, 0].astype(float).round(2).tolist(),
+        "y": view.position[:, 1].astype(float).round(2).tolist(),
+        "communities": [
+            {"id": found.id, "colour": found.colour, "name": run.community_name(found), "formerly": found.formerly}
+            for found in view.communities
+        ],
+        "metrics": view.metrics,
+        "statistics": statistics(run, key),
+    }
+
+
+def followed(run: ViewedRun, id_: int) -> dict[str, Any] | None:
+    found = run.followed(id_)
+    return None if found is None else asdict(found)
+
+
+def statistics(run: ViewedRun, key: FrameKey) -> dict[str, Any] | None:
+    """``None`` until the worker has computed them."""
+    shares = stabilities(run, key, wait=False)
+    found = None if shares is None else chances(run, key, wait=False)
+    if found is None or shares is None:
+        return None
+    structure = found.structure
+    return {
+        "chance": structure and structure.chance.mean,
+        "real": structure and structure.is_real(),
+        "stability": [None if np.isnan(share) else share for share in shares.tolist()],
+    }

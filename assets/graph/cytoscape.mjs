@@ -1,0 +1,142 @@
+// At rest, Cytoscape shows the nodes. It has the camera and the pointer throughout. It never gets the edges:
+// taking in thousands of them blocks the page, and the canvas draws them many times faster.
+import { COLOURS, MARKS } from "#schema";
+import { edgeAt, reachOf } from "#assets/graph/geometry.mjs";
+/** @import { Core, ElementDefinition, EventObject } from "cytoscape" */
+/** @import { Stage } from "#assets/graph/stage.mjs" */
+/** @import { EdgeMark, NodeMark, Scene, Theme } from "#assets/model/types.mjs" */
+
+const MOST_NODES = 1200;
+const POINTER_PIXELS = 8;
+
+/**
+ * @typedef {object} Gestures
+ * @property {(mark: NodeMark | EdgeMark | undefined, shift: boolean) => void} tap
+ * @property {(mark: NodeMark | EdgeMark | undefined, at: {x: number, y: number}) => void} hover
+ * @property {(nodes: NodeMark[]) => void} box
+ * @property {(node: NodeMark, across: number, down: number) => void} drag
+ * @property {() => void} steer
+ */
+
+/** @type {(node: NodeMark, theme: Theme) => ElementDefinition} */
+function elementOf({ id, label, x, y, radius, shape, colour, opacity, hollow, ringed, community }, theme) {
+  const rim = hollow ? MARKS.rim * radius : 0;
+  const look = { size: 2 * reachOf(shape, radius) - rim, rim, fill: hollow ? COLOURS.paper[theme] : colour };
+  return {
+    data: { id, label, community, shape, colour, opacity, ringed, ink: COLOURS.ink[theme], ...look },
+    position: { x, y },
+  };
+}
+
+export class Nodes {
+  /** @type {Core | null} */
+  #cy = null;
+  /** @type {Scene | null} */
+  #given = null;
+  #stamp = 0;
+  #placing = false;
+
+  /**
+   * @param {Stage} stage
+   * @param {{instance: () => Core | undefined, give: (elements: ElementDefinition[]) => void}} host
+   * @param {Gestures} on
+   */
+  constructor(stage, host, on) {
+    this.stage = stage;
+    this.host = host;
+    this.on = on;
+  }
+
+  /**
+   * Hands the stage's scene over, and calls `shown` unless the picture has moved on by then.
+   * @param {() => void} shown
+   */
+  lend(shown) {
+    const { stage } = this;
+    const { scene } = stage;
+    if (!scene || stage.moving) return;
+    if (this.#given !== scene) {
+      const most =
+        scene.nodes.length > MOST_NODES ? scene.nodes.toSorted((a, b) => b.priority - a.priority) : scene.nodes;
+      const elements = most.slice(0, MOST_NODES).map((node) => elementOf(node, scene.theme));
+      elements[0].data.stamp = ++this.#stamp;
+      this.#given = scene;
+      this.host.give(elements);
+    }
+    const cy = this.host.instance();
+    if (!cy?.nodes(`[stamp = ${this.#stamp}]`).length) {
+      setTimeout(() => stage.scene === scene && this.lend(shown), 20);
+      return;
+    }
+    if (cy !== this.#cy) this.#listen((this.#cy = cy));
+    cy.resize();
+    this.followCamera();
+    cy.one("render", () => {
+      if (stage.moving || stage.scene !== scene) return;
+      stage.lent = new Set(cy.nodes().map((node) => node.id()));
+      stage.draw();
+      shown();
+    });
+    cy.forceRender();
+  }
+
+  /** Puts Cytoscape's camera where the stage's is, so that a gesture starts from there. */
+  followCamera() {
+    const { zoom, x, y } = this.stage.camera;
+    this.#placing = true;
+    this.#cy?.viewport({ zoom, pan: { x, y } });
+    this.#placing = false;
+  }
+
+  /** @param {Core} cy */
+  #listen(cy) {
+    const { stage, on } = this;
+    const nodeOf = (/** @type {EventObject} */ { target }) =>
+      stage.lent && target !== cy ? stage.scene?.nodes.find(({ id }) => id === target.id()) : undefined;
+    const markOf = (/** @type {EventObject} */ event) => {
+      const [{ x, y }, { scene, lent, camera }] = [event.position, stage];
+      const own = (/** @type {NodeMark} */ node) =>
+        !lent?.has(node.id) && Math.hypot(node.x - x, node.y - y) <= node.radius;
+      return (
+        nodeOf(event) ?? scene?.nodes.find(own) ?? edgeAt(scene?.edges ?? [], { x, y }, POINTER_PIXELS / camera.zoom)
+      );
+    };
+    cy.on("tap", (event) => on.tap(markOf(event), event.originalEvent.shiftKey));
+    cy.on("mousemove", (event) =>
+      on.hover(event.originalEvent.buttons ? undefined : markOf(event), event.renderedPosition),
+    );
+
+    stage.host.addEventListener("pointerdown", () => stage.lent || this.followCamera(), true);
+    stage.host.addEventListener("wheel", () => stage.lent || this.followCamera(), { capture: true, passive: true });
+    cy.on("viewport", () => {
+      // dash-cytoscape fits new elements that lie out of view. Until they are shown, only a gesture moves the camera.
+      if (!this.#placing && stage.lent) this.#steer(cy);
+    });
+    cy.on("dragpan scrollzoom pinchzoom", () => stage.lent || this.#steer(cy));
+
+    /** @type {NodeMark[]} */
+    let boxed = [];
+    cy.on("box", "node", (event) => {
+      const node = nodeOf(event);
+      if (node && boxed.push(node) === 1) queueMicrotask(() => on.box(boxed.splice(0)));
+    });
+
+    let start = { x: 0, y: 0 };
+    cy.on("grab", "node", ({ target }) => (start = { ...target.position() }));
+    cy.on("drag", "node", (event) => {
+      Object.assign(nodeOf(event) ?? {}, event.target.position());
+      stage.redraw();
+    });
+    cy.on("dragfree", "node", (event) => {
+      const node = nodeOf(event);
+      if (node) on.drag(node, node.x - start.x, node.y - start.y);
+    });
+  }
+
+  /** @param {Core} cy */
+  #steer(cy) {
+    this.stage.camera = { zoom: cy.zoom(), ...cy.pan() };
+    this.stage.redraw();
+    this.on.steer();
+  }
+}

@@ -1,0 +1,76 @@
+"""What the page exports."""
+
+import io
+from xml.etree import ElementTree
+
+import networkx as nx
+import pandas as pd
+import pytest
+from PIL import Image
+
+from confusion_atlas import open_run
+from confusion_atlas.results.viewed_run import ViewedRun
+
+
+def words_of(svg):
+    return " ".join(ElementTree.fromstring(svg).itertext())
+
+
+def test_the_graph_is_exported_as_it_is_drawn(viewer, served):
+    edges = viewer.open(f"{served.url}?run=tiny&top=1&lam=1").edges()
+    picture = viewer.download("#export-picture-svg")
+    assert len(ElementTree.fromstring(picture).findall(".//*[@id='edges']/{*}g")) == len(edges)
+    names = viewer.page.locator("#community-filter button span").all_inner_texts()
+    assert names and all(text in words_of(picture) for text in ["epoch 3", "true labels", *names])
+    assert viewer.saved_as == "tiny-graph-epoch3-third-lambda1-val.svg"
+    assert len(Image.open(io.BytesIO(viewer.download("#export-picture-png"))).getcolors(10**6)) > 100
+    assert len(nx.read_gexf(io.BytesIO(viewer.download("#export-graph-gexf")))) == 10
+    assert len(nx.read_graphml(io.BytesIO(viewer.download("#export-graph-graphml")))) == 10
+
+    viewer.pick("form-table", "confusions")
+    expected = open_run(served.folder / "tiny").table("confusions")["count"].tolist()
+    assert pd.read_csv(io.BytesIO(viewer.download("#export-table-csv")))["count"].tolist() == expected
+    assert pd.read_parquet(io.BytesIO(viewer.download("#export-table-parquet")))["count"].tolist() == expected
+
+
+def test_each_tab_exports_its_own_picture(cifar):
+    for tab, word in {"matrix": "taken for", "heatmap": "Modularity", "flow": "people", "taxonomy": "mammal"}.items():
+        words = words_of(cifar.tab(tab).download("#export-picture-svg"))
+        assert word in words and "cifar · epoch 12" in words and cifar.saved_as.startswith(f"cifar-{tab}-")
+        cifar.page.keyboard.press("Escape")
+    assert len(Image.open(io.BytesIO(cifar.tab("matrix").download("#export-picture-png"))).getcolors(10**6)) > 100
+
+
+def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolution(viewer, served):
+    viewer.open(f"{served.url}?run=tiny&resolution=2.4")
+    held = []
+    viewer.page.route("**/api/export*", lambda route: held.append(route))
+    viewer.page.click("#export-button")
+    with viewer.page.expect_download() as download:
+        viewer.page.click("#export-table-csv")
+        assert viewer.text("#toast.working", "Preparing the file")
+        viewer.page.wait_for_timeout(200)
+        held[0].continue_()
+    row = pd.read_csv(download.value.path()).query("epoch == 3 and layer == 'third' and split == 'val'").iloc[0]
+    assert f"modularity {row['modularity']:.2f}" in viewer.text("#scores")
+    run = ViewedRun(served.folder / "tiny")
+    assert row["modularity"] != pytest.approx(run.views[run.find()].metrics["modularity"])
+
+
+def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, tmp_path):
+    view = "run=tiny&epoch=2&lam=1&prune=weight&weight=0.1&resolution=1.6&node=3&only=1,2,3,4"
+    viewer.open(f"{served.url}?{view}").text("#scores", "by chance 0.")
+    shown = viewer.edges(), viewer.nodes(), viewer.text("#scores")
+    (tmp_path / "run.html").write_bytes(viewer.download("#export-page-html"))
+    page, requests = viewer.page, []
+    page.goto("about:blank")
+    page.on("request", lambda request: request.url.startswith("http") and requests.append(request.url))
+    assert (viewer.open((tmp_path / "run.html").as_uri()).edges(), viewer.nodes(), viewer.text("#scores")) == shown
+    assert "Arrow: taken for" in viewer.text("#key")
+
+    page.fill("#epoch-slider", "0")
+    page.fill("#layer-slider", "3")
+    run = ViewedRun(served.folder / "tiny")
+    scores = viewer.rest("1|output").text("#scores")
+    assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
+    assert page.locator(".finding").count() == len(open_run(run.path).table("findings")) > 0 and requests == []

@@ -1,0 +1,84 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+import { placeLabels } from "#assets/graph/labels.mjs";
+import { buildScene, movedBy } from "#assets/model/scene.mjs";
+import { matchesOf } from "#assets/model/search.mjs";
+import { scaleOf } from "#assets/model/slider.mjs";
+import { DEFAULTS } from "#assets/model/state.mjs";
+import { accountOf } from "#assets/model/words.mjs";
+
+const OUTLINE = { labels: ["a", "b", "c", "d"], names: {}, groupings: { kind: ["x", "y", "y", "y"] } };
+const named = (id) => ({ id, colour: id, name: `community ${id}`, formerly: null });
+
+/** Ten samples a class, and 20 errors. */
+const frameOf = (community = [0, 0, 1, 1]) => ({
+  ...{ from: [0, 0, 1, 2, 3, 3], to: [1, 2, 0, 3, 2, 0], count: [6, 2, 1, 5, 4, 2], significant: [0] },
+  ...{ support: [10, 10, 10, 10], community, x: [0, 1, 5, 6], y: [0, 1, 0, 1], metrics: {}, statistics: null },
+  communities: [...new Set(community)].map(named),
+});
+const sceneOf = (given, shown = { frame: frameOf() }) => buildScene(OUTLINE, shown, { ...DEFAULTS, ...given });
+const edgesOf = (given) => sceneOf(given).edges.map(({ source, target, count }) => source.label + target.label + count);
+
+test("each way of pruning", () => {
+  assert.deepEqual(edgesOf({ top: 1 }), ["ab6", "cd5", "dc4", "ba1"]);
+  assert.deepEqual(edgesOf({ prune: "weight", weight: 0.4 }), ["ab6", "cd5", "dc4"]);
+  assert.deepEqual(edgesOf({ prune: "significant" }), ["ab6"]);
+  assert.deepEqual(edgesOf({ prune: "significant", edge: [1, 0] }), ["ab6", "ba1"]);
+});
+
+test("edges of one rate are hidden together", () => {
+  assert.deepEqual(edgesOf({ prune: "share", share: 1 / 3 }), ["ab6", "cd5", "dc4", "ac2", "da2"]);
+});
+
+test("collapsed nodes conserve the errors, and leave the frame as it was", () => {
+  const frame = frameOf();
+  const { nodes, edges, counts } = sceneOf({ collapsed: true }, { frame });
+  assert.deepEqual([nodes.map(({ inner }) => inner), edges.map(({ count }) => count)].flat(), [7, 9, 2, 2]);
+  assert.equal(counts.errors, 20);
+  assert.deepEqual(frame, frameOf());
+});
+
+test("a collapsed node has its commonest group's colour, and says how common that is", () => {
+  const { nodes, groups } = sceneOf({ collapsed: true, colour: "kind" });
+  assert.deepEqual([nodes[0].label, nodes[1].colour], ["1/2 · community 0", groups.get("y").colour]);
+});
+
+test("a followed community shows who joined and left, or else where its classes are", () => {
+  const followed = { id: 1, name: "community 1", classes: [2, 3] };
+  const account = (frame) => {
+    const shown = { frame, previous: frameOf(), followed };
+    return accountOf(sceneOf({ community: 1 }, shown), shown, { ...DEFAULTS, community: 1 });
+  };
+  assert.match(account(frameOf([0, 1, 1, 0])), /^joined: b · left: d · /);
+  assert.match(account(frameOf([0, 0, 0, 0])), /is no community in this frame. Its classes are in community 0 \(2\)/);
+});
+
+test("errors to hidden classes are totalled", () => {
+  assert.deepEqual(edgesOf({ only: [0, 1] }), ["ab6", "ba1", "ahidden classes2"]);
+});
+
+test("drags add up", () => {
+  const moved = movedBy(movedBy([], "1", 5, 5), "1", -2, 10);
+  assert.deepEqual([sceneOf({ moved }).nodes[1].x, sceneOf({ moved }).nodes[1].y], [43, 55]);
+});
+
+test("where labels compete, the selection and its neighbours win", () => {
+  const frame = { ...frameOf(), x: [0, 0, 0, 0], y: [0, 0, 0, 0] };
+  const scene = sceneOf({ edge: [1, 0] }, { frame });
+  const labels = placeLabels(scene, { zoom: 1, x: 50, y: 30 }, { width: 100, height: 60 }, () => 90);
+  assert.deepEqual(labels.map(({ text }) => text).sort(), ["a", "b"]);
+});
+
+test("a search finds any of a class's names, the closest first", () => {
+  const outline = {
+    labels: ["Egyptian_cat", "tabby", "cougar", "café"],
+    names: { 1: "tabby, tabby cat", 2: "cougar, puma" },
+  };
+  const found = (text) => matchesOf(outline, text).map(({ index }) => index);
+  assert.deepEqual(["puma", "Tabby Cat", "ca", "CAFE", "", "dog"].map(found), [[2], [1], [3, 0, 1], [3], [], []]);
+});
+
+test("a slider's stops are evenly spaced whatever they stand for", () => {
+  assert.deepEqual(scaleOf([5, 10, 15], 9), { min: 5, max: 15, step: 5, marks: { 5: "5", 10: "10", 15: "15" } });
+  assert.deepEqual(scaleOf([1, 2, 100, 1000], 2), { min: 0, max: 3, step: 1, marks: { 0: "1", 2: "100" } });
+});

@@ -1,0 +1,55 @@
+"""Tabs, metrics and kinds of job are each declared once, and everything else follows the declaration."""
+
+from pkgutil import resolve_name
+
+import pytest
+
+from confusion_atlas import open_run
+from confusion_atlas.graphs import scores
+from confusion_atlas.pipeline.kinds import JOB_KINDS
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.views import epoch_views
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.panel import Panel
+from confusion_atlas_app.regions import REGIONS
+from confusion_atlas_app.server.dashboard import rendered
+from confusion_atlas_app.state import State
+
+RELEASED_TABS = {"graph", "matrix", "classes", "heatmap", "flow", "probes", "compare", "taxonomy"}
+
+
+def test_a_panel_cannot_read_a_field_that_it_has_not_declared(analysed):
+    panel = Panel(inputs=("run",), render=lambda context: [context.state.run, context.run.detection])
+    with pytest.raises(LookupError, match="'method', which is not among its inputs"):
+        rendered(Library(analysed), panel, State(run="tiny").model_dump())
+    with pytest.raises(KeyError, match="run"):
+        rendered(Library(analysed), panel, {})
+
+
+@pytest.mark.parametrize("name", [f"{region} {name}" for region, panels in REGIONS.items() for name in panels])
+def test_every_panel_renders_from_its_inputs(analysed, name):
+    region, own = name.split()
+    view = State(run="tiny", community=0, **({"edge": (0, 1)} if own == "edge" else {"node": 1}))
+    assert bool(rendered(Library(analysed), REGIONS[region][own], view.model_dump())) == (own != "graph")
+
+
+def test_released_links_name_tabs_that_exist():
+    assert RELEASED_TABS - REGIONS["sheet"].keys() == set()
+
+
+def test_a_stored_run_gains_a_metric_that_is_declared_later(run, monkeypatch):
+    errors = scores.Metric("errors", "Errors", lambda of: float(of.cells.count[of.cells.errors].sum()))
+    monkeypatch.setattr(scores, "METRICS", (*scores.METRICS, errors))
+    table = open_run(run).table("metrics").query("split == 'val'")
+    assert table["errors"].tolist() == pytest.approx((200 * (1 - table["accuracy"])).tolist())
+    assert len(open_run(run).figure("errors").data) > 0
+
+
+@pytest.mark.parametrize("name", ["cifar100-convnet", "cifar100-transformer"])
+def test_the_bundled_runs_open_without_computing_a_view(name):
+    assert all(epoch.stored for epoch in epoch_views(ViewedRun(bundled("runs", name)), strict=True))
+
+
+def test_each_kind_of_job_names_a_function():
+    assert all(callable(resolve_name(f"confusion_atlas.pipeline.{kind.function}")) for kind in JOB_KINDS.values())
