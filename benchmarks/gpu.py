@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -84,7 +85,7 @@ def workload(spec: AnalysisSpec) -> Result:
     return {
         **result,
         "checkpoints": len(precisions),
-        "in bfloat16": precisions.count("bfloat16"),
+        **{f"in {precision}": count for precision, count in Counter(precisions).items()},
         "frames": len(run.records),
         "not converged": sum(not record.probe.converged for record in run.records.values() if record.probe),
         "accuracy by layer": [float(np.mean(predicted == run.true_labels("val"))) for predicted in last],

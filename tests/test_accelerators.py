@@ -11,8 +11,10 @@ from torch.utils.data import TensorDataset
 from confusion_atlas import Recorder, analyze
 from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import plan_budget
-from confusion_atlas.probing.float32 import full_float32
+from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.float32 import full_float32, tf32
 from confusion_atlas.probing.pooling import Pooling
+from confusion_atlas.probing.tuning import tuned
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.taxonomy.coactivation import correlate
 from simulated_gpu import simulated
@@ -103,6 +105,24 @@ def test_what_torch_has_cached_counts_as_free(reserved, allocated, place):
         assert plan_budget(500_000, [1000], torch.float32, CUDA, memory_gb=10).place == place
 
 
+class WithoutBfloat16(torch.nn.Module):
+    def forward(self, inputs):
+        if torch.is_autocast_enabled("cuda"):
+            raise RuntimeError("not implemented for 'BFloat16'")
+        self.in_tf32 = torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32
+        return inputs
+
+
+@pytest.mark.parametrize(("auto", "precision"), [(True, "tf32"), (False, "float32")])
+def test_tf32_stands_in_for_bfloat16_unless_float32_was_asked_for(auto, precision):
+    model = WithoutBfloat16()
+    with simulated(), evaluating(model):
+        inputs = torch.randn(8, 3, device="cuda")
+        capture = tuned(Capture(model, [], CUDA), inputs, try_bfloat16=auto)
+        capture(inputs)
+        assert (capture.precision, model.in_tf32) == (precision, auto) and not torch.backends.cudnn.allow_tf32
+
+
 @contextmanager
 def user_setting(owner, name, value):
     """monkeypatch cannot undo these, which are no real attributes."""
@@ -134,6 +154,8 @@ def test_tf32_is_off_for_us_however_the_user_set_it_and_then_as_it_was(owner, na
     with user_setting(owner, name, value):
         before = switches()
         with pytest.raises(KeyError), full_float32():
+            with tf32(True):
+                assert set(switches()) == {"tf32"}
             assert set(switches()) <= {"ieee", "none"}
             assert not torch.backends.cuda.matmul.allow_tf32 and not torch.backends.cudnn.allow_tf32
             raise KeyError

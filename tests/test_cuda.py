@@ -15,6 +15,7 @@ from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import FeatureStore, plan_budget
 from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.tuning import tuned
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.taxonomy.coactivation import correlate
 from confusion_atlas.training.trainer import Trainer
@@ -148,6 +149,19 @@ def test_float32_is_not_tf32_whatever_the_user_has_set(with_tf32):
     ours_error, users_error = ((scores - exact).norm() / exact.norm() for scores in (ours, model(inputs)))
     assert ours_error < 1e-5
     assert users_error > 1e-4 or torch.cuda.get_device_capability() < (8, 0)
+
+
+@pytest.mark.parametrize(("offset", "precision"), [(0, "bfloat16"), (20, "tf32"), (2048, "float32")])
+def test_a_model_gets_the_fewest_bits_that_keep_its_results(offset, precision):
+    """The larger the offset, the more bits it takes to tell the inputs apart."""
+    if torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("the GPU has neither bfloat16 nor TF32")
+    torch.manual_seed(0)
+    model, inputs = nn.Sequential(nn.Linear(512, 512)).cuda(), torch.randn(256, 512, device="cuda") + offset
+    with evaluating(model):
+        capture = tuned(Capture(model, [], CUDA), inputs, try_bfloat16=True)
+        assert capture.precision == precision
+        assert torch.equal(capture(inputs)[0], model(inputs)) == (precision == "float32")
 
 
 def test_running_out_of_memory_halves_the_batch(limit_memory):

@@ -102,7 +102,7 @@ class Measurer:
                 if layer.name in widths:
                     compacted[layer.name] = compact(features, targets.parts, widths[layer.name], device)
                 progress(FORWARD_SHARE + (1 - FORWARD_SHARE) * done / len(layers))
-        return Measurement(frames, coactivation, "bfloat16" if capture.reduced_precision else "float32", compacted)
+        return Measurement(frames, coactivation, capture.precision, compacted)
 
     def _capture(self, layers: Sequence[Layer]) -> Capture:
         subject = self.subject

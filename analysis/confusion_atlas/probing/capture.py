@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import torch
 from torch import nn
 
-from confusion_atlas.probing.float32 import full_float32
+from confusion_atlas.probing.float32 import full_float32, tf32
 from confusion_atlas.probing.pooling import Pooling, first_tensor
 from confusion_atlas.values.errors import AtlasError
 
@@ -95,7 +96,7 @@ class Capture:
     model: nn.Module
     layers: Sequence[Layer]
     device: torch.device
-    reduced_precision: bool = False
+    precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     channels_last: bool = False
     largest_batch: int = 1 << 30
 
@@ -130,8 +131,12 @@ class Capture:
 
         if self.channels_last and isinstance(inputs, torch.Tensor):
             inputs = inputs.contiguous(memory_format=torch.channels_last)
-        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.reduced_precision)
-        with watching(self.model, {layer.module for layer in self.layers}, see), autocast:
+        autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        with (
+            watching(self.model, {layer.module for layer in self.layers}, see),
+            autocast,
+            tf32(self.precision == "tf32"),
+        ):
             scores = run_model(self.model, inputs)
         if skipped := [layer.name for layer in self.layers if layer.name not in pooled]:
             raise AtlasError(f"The model does not call {skipped[0]} for every batch. Probe another layer.")

@@ -13,26 +13,32 @@ import torch
 
 @contextmanager
 def full_float32() -> Iterator[None]:
+    with tf32(False):
+        yield
+
+
+@contextmanager
+def tf32(allowed: bool) -> Iterator[None]:
     """The switches belong to the whole process, so each is put back afterwards.
 
     torch has two generations of them, and reading an older one raises while the newer ones contradict it.
     A model may read either, so both are set where both can be read.
     """
-    newer, cudnn = _newer_switches(), torch.backends.cudnn
+    newer, cudnn, wanted = _newer_switches(), torch.backends.cudnn, "high" if allowed else "highest"
     with ExitStack() as afterwards:
         for switch in newer:
             afterwards.callback(_put_back, switch, switch.fp32_precision)
         with suppress(RuntimeError):
-            if (products := torch.get_float32_matmul_precision()) != "highest":
+            if (products := torch.get_float32_matmul_precision()) != wanted:
                 afterwards.callback(torch.set_float32_matmul_precision, products)
-                torch.set_float32_matmul_precision("highest")
+                torch.set_float32_matmul_precision(wanted)
         with suppress(RuntimeError):
-            if cudnn.allow_tf32:
-                afterwards.callback(setattr, cudnn, "allow_tf32", True)
-                cudnn.allow_tf32 = False
+            if cudnn.allow_tf32 != allowed:
+                afterwards.callback(setattr, cudnn, "allow_tf32", not allowed)
+                cudnn.allow_tf32 = allowed
         for switch in newer:
-            if switch.fp32_precision != "none":
-                switch.fp32_precision = "ieee"
+            if allowed or switch.fp32_precision != "none":
+                switch.fp32_precision = "tf32" if allowed else "ieee"
         yield
 
 

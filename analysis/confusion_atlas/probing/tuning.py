@@ -1,6 +1,5 @@
 """Making the forward pass cheaper wherever a trial batch shows that the results hold."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -18,18 +17,26 @@ def gains_from_bfloat16(device: torch.device) -> bool:
 
 
 def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
-    """``capture`` with channels-last images and bfloat16, each only if the model takes to it."""
+    """``capture`` with channels-last images and fewer bits, each only if the model takes to it."""
     exact = _outputs(capture, inputs)
-    changes = [{"channels_last": True}] if isinstance(inputs, torch.Tensor) and inputs.ndim == 4 else []
-    for change in changes + [{"reduced_precision": True}] * try_bfloat16:
-        candidate = replace(capture, **change)  # type: ignore[arg-type]
-        with suppress(RuntimeError, TypeError):  # as where the model calls .view() on a feature map
+
+    def holds(candidate: Capture) -> bool:
+        try:
             pairs = zip(_outputs(candidate, inputs), exact, strict=True)
-            if all(
+            return all(
                 (found - true).norm() <= LARGEST_RELATIVE_ERROR * (true - true.mean(0)).norm() for found, true in pairs
-            ):
-                capture = candidate
-    return capture
+            )
+        except (RuntimeError, TypeError):  # as where the model calls .view() on a feature map
+            return False
+
+    if isinstance(inputs, torch.Tensor) and inputs.ndim == 4 and holds(last := replace(capture, channels_last=True)):
+        capture = last
+    if not try_bfloat16:
+        return capture
+    cheaper = [replace(capture, precision="bfloat16")]
+    if capture.device.type == "cuda":  # every GPU with bfloat16 has TF32, which keeps three bits more
+        cheaper.append(replace(capture, precision="tf32"))
+    return next(filter(holds, cheaper), capture)
 
 
 def _outputs(capture: Capture, inputs: Inputs) -> list[torch.Tensor]:
