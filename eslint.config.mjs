@@ -7,5 +7,5 @@ export default [
   { rules: { eqeqeq: "error" } },
   // The model has no DOM.
   { files: ["assets/model/*"], languageOptions: { globals: { URLSearchParams: "readonly" } } },
-  { files: ["assets/graph/*", "assets/shell/*"], languageOptions: { globals: globals.browser } },
+  { files: ["assets/graph/*", "assets/report/*", "assets/shell/*"], languageOptions: { globals: globals.browser } },
 ];

@@ -11,6 +11,7 @@ from confusion_atlas.values.errors import AtlasError, AtlasWarning
 
 if TYPE_CHECKING:
     from confusion_atlas.api import analyze, from_activations, from_predictions
+    from confusion_atlas.comparison import compare
     from confusion_atlas.recorder import Recorder
     from confusion_atlas.run import Run, open_run
 
@@ -20,12 +21,13 @@ __all__ = [
     "Recorder",
     "Run",
     "analyze",
+    "compare",
     "from_activations",
     "from_predictions",
     "open_run",
 ]
 
-_MODULES = {"Recorder": "recorder", "Run": "run", "open_run": "run"}
+_MODULES = {"Recorder": "recorder", "Run": "run", "open_run": "run", "compare": "comparison"}
 
 
 def __getattr__(name: str) -> Any:

@@ -45,7 +45,7 @@ def import_files(
         found = logs.read_confusionflow(paths[0])
         runs = {out / name if len(found) > 1 else out: _renamed(run, names) for name, run in found.items()}
     else:
-        runs = {out: _read(paths, names, transpose, metadata, drop_columns)}
+        runs = {out: read_files(paths, names, transpose, metadata, drop_columns)}
     if metadata is not None and not all(run.samples for run in runs.values()):
         raise AtlasError(f"The input has counts and no samples, so {metadata.name} cannot be joined to it.")
     manifests = {}
@@ -87,8 +87,12 @@ def store(run: Imported, out: Path, manifest: Manifest, progress: Callable[[floa
     writer.add_epochs(epochs, progress)
 
 
-def _read(
-    paths: Sequence[Path], classes: list[str] | None, transpose: bool, metadata: Path | None, dropped: Collection[str]
+def read_files(
+    paths: Sequence[Path],
+    classes: list[str] | None = None,
+    transpose: bool = False,
+    metadata: Path | None = None,
+    dropped: Collection[str] = (),
 ) -> Imported:
     if len(paths) == 1 and paths[0].suffix.lower() == ".json" and logs.is_neo(paths[0]):
         return _renamed(logs.read_neo(paths[0], 0), classes)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
@@ -16,7 +17,7 @@ from confusion_atlas.diagnosis.properties import properties
 from confusion_atlas.diagnosis.slice_search import Search, search
 from confusion_atlas.store.caches import derived
 from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.store.samples import METADATA, read_thumbnails
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 
@@ -34,10 +35,16 @@ def sample_columns(run: RunFolder, split: str, images: bool = True) -> pd.DataFr
     ``images`` adds ``brightness``, ``hue`` and ``blur``, for which every thumbnail is decoded once and the result
     cached. A measured column whose name the user has taken is called ``measured blur`` or the like.
     """
-    samples, own = run.samples(split), run.metadata(split)
+    samples = run.samples(split)
     if samples is None:
         return pd.DataFrame()
-    given = {} if own is None else {name: _dated(own[name].to_pandas()) for name in own.column_names}
+    file = run.split_file(split, "thumbnails")
+    return columns_of(samples, file if images and file.exists() and len(samples) <= MOST_IMAGES else None)
+
+
+def columns_of(samples: pa.Table, thumbnails: Path | None = None) -> pd.DataFrame:
+    stored = [name for name in samples.column_names if name.startswith(METADATA)]
+    given = {name.removeprefix(METADATA): _dated(samples[name].to_pandas()) for name in stored}
     if "rater" in samples.column_names:
         given.setdefault("rater", samples["rater"].to_pandas())
     measured = {}
@@ -45,9 +52,8 @@ def sample_columns(run: RunFolder, split: str, images: bool = True) -> pd.DataFr
         measured["text length"] = pc.utf8_length(samples["text"].cast("string")).to_pandas()
     if {"width", "height"} <= set(samples.column_names):
         measured["size"] = pc.min_element_wise(samples["width"], samples["height"]).to_pandas()
-    file = run.split_file(split, "thumbnails")
-    if images and file.exists() and len(samples) <= MOST_IMAGES:
-        measured |= _image_properties(file, len(samples))
+    if thumbnails is not None:
+        measured |= _image_properties(thumbnails, len(samples))
     named = {f"measured {name}" if name in given else name: column for name, column in measured.items()}
     return pd.DataFrame(given | named, pd.RangeIndex(len(samples)))
 

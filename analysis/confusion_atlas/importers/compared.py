@@ -1,0 +1,131 @@
+"""What a user names as the two sides of a comparison: runs, folders of seeds or files, each with a choice of frame."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from confusion_atlas.importers.class_files import natural_order
+from confusion_atlas.importers.files import read_files
+from confusion_atlas.importers.imported import Imported
+from confusion_atlas.results.comparing.sides import Side, described
+from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.store.samples import has_own_ids
+from confusion_atlas.values import names
+from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.frames import OUTPUT, FrameKey
+
+_FIELDS = {"epoch": int, "layer": str, "lambda": float, "split": str, "seed": int}
+_HELD_OUT = {"val": 2, "test": 1, "train": -1}
+
+Choice = dict[str, Any]
+
+
+class Source:
+    """A run, or what a file holds."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.path, self.name = path.resolve(), name
+        if not path.exists():
+            raise AtlasError(f"{path} does not exist. Give a run, a folder of runs or a file of predictions.")
+        self.held: RunFolder | Imported = RunFolder(path) if is_run(path) else read_files([path])
+        if isinstance(self.held, RunFolder):
+            # Going on with an earlier epoch would pass judgement on the wrong model.
+            if self.held.problems:
+                raise AtlasError(self.held.problems[0])
+            self.held.find()
+            self.keys, self.layers = list(self.held.records), self.held.layers
+        else:
+            self.keys = [frame.key for frame in self.held.frames]
+            self.layers = list(dict.fromkeys(key.layer for key in self.keys))
+
+    def find(self, choice: Choice, hints: Choice) -> FrameKey:
+        """What is left open follows the ``hints`` if it can, and is otherwise the last epoch's output."""
+        keys = self.keys
+        for wanted, firm in ((choice, True), (hints, False)):
+            for name, value in wanted.items():
+                at = list(_FIELDS).index(name)
+                if firm and all(key[at] != value for key in keys):
+                    offered = dict.fromkeys(key[at] for key in keys if key[at] is not None)
+                    raise AtlasError(f"{self.name}: {unknown(name, value, offered)}")
+                keys = [key for key in keys if key[at] == value] or keys
+        return max(
+            keys,
+            key=lambda key: (
+                _HELD_OUT.get(key.split, 0),
+                key.epoch,
+                key.layer == OUTPUT,
+                self.layers.index(key.layer),
+                key.lam or 0,
+                -key.seed,
+            ),
+        )
+
+    def side(self, key: FrameKey) -> Side:
+        if isinstance(self.held, RunFolder):
+            return Side.of(self.held, key, self.name)
+        frame, samples = self.held.frames[self.keys.index(key)], self.held.samples.get(key.split)
+        classes, name = self.held.classes, described(self.name, key, self.keys)
+        own_ids = samples is not None and has_own_ids(samples, False)
+        return Side(name, names.distinct(classes), names.short(classes), frame, samples, own_ids, path=self.path)
+
+
+def read_sides(before: Sequence[str | Path], after: Sequence[str | Path]) -> tuple[list[Side], list[Side]]:
+    """Each entry is a seed. A frame that one side chooses by layer, λ or split is sought on the other too."""
+    if not before or not after:
+        raise AtlasError("Each side needs at least one run or file.")
+    olds, news = ([seed for given in side for seed in _seeds(*_parsed(given))] for side in (before, after))
+    shown = _short_names([path for path, _ in olds + news])
+    sources = {path: Source(path, name) for path, name in shown.items()}
+    hints = {name: value for _, choice in (olds[0], news[0]) for name, value in choice.items() if name != "epoch"}
+    first, last = sources[olds[0][0]], sources[news[0][0]]
+    common = [key.split for key in last.keys if key.split in {own.split for own in first.keys}]
+    if first.path == last.path:
+        hints = {
+            name: value
+            for name, value in hints.items()
+            if name != "layer" or olds[0][1].get("epoch") != news[0][1].get("epoch")
+        }
+    if common:
+        hints.setdefault("split", max(common, key=lambda split: _HELD_OUT.get(split, 0)))
+    keys = [[sources[path].find(choice, hints) for path, choice in side] for side in (olds, news)]
+    if first.path == last.path and keys[0][0] == keys[1][0] and "epoch" not in olds[0][1]:
+        past = [key for key in first.keys if key.series == keys[0][0].series and key.epoch < keys[0][0].epoch]
+        keys[0][0] = max(past, key=lambda key: key.epoch, default=keys[0][0])
+    old, new = (
+        [sources[path].side(key) for path, key in dict.fromkeys(zip((path for path, _ in side), own, strict=True))]
+        for side, own in zip((olds, news), keys, strict=True)
+    )
+    return old, new
+
+
+def _parsed(given: str | Path) -> tuple[Path, Choice]:
+    """``runs/a@3`` or ``runs/a@epoch=3,layer=fc``. A path that exists is taken as it is."""
+    path, _, words = str(given).rpartition("@")
+    if Path(given).exists() or not path or not Path(path).exists():
+        return Path(given), {}
+    choice = {}
+    for word in words.split(","):
+        name, _, value = (part.strip() for part in word.rpartition("="))
+        name = {"step": "epoch", "": "epoch" if value.isdecimal() else "layer"}.get(name, name)
+        if name not in _FIELDS:
+            raise unknown("way to choose a frame called", name, _FIELDS)
+        try:
+            choice[name] = _FIELDS[name](value)
+        except ValueError as error:
+            raise AtlasError(f"The {name} cannot be {value!r}. Give a number, as in {path}@{name}=1.") from error
+    return Path(path), choice
+
+
+def _seeds(path: Path, choice: Choice) -> list[tuple[Path, Choice]]:
+    inner = [] if is_run(path) or not path.is_dir() else [each for each in path.iterdir() if is_run(each)]
+    return [(each, choice) for each in sorted(inner, key=lambda each: natural_order(each.name)) or [path]]
+
+
+def _short_names(paths: list[Path]) -> dict[Path, str]:
+    """Without the folders that they share, which a report should not give away."""
+    whole = {path: path.resolve() for path in paths}
+    if len({path.name for path in whole.values()}) == len(set(whole.values())):
+        return {path: own.name for path, own in whole.items()}
+    start = os.path.commonpath([own.parent for own in whole.values()])
+    return {path: own.relative_to(start).as_posix() for path, own in whole.items()}

@@ -1,0 +1,1 @@
+"""Two models on equal terms: their samples and classes matched, every change tested, and a verdict."""
