@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -20,6 +21,7 @@ import numpy as np
 from PIL import Image
 
 from confusion_atlas.jobs import client
+from confusion_atlas.jobs.queue import Job
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.values.specs import AnalysisSpec, Options, TrainingSpec
 from measure import Result, report, timed
@@ -77,8 +79,14 @@ def workload(spec: AnalysisSpec) -> Result:
     """All that a user waits for: from submitting the job, with no worker and no decoded image, until it is done."""
     os.environ["CONFUSION_ATLAS_HOME"] = str(spec.out.with_name(f"home-{spec.out.name}"))
     result: Result = {}
+    start = time.perf_counter()
+
+    def watch(job: Job) -> None:
+        if job.piece is not None:
+            result.setdefault("before the first checkpoint", time.perf_counter() - start)
+
     with timed(result):
-        job = client.wait(client.submit(spec))
+        job = client.wait(client.submit(spec), watch)
     run = RunFolder(spec.out)
     precisions = [header.checkpoint.precision for header in run.headers.values()]
     last = [run.frame(run.find(layer=layer, lam=1.0)).predicted for layer in run.layers]
