@@ -7,6 +7,7 @@ import pytest
 from confusion_atlas import open_run
 from confusion_atlas.graphs import scores
 from confusion_atlas.pipeline.kinds import JOB_KINDS
+from confusion_atlas.results.findings import findings
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
 from confusion_atlas.store.views import epoch_views
@@ -20,7 +21,7 @@ RELEASED_TABS = {"graph", "matrix", "classes", "heatmap", "flow", "probes", "com
 
 
 def test_a_panel_cannot_read_a_field_that_it_has_not_declared(analysed):
-    panel = Panel(inputs=("run",), render=lambda context: [context.state.run, context.run.detection])
+    panel = Panel(inputs=("run",), render=lambda context: [context.state.run, context.state.method])
     with pytest.raises(LookupError, match="'method', which is not among its inputs"):
         rendered(Library(analysed), panel, State(run="tiny").model_dump())
     with pytest.raises(KeyError, match="run"):
@@ -30,7 +31,8 @@ def test_a_panel_cannot_read_a_field_that_it_has_not_declared(analysed):
 @pytest.mark.parametrize("name", [f"{region} {name}" for region, panels in REGIONS.items() for name in panels])
 def test_every_panel_renders_from_its_inputs(analysed, name):
     region, own = name.split()
-    view = State(run="tiny", community=0, **({"edge": (0, 1)} if own == "edge" else {"node": 1}))
+    view = State(run="tiny", community=0, **({"edge": (0, 1)} if own == "edge" else {"node": 1}), sample="val:3")
+    findings(ViewedRun(analysed))
     assert bool(rendered(Library(analysed), REGIONS[region][own], view.model_dump())) == (own != "graph")
 
 

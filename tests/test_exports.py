@@ -4,11 +4,13 @@ from xml.etree import ElementTree
 import networkx as nx
 import pandas as pd
 import pytest
+from PIL import Image
 
 from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.exporters.catalogue import frame_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.catalogue import FIGURES
+from confusion_atlas.figures.marks import colours_of
 from confusion_atlas.figures.style import layer_label
 from confusion_atlas.pipeline.thumbnails import attach_images
 from confusion_atlas.results.evidence import samples_in
@@ -23,6 +25,24 @@ def hostile(tmp_path):
     return ViewedRun(
         from_predictions([0, 0, 0, 0, 1, 2, 3], [0, 1, 1, 1, 2, 3, 3], tmp_path / "run", classes=HOSTILE).path
     )
+
+
+def test_a_frame_is_a_networkx_graph_of_class_names(hostile):
+    graph = open_run(hostile.path).graph()
+    assert list(graph) == HOSTILE and graph[HOSTILE[0]][HOSTILE[1]] == {"weight": 0.75, "count": 3}
+    assert not graph.has_edge(HOSTILE[1], HOSTILE[0]) and graph.nodes["-3"]["correct"] == 1
+
+
+def test_the_command_draws_a_png_and_puts_images_into_a_page_only_on_request(analysed, tmp_path):
+    atlas("export", analysed, "--out", tmp_path / "graph.png")
+    picture, run = Image.open(tmp_path / "graph.png").convert("RGB"), ViewedRun(analysed)
+    colours = {"#{:02x}{:02x}{:02x}".format(*colour) for _, colour in picture.getcolors(10**6)}
+    assert set(colours_of(run.views[run.find()])) <= colours
+    assert picture.crop((0, 0, picture.width, 60)).convert("L").getextrema()[0] < 80  # the caption
+    for flags in ([], ["--images"]):
+        atlas("export", analysed, "--out", tmp_path / "run.html", *flags)
+        page = (tmp_path / "run.html").read_text()
+        assert ("data:image/jpeg" in page) == bool(flags) and f"val/{CLASSES[6]}/" in page
 
 
 def test_the_command_writes_a_table_cut_down_to_the_given_frame(analysed, tmp_path):

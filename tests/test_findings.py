@@ -46,7 +46,12 @@ def test_noise_gives_no_finding(accuracy, tmp_path):
     clean = 0
     for seed in range(100):
         run = ViewedRun(from_predictions(*noise(seed, accuracy), tmp_path / str(seed)).path)
-        clean += not {found.kind for found in findings(run, level=0.01).found} & {"one_way", "two_way", "structure"}
+        clean += not {found.kind for found in findings(run, level=0.01).found} & {
+            "one_way",
+            "two_way",
+            "structure",
+            "failing_class",
+        }
     assert clean >= 95
 
 

@@ -133,6 +133,15 @@ class Viewer:
         )
         return self.page.evaluate(f"{plot}.data")
 
+    def rows(self, table):
+        """The texts of a sortable table's rows that are on the screen, in their order, by their first cell."""
+        self.page.wait_for_selector(f'[data-table="{table}"] input')
+        rows = self.page.locator(f"#{table}-table .ag-row").evaluate_all(
+            """all => all.sort((a, b) => a.ariaRowIndex - b.ariaRowIndex).map((row) => Object.fromEntries(
+            [...row.querySelectorAll(".ag-cell")].map((cell) => [cell.getAttribute("col-id"), cell.innerText])))"""
+        )
+        return {next(iter(row.values())): row for row in rows if row}
+
     def download(self, selector):
         """The file's content. Its name is left in ``saved_as``."""
         if not self.page.is_visible(selector):

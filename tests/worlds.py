@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 from PIL import Image
 
@@ -169,3 +170,23 @@ def workers(home):
             return False
 
     return list(filter(is_ours, psutil.process_iter()))
+
+
+def frauds():
+    """Labels and probabilities of a model that misses 118 of 193 frauds."""
+    random = np.random.default_rng(0)
+    parts = [(2792, 0, 0.5), (15, 0.5, 1), (118, 0.05, 0.5), (75, 0.5, 1)]
+    fraud = np.concatenate([low + (high - low) * random.random(size) ** 2 for size, low, high in parts])
+    return np.repeat([0, 1], [2807, 193]), np.stack([1 - fraud, fraud], 1)
+
+
+CAMERAS = ["ridge", "river", "road", "swamp"]
+
+
+def camera_traps():
+    """Every species is recognised in 70% of its images, but the tiger in 4% of those from the river."""
+    species = np.array(["bear", "boar", "deer", "fox", "hare", "leopard", "lynx", "otter", "tiger", "wolf"])
+    random, true, camera = np.random.default_rng(0), np.repeat(np.arange(10), 200), np.tile(np.repeat(CAMERAS, 50), 10)
+    right = np.arange(2000) % 50 < np.where((true == 8) & (camera == "river"), 2, 35)
+    predicted = np.where(right, true, (true + random.integers(1, 4, 2000)) % 10)
+    return species[true], species[predicted], pd.DataFrame({"camera": camera, "battery": random.random(2000)})

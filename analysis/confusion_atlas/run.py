@@ -11,6 +11,7 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.folder import revision
 
 if TYPE_CHECKING:
+    from networkx import DiGraph
     from plotly.graph_objects import Figure
 
 
@@ -30,7 +31,7 @@ class Run:
         return self._opened
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of: confusions, metrics, classes, edges, probes, findings, relabel, taxonomy."""
+        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, taxonomy."""
         return table(self._current(), name)
 
     def figure(
@@ -50,6 +51,16 @@ class Run:
 
         run = self._current()
         return figure(run, name, run.find(epoch, layer, lam, split), lam)
+
+    def graph(
+        self, *, epoch: int | None = None, layer: str | None = None, lam: float | None = None, split: str | None = None
+    ) -> "DiGraph":
+        """A frame as a networkx graph of class names. An edge has a ``count``, and as ``weight`` its share of the
+        true class. A node has its ``community``, ``colour``, ``x``, ``y`` and number ``correct``."""
+        from confusion_atlas.exporters.graph_files import digraph
+
+        run = self._current()
+        return digraph(run, run.find(epoch, layer, lam, split))
 
     def show(self, *, height: int = 760) -> str:
         """Open the dashboard, inside the notebook if there is one, for as long as Python runs. Returns its URL."""

@@ -8,6 +8,7 @@ import dash_mantine_components as dmc
 from dash import dcc, html
 
 from confusion_atlas.figures.style import Figure
+from confusion_atlas.values.digests import digest
 
 SEARCHABLE_ABOVE = 12
 _PLOT = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
@@ -74,7 +75,10 @@ def plot(figure: Figure, height: str = "100%") -> dcc.Graph:
 
 def plots(*figures: Figure, height: int = 260) -> html.Div:
     """Side by side where they fit, filling the room that is left."""
-    return html.Div([plot(figure, "auto") for figure in figures], className="plots", style={"--height": f"{height}px"})
+    # Plotly fails at turning one kind of figure into another, so React is told when the kind changes.
+    kinds = digest([[sorted(figure["layout"]), *map(sorted, figure["data"][:1])] for figure in figures])
+    look = {"className": "plots", "style": {"--height": f"{height}px"}}
+    return html.Div([plot(figure, "auto") for figure in figures], key=kinds, **look)
 
 
 def bar(*children: Any) -> html.Div:
@@ -95,7 +99,7 @@ def grid(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> html.Table:
     return html.Table([html.Thead(html.Tr([html.Th(title) for title in head])), html.Tbody(body)])
 
 
-def heading(title: str, where: str) -> html.Div:
+def heading(title: str, where: str, back: Mapping[str, Any] | None = None) -> html.Div:
     """Of the side panel: what is selected, and in which frame."""
-    close = link("×", {"node": None, "edge": None}, className="quiet", title="Back to the findings (Escape)")
+    close = link("×", back or {"node": None, "edge": None}, className="quiet", title="Back (Escape)")
     return html.Div([html.Div([html.H3(title), html.Small(where, className="frame")]), close], className="heading")

@@ -63,4 +63,5 @@ def controls_of(run: ViewedRun) -> list[Control]:
         ),
         Control("collapsed", "Nodes", {False: "Classes", True: "Collapsed"}, when={"community": [None], "only": [[]]}),
     ]
-    return [control for control in controls if control.span or len(control.options) > 1]
+    idle = ("method", "resolution", "collapsed") if run.has_few_classes else ()
+    return [control for control in controls if (control.span or len(control.options) > 1) and control.field not in idle]

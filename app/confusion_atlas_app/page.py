@@ -27,7 +27,7 @@ def page(logo: str) -> dmc.MantineProvider:
         rightSection=" ",
         **{"aria-label": "Find a class"},
     )
-    sidebar = [html.Div(search, id="search"), _region("controls"), html.Div(id="community-filter")]
+    sidebar = [html.Div(search, id="search"), _region("slices"), _region("controls"), html.Div(id="community-filter")]
     within = [
         link(tab.title, {"tab": name}, id=f"tab-{name}", hidden=True) for name, tab in TABS.items() if tab.section
     ]
@@ -90,6 +90,7 @@ def _exports() -> list[Any]:
             for name in formats
         ]
 
+    with_images = {"what": "page", "format": "html", "images": True}
     tables = [end[1:].upper() for end in TABLE_FORMATS]
     return [
         html.H2("What this tab shows"),
@@ -99,7 +100,7 @@ def _exports() -> list[Any]:
         html.H2("A table of the run"),
         form(form_choice(list(TABLES), "metrics", "table"), *buttons("table", *tables)),
         html.H2("The run as one page that needs no server"),
-        form(*buttons("page", "HTML")),
+        form(*buttons("page", "HTML"), command("With images", "export", with_images, id="export-page-images")),
     ]
 
 

@@ -39,12 +39,16 @@ class Context:
 
     @cached_property
     def plain_run(self) -> ViewedRun:
-        """For what does not depend on the communities."""
+        """For what does not depend on the communities or the slice."""
         return self.library.open(self.state.run)
 
     @cached_property
+    def sliced(self) -> ViewedRun:
+        return self.plain_run.within(self.state.slice)
+
+    @cached_property
     def run(self) -> ViewedRun:
-        return self.plain_run.under(self.state.detection)
+        return self.sliced.under(self.state.detection)
 
     @cached_property
     def key(self) -> FrameKey:

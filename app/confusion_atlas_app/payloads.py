@@ -28,6 +28,8 @@ def outline(run: ViewedRun) -> dict[str, Any]:
         "names": {at: name for at, name in enumerate(run.classes) if name != run.labels[at]},
         "groupings": run.manifest.groupings,
         "layers": run.layers,
+        "unit": run.time_axis,
+        "few": run.has_few_classes,
         "series": [
             {"layer": layer, "lam": lam, "split": split, "epochs": list(digests), "digests": list(digests.values())}
             for (layer, lam, split), digests in series.items()

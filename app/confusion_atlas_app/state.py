@@ -29,6 +29,9 @@ class Rules:
 
 LASTING = Rules(lasting=True)
 MINOR = Rules(minor=True)
+ANY = -1
+FILTER = Rules(resets=("page",))
+FOLLOWERS = ("sample", "label", "prediction", "page")
 PLACES = ("camera", "moved")
 OTHER_COMMUNITIES = Rules(resets=("community", "open", "moved"))
 
@@ -44,13 +47,14 @@ class State(BaseModel):
     layer: str | None = None
     lam: float | None = None
     split: str | None = None
+    slice: Annotated[str | None, FILTER] = None  # "column: value"
     method: Annotated[Literal["louvain", "propagation", "infomap"], OTHER_COMMUNITIES] = "louvain"
     resolution: Annotated[float, Field(ge=0.1, le=10), OTHER_COMMUNITIES] = 1.0
 
     community: Annotated[int | None, Rules(PLACES, excludes=("only", "alone"))] = None
     only: Annotated[list[int], Rules(PLACES, excludes=("community", "alone"))] = []
-    node: Annotated[int | None, Rules(excludes=("edge",))] = None
-    edge: Annotated[tuple[int, int] | None, Rules(resets=("experiment",), excludes=("node",))] = None
+    node: Annotated[int | None, Rules(FOLLOWERS, excludes=("edge",))] = None
+    edge: Annotated[tuple[int, int] | None, Rules((*FOLLOWERS, "experiment"), excludes=("node",))] = None
     alone: Annotated[bool, Rules(PLACES, needs="node")] = False
 
     prune: Annotated[Literal["top", "share", "weight", "significant"], LASTING] = "top"
@@ -62,6 +66,17 @@ class State(BaseModel):
     open: list[int] = []
     camera: Annotated[tuple[float, float, float] | None, MINOR] = None  # the zoom, and the point in the middle
     moved: Annotated[list[str], MINOR] = []  # "id x y": how far each node was dragged
+
+    sample: str | None = None  # "split:row"
+    label: Annotated[int | None, Field(ge=ANY), FILTER] = None  # by default the selection's, as is the next
+    prediction: Annotated[int | None, Field(ge=ANY), FILTER] = None
+    outcome: Annotated[Literal["all", "wrong", "right"], FILTER] = "all"
+    confidence: Annotated[tuple[float, float], FILTER] = (0, 1)
+    text: Annotated[str, FILTER] = ""
+    order: Annotated[Literal["surest", "unsurest", "stored"], FILTER] = "surest"
+    fitting: Annotated[bool, FILTER] = False
+    page: Annotated[int, Field(ge=0)] = 0
+    threshold: Annotated[float, Field(ge=0, le=1), MINOR] = 0.5
 
     metric: str = "modularity"
     grouping: str | None = None
@@ -103,7 +118,7 @@ class State(BaseModel):
         return Detection(self.method, self.resolution if self.method == "louvain" else 1.0)
 
 
-FRAME = ("run", "epoch", "layer", "lam", "split")
+FRAME = ("run", "epoch", "layer", "lam", "split", "slice")
 DETECTION = ("method", "resolution")
 CLASSES_IN_VIEW = ("community", "only")
 SELECTION = ("node", "edge")

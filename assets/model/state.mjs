@@ -43,10 +43,20 @@ export function fromQuery(query) {
   return stateOf((field) => parsed(field, given.getAll(field)));
 }
 
-/** @param {State} state */
+/**
+ * Whether an address leaves the whole view to the run.
+ * @param {string} query
+ */
+export const namesNoView = (query) =>
+  [...new URLSearchParams(query).keys()].every((name) => name === "run" || !(name in FIELDS));
+
+/**
+ * It always names the tab, since an address with no view in it may open on another than the default.
+ * @param {State} state
+ */
 export function toQuery(state) {
   const query = new URLSearchParams();
-  for (const field of NAMES.filter((name) => isSet(state, name))) {
+  for (const field of NAMES.filter((name) => name === "tab" || isSet(state, name))) {
     const value = state[field];
     const parts = Array.isArray(value) && FIELDS[field].type === "string" ? value : [value];
     for (const part of parts) query.append(field, String(part));

@@ -51,6 +51,8 @@
  * @property {Record<number, string>} names The whole names of the classes whose labels are shorter.
  * @property {Record<string, (string | null)[]>} groupings
  * @property {string[]} layers
+ * @property {"epoch" | "step"} unit What a frame's epoch counts.
+ * @property {boolean} few There are too few classes for communities to mean anything.
  * @property {Series[]} series
  * @property {Omit<Key, "epoch">} first
  * @property {Bounds} bounds

@@ -9,6 +9,9 @@ export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%
 /** @param {number} count */
 export const whole = (count) => Math.round(count).toLocaleString("en");
 
+/** @param {string} word */
+export const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
+
 /** @param {string[]} names */
 const listed = (names) =>
   names.slice(0, MOST_NAMED).join(", ") + (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "");

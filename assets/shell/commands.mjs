@@ -62,7 +62,7 @@ export function commandsOf(explorer, poll) {
     poll();
   };
   /** @type {typeof work} */
-  const exported = async ({ what, format }, control) => {
+  const exported = async ({ what, format, images }, control) => {
     const { shown, stage, view } = explorer;
     if (!shown) throw new Error("There is nothing to export until a run is open.");
     const slow = what === "table" || what === "page" ? " Statistics can take some minutes the first time." : "";
@@ -70,9 +70,13 @@ export function commandsOf(explorer, poll) {
     const staged = what === "picture" && byId("centre").hasAttribute("data-staged");
     const drawing = staged ? drawingOf(stage, shown.scene, shown.frame, byId("counts").textContent ?? "") : null;
     const state = { ...(staged ? shown.view : view), camera: explorer.state.camera };
-    const { response } = await request("export", {}, { ...formOf(control), what, format, state, drawing });
-    let file =
-      what === "picture" && !staged ? await svgOf(await response.json(), view.theme ?? "light") : await response.blob();
+    const fetched = async (/** @type {object} */ given) =>
+      (await request("export", {}, { ...formOf(control), what, format, state, ...given })).response;
+    const drawn = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
+    const pictured = what === "page" && !byId("centre").hasAttribute("data-staged") && all("#sheet .main-svg").length;
+    const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;
+    const response = await fetched({ drawing, images, picture });
+    let file = await (what === "picture" && !staged ? drawn(response) : response.blob());
     if (format === "png") file = await pngOf(file);
     save(file, `${decodeURIComponent(response.headers.get("X-Stem") ?? "")}.${format}`);
     toast();

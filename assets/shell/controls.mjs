@@ -1,6 +1,7 @@
 // Showing each control where it acts, with the view's value. controls.py and the tabs declare them.
 import { TABS } from "#schema";
 import { holds } from "#assets/model/state.mjs";
+import { capitalised } from "#assets/model/words.mjs";
 import { all, byId, mark } from "#assets/shell/dom.mjs";
 /** @import { Explorer } from "#assets/shell/explorer.mjs" */
 /** @import { Field, State } from "#assets/model/types.mjs" */
@@ -21,12 +22,16 @@ export function showControls({ view, outline, epochs }, show) {
     show(control, field, value);
   }
   const moves = { epoch: epochs.length > 1, layer: (outline?.layers.length ?? 0) > 1 && inputs.includes("layer") };
+  const [label] = all("#epoch-label");
+  if (label && outline && label.textContent?.toLowerCase() !== outline.unit)
+    label.textContent = capitalised(outline.unit);
+  mark(byId("slices"), "hidden", !inputs.includes("slice"));
   mark(byId("epoch-control"), "hidden", !moves.epoch);
   mark(byId("play"), "hidden", !moves.epoch);
   mark(byId("layer-control"), "hidden", !moves.layer);
   mark(byId("scrubber"), "hidden", !moves.epoch && !moves.layer);
   mark(byId("timelines"), "hidden", !moves.epoch || !timelines);
-  mark(byId("community-filter"), "hidden", !inputs.includes("community"));
+  mark(byId("community-filter"), "hidden", !inputs.includes("community") || (!staged && !!outline?.few));
   mark(byId("filters"), "hidden", !inputs.includes("community"));
   mark(byId("centre"), "data-tab", view.tab);
   mark(byId("centre"), "data-staged", staged);

@@ -3,7 +3,17 @@ import { TABS } from "#schema";
 import { asCentre, boundsOf, fitted, fromCentre } from "#assets/graph/camera.mjs";
 import { Stage } from "#assets/graph/stage.mjs";
 import { buildScene } from "#assets/model/scene.mjs";
-import { changed, differsLittle, fromQuery, holds, pick, resolve, same, toQuery } from "#assets/model/state.mjs";
+import {
+  changed,
+  differsLittle,
+  fromQuery,
+  holds,
+  namesNoView,
+  pick,
+  resolve,
+  same,
+  toQuery,
+} from "#assets/model/state.mjs";
 import { byId } from "#assets/shell/dom.mjs";
 /** @import { Bounds, Change, Followed, Frame, Key, Outline, Scene, State } from "#assets/model/types.mjs" */
 
@@ -73,6 +83,10 @@ export class Explorer extends EventTarget {
   /** @param {Outline} outline */
   open(outline) {
     Object.assign(this, { outline, state: { ...this.state, run: outline.run } });
+    if (outline.few && namesNoView(location.search) && this.state.tab === "graph" && outline.run !== null) {
+      this.state.tab = "matrix";
+      history.replaceState(null, "", toQuery(this.state));
+    }
     this.render();
   }
 

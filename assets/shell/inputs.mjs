@@ -60,7 +60,8 @@ export function listen(explorer, commands = {}) {
     tabbing ||= key === "Tab";
     if (key === "Escape") {
       if (target.matches(TYPED_IN)) setTimeout(() => target.blur());
-      else if (!every.escape?.({}, target)) explorer.go({ node: null, edge: null });
+      else if (!every.escape?.({}, target))
+        explorer.go(explorer.state.sample ? { sample: null } : { node: null, edge: null });
       return;
     }
     const claimed = target.matches(TYPED_IN) || (tabbing && target !== document.body && !slider);

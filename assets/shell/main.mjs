@@ -11,6 +11,8 @@ import { bindReadout } from "#assets/shell/readout.mjs";
 import { bindSearch } from "#assets/shell/search.mjs";
 import { Frames, Unreachable, ask } from "#assets/shell/server.mjs";
 import { bindSliders } from "#assets/shell/sliders.mjs";
+import { bindTables } from "#assets/shell/tables.mjs";
+import { bindThreshold } from "#assets/shell/threshold.mjs";
 import { bindTrees } from "#assets/shell/trees.mjs";
 
 const POLL_MS = 1200;
@@ -38,6 +40,8 @@ bindPointer(explorer, {
   give: (elements) => setProps("graph", { elements }),
 });
 bindTrees(explorer);
+bindThreshold(explorer);
+bindTables();
 listen(explorer, commandsOf(explorer, poll));
 
 /** @param {import("#assets/model/types.mjs").Outline} outline */

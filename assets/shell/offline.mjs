@@ -7,6 +7,7 @@ import { showControls } from "#assets/shell/controls.mjs";
 import { all, byId, element } from "#assets/shell/dom.mjs";
 import { Explorer } from "#assets/shell/explorer.mjs";
 import { listen, releaseFocus } from "#assets/shell/inputs.mjs";
+import { bindPlainTable } from "#assets/shell/plain-table.mjs";
 import { bindPointer, reveal } from "#assets/shell/pointer.mjs";
 import { bindReadout } from "#assets/shell/readout.mjs";
 /** @import { Field, Followed, Frame, Key, Outline, State } from "#assets/model/types.mjs" */
@@ -28,7 +29,15 @@ const cy = cytoscape({
 });
 bindReadout(explorer, false);
 bindPointer(explorer, { instance: () => cy, give: (elements) => cy.batch(() => cy.remove("*") && cy.add(elements)) });
-listen(explorer);
+const dialog = (/** @type {string} */ id) => /** @type {HTMLDialogElement} */ (byId(id));
+listen(explorer, {
+  open: (id) => dialog(id).showModal(),
+  close: (id) => dialog(id).close(),
+  escape: () => all("dialog[open]").length > 0,
+});
+bindPlainTable(byId("class-table"), input("table-search"));
+byId("open-picture").hidden = !byId("open-picture").textContent;
+if (!byId("open-picture").hidden && !location.search) dialog("picture").showModal();
 
 for (const field of /** @type {const} */ (["epoch", "layer"])) {
   const slider = input(`${field}-slider`);

@@ -32,7 +32,13 @@ export class Panels {
     });
     for (const region of Object.keys(REGIONS)) {
       new MutationObserver(([{ oldValue }]) => {
-        const subject = (/** @type {Request} */ { panel, state }) => [panel, state.run, state.node, state.edge];
+        const subject = (/** @type {Request} */ { panel, state }) => [
+          panel,
+          state.run,
+          state.node,
+          state.edge,
+          state.sample,
+        ];
         if (!same(subject(parse(oldValue)), subject(this.#shown(region)))) byId(region).scrollTop = 0;
         this.#judge(region);
       }).observe(byId(region), { attributeFilter: ["data-shows"], attributeOldValue: true });

@@ -1,6 +1,6 @@
 // The words around the graph: its frame and scores, what is hidden, the legend, and notices.
 import { nameOfKey } from "#assets/model/state.mjs";
-import { accountOf, percent, whole } from "#assets/model/words.mjs";
+import { accountOf, capitalised, percent, whole } from "#assets/model/words.mjs";
 import { byId, element, fill, goButton, mark } from "#assets/shell/dom.mjs";
 /** @import { Explorer, Shown } from "#assets/shell/explorer.mjs" */
 /** @import { Change, Outline } from "#assets/model/types.mjs" */
@@ -36,24 +36,38 @@ export function bindReadout(explorer, measuring) {
 }
 
 /** @type {(shown: Shown, outline: Outline, measuring: boolean) => void} */
-function showScores({ key, frame: { metrics, statistics } }, { series, layers }, measuring) {
+function showScores({ key, view, frame: { metrics, statistics, support } }, { series, layers, unit, few }, measuring) {
   const score = (/** @type {string} */ name, /** @type {string} */ value) =>
     element("span", { class: "score" }, `${name} `, element("b", {}, value));
-  const { accuracy, balanced_accuracy: balanced, modularity } = metrics;
+  const { accuracy, balanced_accuracy: balanced, macro_f1: f1 } = metrics;
+  const modularity = few || view.slice !== null ? null : metrics.modularity;
   const chance = statistics ? statistics.chance?.toFixed(2) : measuring && "…";
   const where = [
-    (series.some(({ epochs }) => epochs.length > 1) || key.epoch > 0) && `Epoch ${key.epoch}`,
+    (series.some(({ epochs }) => epochs.length > 1) || key.epoch > 0) && `${capitalised(unit)} ${key.epoch}`,
     layers.length > 1 && key.layer,
     key.lam !== null && `λ = ${key.lam}`,
     key.split,
   ];
   const text = where.filter(Boolean).join(" · ");
-  fill(byId("scores"), [text, metrics, chance, statistics?.real], () => [
+  fill(byId("scores"), [text, view.slice, metrics, chance, statistics?.real], () => [
     element("b", { class: "where", title: text }, text),
+    view.slice !== null &&
+      goButton(
+        { slice: null },
+        {
+          class: "chip strong",
+          id: "slice-chip",
+          title: `Only these ${whole(support.reduce((a, b) => a + b))} samples: ${view.slice}. Click for all`,
+        },
+        `${view.slice} ×`,
+      ),
     accuracy !== null ? score("accuracy", percent(accuracy, 1)) : score("balanced accuracy", percent(balanced ?? 0, 1)),
+    f1 !== null && score("macro-F1", percent(f1, 1)),
     modularity !== null && score("modularity", modularity.toFixed(2)),
     modularity !== null && chance ? score("by chance", chance) : null,
-    statistics?.real === false && element("span", { class: "warning" }, "Communities no better than chance"),
+    modularity !== null &&
+      statistics?.real === false &&
+      element("span", { class: "warning" }, "Communities no better than chance"),
   ]);
 }
 

@@ -57,9 +57,10 @@ export class Frames {
   }
 
   /** @type {(key: Key, state: State) => Promise<Frame>} */
-  frame(key, { run, method, resolution }) {
-    const version = method === "louvain" && resolution === 1 ? this.#digests.get(nameOfKey(key)) : this.#revision;
-    return this.#ask("frame", { run, ...key, method, resolution }, version);
+  frame(key, { run, method, resolution, slice }) {
+    const version =
+      method === "louvain" && resolution === 1 && slice === null ? this.#digests.get(nameOfKey(key)) : this.#revision;
+    return this.#ask("frame", { run, ...key, method, resolution, slice }, version);
   }
 
   /** @type {(state: State) => Promise<Followed | null>} */

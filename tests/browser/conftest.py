@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -32,7 +33,8 @@ def served(analysed, tmp_path_factory, private_home):
     from_predictions(true, np.full(120, 4), folder / "x-hub")
     from_predictions(true, np.roll(true, 20), folder / "x-hostile", classes=HOSTILE)
     from_predictions(*noise(0, 0.98), folder / "x-noise")
-    from_predictions(*noise(1, 0.5, 9, 40), folder / "x-import", classes=list("abcdefghi"))
+    sites = pd.DataFrame({"site": np.tile(["north", "south", "east"], 120)})
+    from_predictions(*noise(1, 0.5, 9, 40), folder / "x-import", classes=list("abcdefghi"), metadata=sites)
     for epoch in (1, 2, 3, 5, 10, 100, 1000):
         from_predictions(*noise(epoch, 0.6, 10), folder / "x-uneven", epoch=epoch)
     with serving(folder) as server:

@@ -14,6 +14,7 @@ from confusion_atlas.values.frames import FrameKey
 from worlds import serving
 
 STEPS = 30
+CHOICES = ("metric", "across", "label", "prediction", "outcome", "order")
 FIGURES = ":is(#scores, #community-filter, #detail, #sheet, #timelines) > *:visible"
 
 
@@ -37,8 +38,8 @@ def step(viewer, dice):
             {
                 "tab": "nav button",
                 "legend": "#community-filter button, #filters button",
-                "link": "#detail [data-go]",
-                "control": "#controls [data-choice], #sheet [data-choice=metric], #sheet [data-choice=across]",
+                "link": "#detail [data-go], #sheet [data-go]:enabled",
+                "control": ", ".join(["#sidebar [data-choice]", *(f"[data-choice={own}]" for own in CHOICES)]),
             }[kind]
         )
         if not target:
@@ -67,6 +68,7 @@ class Expected:
         assert (view["epoch"], view["layer"], view["split"]) == (self.key.epoch, layer, split)
         assert self.key.lam in (None, view["lam"])
         self.run = run.under(Detection(view["method"], view["resolution"] if view["method"] == "louvain" else 1.0))
+        self.run = self.run.within(view["slice"])
         self.metrics, self.classes, cells = map(self.table, ("metrics", "classes", "confusions"))
         self.counts = {(true, predicted): count for true, predicted, count in cells.iloc[:, -3:].values}
         self.samples = self.classes.set_index("class")["samples"]
@@ -84,8 +86,9 @@ class Expected:
 def check_words(viewer, expected):
     metrics, scores = expected.metrics.iloc[0], viewer.text("#scores")
     assert f"accuracy {metrics['accuracy']:.1%}" in scores
-    shown = re.search(r"modularity (\S+)", scores)
-    assert float(shown[1] if shown else "nan") == pytest.approx(metrics["modularity"], abs=0.0051, nan_ok=True)
+    assert f"macro-F1 {metrics['macro_f1']:.1%}" in scores
+    if not (expected.run.has_few_classes or expected.run.slice):
+        assert float(re.search(r"modularity (\S+)", scores)[1]) == pytest.approx(metrics["modularity"], abs=0.0051)
     if viewer.page.is_visible("#community-filter"):
         rows = viewer.page.locator("#community-filter button[data-go*=community]").evaluate_all(
             "all => all.map((row) => [row.title, +row.lastChild.textContent])"
@@ -93,6 +96,8 @@ def check_words(viewer, expected):
         sizes = expected.classes.groupby(["community", "community_name"]).size()
         assert sorted(rows) == sorted([name, size] for (_, name), size in sizes.items())
     names, view = expected.run.classes, expected.view
+    if view["sample"] or not all(expected.samples.iloc[at] for at in (view["edge"] or [view["node"] or 0])[:1]):
+        return
     if view["edge"]:
         true, predicted = (names[at] for at in view["edge"])
         assert f"{expected.counts.get((true, predicted), 0)} of {expected.samples[true]} (" in viewer.text("#detail")
@@ -134,12 +139,16 @@ def check_matrix(viewer, expected):
     for true, row in zip(names, cells["z"], strict=True):
         for predicted, rate in zip(names, row, strict=True):
             if true != predicted:
-                assert (rate or 0) == pytest.approx(expected.counts.get((true, predicted), 0) / expected.samples[true])
+                assert (rate or 0) == pytest.approx(
+                    expected.counts.get((true, predicted), 0) / max(expected.samples[true], 1)
+                )
 
 
 def check_classes(viewer, expected):
-    shown = {str(name) for trace in viewer.figure() for name in [trace.get("name", "").rpartition(" ")[0]] if name}
-    assert (shown or set(viewer.page.locator("#sheet .ytick text").all_text_contents())) == expected.in_view
+    rows = viewer.rows("classes")
+    assert set(rows) == expected.in_view
+    for name, own in expected.classes.set_index("class").loc[list(rows)].iterrows():
+        assert rows[name]["recall"].startswith(f"{own['recall']:.1%}" if own["samples"] else "")
 
 
 def check_heatmap(viewer, expected):
@@ -151,7 +160,25 @@ def check_heatmap(viewer, expected):
         assert pd.DataFrame(viewer.figure()[0]["z"], dtype=float).to_numpy() == pytest.approx(wanted, nan_ok=True)
 
 
-CHECKS = {"graph": check_graph, "matrix": check_matrix, "classes": check_classes, "heatmap": check_heatmap}
+def check_samples(viewer, expected):
+    view, names = expected.view, expected.run.classes
+    selected = [*(view["edge"] or [view["node"]]), None]
+    true, predicted = (
+        selected[at] if view[own] is None else view[own] for at, own in enumerate(("label", "prediction"))
+    )
+    count = sum(
+        count
+        for (a, b), count in expected.counts.items()
+        if (true in (None, -1) or a == names[true])
+        and (predicted in (None, -1) or b == names[predicted])
+        and view["outcome"] in ("all", "right" if a == b else "wrong")
+    )
+    assert re.search(rf"(^|of ){count:,} sample", viewer.text("#sample-count"))
+
+
+CHECKS = {
+    check.__name__[6:]: check for check in (check_graph, check_matrix, check_classes, check_samples, check_heatmap)
+}
 
 
 @pytest.mark.parametrize(("name", "seed"), [("tiny", 0), ("tiny", 1), ("x-import", 2), ("x-two", 3)])

@@ -68,9 +68,32 @@ def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, t
     assert (viewer.open((tmp_path / "run.html").as_uri()).edges(), viewer.nodes(), viewer.text("#scores")) == shown
     assert "Arrow: taken for" in viewer.text("#key")
 
+    page.click("#open-classes")
+    page.click("#class-table >> text=Precision")
+    names = page.locator("#class-table tbody td:first-child").all_inner_texts()
+    table = (
+        open_run(served.folder / "tiny").table("classes").query("epoch == 2 and layer == 'third' and split == 'val'")
+    )
+    precision = table[table["lambda"] == 1].set_index("class")["precision"]
+    assert len(names) == 10 and precision[names].dropna().is_monotonic_increasing
+    page.keyboard.press("Escape")
+
     page.fill("#epoch-slider", "0")
     page.fill("#layer-slider", "3")
     run = ViewedRun(served.folder / "tiny")
     scores = viewer.rest("1|output").text("#scores")
     assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
     assert page.locator(".finding").count() == len(open_run(run.path).table("findings")) > 0 and requests == []
+
+
+def test_the_offline_page_of_another_tab_opens_on_its_picture_and_has_images_on_request(viewer, served, tmp_path):
+    (tmp_path / "run.html").write_bytes(
+        viewer.open(f"{served.url}?run=tiny&tab=matrix").download("#export-page-images")
+    )
+    page = viewer.open((tmp_path / "run.html").as_uri()).page
+    assert (
+        page.is_visible("#picture img") and page.evaluate("document.querySelector('#picture img').naturalWidth") == 960
+    )
+    page.click("#picture button")
+    page.locator(".evidence summary").first.click()
+    assert page.locator(".evidence[open] img").first.evaluate("image => image.naturalWidth") == 28

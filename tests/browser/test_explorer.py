@@ -164,7 +164,7 @@ def test_other_methods_and_resolutions_find_other_communities(cifar):
 
 
 def test_awkward_frames(viewer, served):
-    assert viewer.open(f"{served.url}?run=x-perfect&tab=graph").edges() == [] and "No errors" in viewer.text("#counts")
+    assert viewer.open(f"{served.url}?run=x-perfect&epoch=0").edges() == [] and "No errors" in viewer.text("#counts")
     assert not any(map(viewer.page.is_visible, ("#scrubber", "#timelines", "#section-training", "[data-choice=lam]")))
     assert [edge["count"] for edge in viewer.choose("run", "x-two").edges()] == [2, 1]
     assert {edge["to"] for edge in viewer.choose("run", "x-hub").edges()} == {"4"}

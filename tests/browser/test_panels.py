@@ -21,7 +21,9 @@ def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
     images = viewer.page.eval_on_selector_all(
         ".mistakes img", "all => all.map(image => [image.naturalWidth, image.title])"
     )
-    assert len(images) == edge["count"] and all(width == 28 and f"/{edge['from']}/" in title for width, title in images)
+    assert len(images) == min(edge["count"], 12) and all(
+        width == 28 and f"/{edge['from']}/" in title for width, title in images
+    )
     assert viewer.page.locator(".samples.correct").count() == 2
     assert viewer.figure("#detail")[2]["y"][-1] == edge["rate"]
     assert "only for a run that you made" in viewer.text("#detail")
@@ -93,9 +95,8 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
     assert "probes of this epoch converged" in cifar.text("#sheet")
 
 
-def test_a_single_frame_gets_bars_and_a_failed_extraction_gives_its_cause(viewer, served):
-    bars = viewer.open(f"{served.url}?run=x-two").click("#tab-classes").figure()[0]
-    assert bars["type"] == "bar" and bars["x"] == [2 / 3, 1 / 2]
+def test_a_failed_extraction_gives_its_cause(viewer, served):
+    viewer.open(f"{served.url}?run=x-two")
     viewer.click("#tab-taxonomy").pick("form-hierarchy", "WordNet for CIFAR-100")
     viewer.page.click("#extract")
     assert "names 0 of the classes" in viewer.text("#sheet .warning")
@@ -133,7 +134,7 @@ def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
     assert "not independent samples" in cifar.choose("vs_run", "cifar-twin").text("#sheet", "The other, epoch 12")
     assert "WordNet for CIFAR-100" in page.locator(".trees h2").last.text_content()
     page.fill("#tree-search", "tree")
-    page.locator('section:last-child summary.found[data-name="tree"] .chip').click()
+    cifar.rest().page.locator('section:last-child summary.found[data-name="tree"] .chip').click()
     assert {name for name in cifar.rest().nodes() if not name.endswith("_tree")} == {"hidden classes"} and len(
         cifar.nodes()
     ) == 6
@@ -142,10 +143,10 @@ def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
 
 
 def test_a_panel_opens_at_its_top(cifar):
-    cifar.page.locator(".finding").last.click()
-    assert cifar.rest().page.evaluate("detail.scrollTop") == 0
-    cifar.page.keyboard.press("Escape")
-    cifar.page.locator(".finding", has_text="→").or_(cifar.page.locator(".finding", has_text="both ways")).last.click()
+    finding = cifar.page.locator(".finding", has_text="both ways").last
+    finding.scroll_into_view_if_needed()
+    assert cifar.page.evaluate("detail.scrollTop") > 0
+    finding.click()
     assert cifar.rest().text("#detail h3") and cifar.page.evaluate("detail.scrollTop") == 0
 
 

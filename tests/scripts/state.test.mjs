@@ -6,7 +6,7 @@ test("a state survives the address bar", () => {
   const given = { run: "a/b, c&d", lam: 0, edge: [3, 0], seeds: ["x,1", "y"], collapsed: false, camera: [0.5, -3, 4] };
   const state = { ...DEFAULTS, ...given };
   assert.deepEqual(fromQuery(toQuery(state)), state);
-  assert.equal(toQuery(DEFAULTS), "?");
+  assert.equal(toQuery(DEFAULTS), "?tab=graph");
 });
 
 test("a value that a field cannot have is its default", () => {

@@ -1,7 +1,7 @@
 """Choosing the exporter by a file's ending."""
 
 from confusion_atlas.exporters.graph_files import graph_bytes
-from confusion_atlas.exporters.svg import svg_bytes
+from confusion_atlas.exporters.svg import png_bytes, svg_bytes
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.drawing import draw
 from confusion_atlas.results.viewed_run import ViewedRun
@@ -16,10 +16,12 @@ def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:
         return graph_bytes(run, key, suffix)
     if suffix == ".svg":
         return svg_bytes(draw(run, key), caption(run, key))
+    if suffix == ".png":
+        return png_bytes(draw(run, key), caption(run, key))
     if suffix == ".nwk":
         found = min(require_taxonomies(run), key=lambda taxonomy: abs(taxonomy.epoch - key.epoch))
         return Trees(found.vectors(), found.reference, run.classes, "cosine", "average").newick().encode()
     raise AtlasError(
-        f"Nothing is exported as {suffix or 'a file with no ending'}. End --out in .gexf, .graphml, .svg, .html or "
-        ".nwk, or name a --table to write as .csv or .parquet."
+        f"Nothing is exported as {suffix or 'a file with no ending'}. End --out in .gexf, .graphml, .svg, .png, "
+        ".html or .nwk, or name a --table to write as .csv or .parquet."
     )

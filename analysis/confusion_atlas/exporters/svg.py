@@ -1,4 +1,4 @@
-"""A drawing of the graph as an SVG, with its caption and legend."""
+"""A drawing of the graph as an SVG or a PNG, with its caption and legend."""
 
 import textwrap
 from html import escape
@@ -12,6 +12,8 @@ LINE = 17
 TEXT_SIZE = 11.5
 LEAST_WIDTH = 480
 LONGEST_ENTRY = 40
+PNG_SCALE = 2
+MOST_PIXELS_ACROSS = 6000
 
 
 def svg_bytes(drawing: Drawing, caption: str) -> bytes:
@@ -36,6 +38,13 @@ def svg_bytes(drawing: Drawing, caption: str) -> bytes:
         f'<g id="legend">{legend}{footer}</g></svg>\n',
     ]
     return "\n".join(parts).encode()
+
+
+def png_bytes(drawing: Drawing, caption: str) -> bytes:
+    from vl_convert import svg_to_png  # it brings its own font, so it needs neither a browser nor a desktop
+
+    scale = min(PNG_SCALE, MOST_PIXELS_ACROSS / max(drawing.width, drawing.height))
+    return svg_to_png(svg_bytes(drawing, caption).decode(), scale)
 
 
 def _text(text: str) -> str:

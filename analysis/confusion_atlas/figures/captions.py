@@ -15,7 +15,9 @@ def fitted_to(lam: float) -> str:
 def caption(run: ViewedRun, key: FrameKey, lam: float | None = None) -> str:
     """``lam`` is that of the other layers in a picture of several, where the key's own has none."""
     lam, detection = key.lam if lam is None else lam, run.detection
-    parts = [run.path.resolve().name, f"epoch {key.epoch}", key.layer, f"split {key.split}"]
+    parts = [run.path.resolve().name, f"{run.time_axis} {key.epoch}", key.layer, f"split {key.split}"]
+    if run.slice:
+        parts.append(f"only {run.slice}")
     if lam is not None:
         parts.append(f"probes fitted to {fitted_to(lam)} (λ = {lam:g})")
     if detection.resolution != DEFAULT_DETECTION.resolution:
@@ -29,7 +31,8 @@ def file_stem(run: ViewedRun, subject: str, key: FrameKey | None = None, lam: fl
     parts, detection = [run.path.resolve().name, subject], run.detection
     if key is not None:
         lam = key.lam if lam is None else lam
-        parts += [f"epoch{key.epoch}", key.layer, *([] if lam is None else [f"lambda{lam:g}"]), key.split]
+        parts += [f"{run.time_axis}{key.epoch}", key.layer, *([] if lam is None else [f"lambda{lam:g}"]), key.split]
+    parts += run.slice or ()
     if detection != DEFAULT_DETECTION:
         parts.append(f"gamma{detection.resolution:g}" if detection.method == "louvain" else detection.method)
     return re.sub(r"[^\w.-]+", "_", "-".join(parts))

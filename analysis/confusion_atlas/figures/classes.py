@@ -50,10 +50,12 @@ def difficulty(
         if at is not None
     ]
     axes = {
-        "xaxis": {"title": {"text": "epoch"}},
+        "xaxis": {"title": {"text": run.time_axis}},
         "yaxis": {"title": {"text": "error rate"}, "tickformat": ".0%", "range": [-0.02, 1.02]},
     }
-    return styled(traces, theme, f"The hardest (solid) and easiest (dotted) classes of epoch {key.epoch}", **axes)
+    return styled(
+        traces, theme, f"The hardest (solid) and easiest (dotted) classes of {run.time_axis} {key.epoch}", **axes
+    )
 
 
 def _error_bars(run: ViewedRun, rates: Mapping[int, float], selected: int | None, theme: str) -> Figure:

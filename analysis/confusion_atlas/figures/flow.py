@@ -28,7 +28,7 @@ def flow(
     run: ViewedRun, key: FrameKey, keys: list[FrameKey], selected: int | None = None, theme: str = "light"
 ) -> Figure:
     """A band is the classes that pass from one community to the next. ``key`` and ``selected`` stand out."""
-    unit = "epochs" if keys[0].epoch != keys[-1].epoch else "layers"
+    unit = f"{run.time_axis}s" if keys[0].epoch != keys[-1].epoch else "layers"
     places = np.linspace(0, len(keys) - 1, np.clip(len(keys), 2, MOST_COLUMNS)).round().astype(int)
     if key in keys:
         places[abs(places - keys.index(key)).argmin()] = keys.index(key)
@@ -64,7 +64,7 @@ def flow(
     slanted = unit == "layers" and len(columns) > 4
     titles = [
         {
-            "text": str(own.epoch) if unit == "epochs" else clipped(layer_label(own.layer, run.layers), 18),
+            "text": str(own.epoch) if unit != "layers" else clipped(layer_label(own.layer, run.layers), 18),
             **{"x": column / (len(columns) - 1), "y": 0, "xref": "paper", "yref": "paper", "showarrow": False},
             **{"xanchor": "right" if slanted else "center", "yanchor": "top", "textangle": -35 if slanted else 0},
             **({"bgcolor": translucent(HIGHLIGHT, 0.45), "font": {"weight": 700}} if own == key else {}),

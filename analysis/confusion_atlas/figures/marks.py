@@ -15,6 +15,7 @@ COMMUNITIES = {
              "#c4c44d", "#d1477f", "#77d6c5", "#c963d9", "#bd8a52", "#62b84a", "#f2a1a8"],
 }  # fmt: skip
 NO_COMMUNITY = "#98a0ac"
+RIGHT = "#009e73"
 HIGHLIGHT = "#e69f00"
 INK = {"light": "#1c2330", "dark": "#e4e8ef"}
 MUTED = {"light": "#667085", "dark": "#98a2b3"}

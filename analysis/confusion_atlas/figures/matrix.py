@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, ImageColor
 from scipy import sparse
 
-from confusion_atlas.figures.marks import HIGHLIGHT, colours_of
+from confusion_atlas.figures.marks import HIGHLIGHT, INK, PAPER, RIGHT, colours_of
 from confusion_atlas.figures.style import Figure, clipped, go_to, shades, styled, text, translucent
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.results.viewed_run import FEW_CLASSES, ViewedRun
 from confusion_atlas.values.frames import FrameKey
 
 MOST_IN_A_GRID = 120
@@ -26,6 +26,8 @@ def matrix(
     run: ViewedRun, key: FrameKey, shown: Sequence[int] = (), marked: Sequence[int] = (), theme: str = "light"
 ) -> Figure:
     """Of all classes or of ``shown``. ``marked`` is a row and a column to point out."""
+    if len(shown or run.classes) <= FEW_CLASSES:
+        return _printed(run, key, list(shown or range(len(run.classes))), marked, theme)
     cells, partition = run.confusions(key), run.views.partition(key)
     rank = {found.id: place for place, found in enumerate(partition.communities)}
     ranks = np.array([rank.get(id_, len(rank)) for id_ in partition.community.tolist()])
@@ -82,6 +84,46 @@ def matrix(
         xaxis={"title": {"text": "taken for"}, "range": [-0.5, size - 0.5], **axis},
         yaxis={"title": {"text": "true class"}, "range": [size - 0.5, -0.5], **axis},
         hovermode="closest",
+    )
+
+
+def _printed(run: ViewedRun, key: FrameKey, order: list[int], marked: Sequence[int], theme: str) -> Figure:
+    """Few classes, with every count written out. A cell is shaded by its share of the true class."""
+    cells, size = run.confusions(key), len(order)
+    counts = sparse.csr_matrix((cells.count, (cells.true, cells.predicted)), (cells.classes,) * 2)[order][:, order]
+    rates = counts.toarray() / np.maximum(cells.support[order], 1e-9)[:, None]
+    diagonal, words = np.eye(size, dtype=bool), []
+    top = max(rates[~diagonal].max(initial=0), 0.2)
+    for row, column in np.ndindex(size, size):
+        share = f"{rates[row, column]:.1%}" if cells.support[order[row]] else ""
+        dark = row != column and rates[row, column] > 0.55 * top
+        count = f"<b>{counts[row, column]:,}</b><br>" * cells.counted
+        font = {"size": 12 if size > 4 else 15, "color": (PAPER if dark else INK)[theme]}
+        words.append({"x": column, "y": row, "text": count + share, "showarrow": False, "font": font})
+    clicks = [[go_to(node=a) if a == b else go_to(edge=(a, b)) for b in order] for a in order]
+    look = {"type": "heatmap", "customdata": clicks, "hoverinfo": "none", "hoverongaps": False, "showscale": False}
+    look |= {"xgap": 2, "ygap": 2, "zmin": 0}
+    greens = [[0, translucent(RIGHT, 0.04)], [1, translucent(RIGHT, 0.45)]]
+    traces = [
+        {**look, "z": np.ma.masked_array(rates, diagonal).tolist(), "zmax": top, "colorscale": shades(theme)},
+        {**look, "z": np.ma.masked_array(rates, ~diagonal).tolist(), "zmax": 1, "colorscale": greens},
+    ]
+    places = [(order.index(at), order.index(at) + 1) for at in marked[::-1] if at in order]
+    axis = {"tickvals": list(range(size)), "ticktext": [clipped(run.labels[at]) for at in order], "showgrid": False}
+    axis |= {"tickfont": {"size": 12}, "constrain": "domain"}
+    return styled(
+        traces,
+        theme,
+        annotations=words,
+        shapes=[_box(*places, line={"color": HIGHLIGHT, "width": 3})] if len(places) == 2 else [],
+        xaxis={"title": {"text": "taken for"}, "range": [-0.5, size - 0.5], **axis},
+        yaxis={
+            "title": {"text": "true class"},
+            "range": [size - 0.5, -0.5],
+            "scaleanchor": "x",
+            "scaleratio": 0.7,
+            **axis,
+        },
     )
 
 

@@ -99,7 +99,7 @@ def timeline(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
         theme,
         text(metric.title),
         hovermode="x unified",
-        xaxis={"title": {"text": "epoch"}},
+        xaxis={"title": {"text": run.time_axis}},
         yaxis={"rangemode": "tozero" if metric.from_zero else "normal"},
     )
 
@@ -134,7 +134,7 @@ def heat_map(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
     cells = {
         "type": "heatmap",
         "z": [[found.get((layer, epoch)) for epoch in epochs] for layer in layers],
-        "text": [[f"epoch {epoch}" for epoch in epochs] for _ in layers],
+        "text": [[f"{run.time_axis} {epoch}" for epoch in epochs] for _ in layers],
         "customdata": [[go_to(epoch=epoch, layer=layer) for epoch in epochs] for layer in layers],
         "colorscale": shades(theme),
         "xgap": 1,
@@ -148,7 +148,7 @@ def heat_map(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
     x, y = epochs.index(key.epoch), list(layers).index(key.layer)
     here = {"type": "rect", "x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
     columns = list(range(0, len(epochs), -(-len(epochs) // MOST_EPOCH_TICKS)))
-    x_axis = {"title": {"text": "epoch"}, "tickvals": columns, "ticktext": [str(epochs[at]) for at in columns]}
+    x_axis = {"title": {"text": run.time_axis}, "tickvals": columns, "ticktext": [str(epochs[at]) for at in columns]}
     y_axis = {"tickvals": list(range(len(layers))), "ticktext": [clipped(layer_label(at, run.layers)) for at in layers]}
     return styled(
         [cells],
@@ -166,7 +166,7 @@ def modularity_accuracy(run: ViewedRun, key: FrameKey, lam: float | None, theme:
             "x": [run.views.metrics(own)["balanced_accuracy"] for own in keys],
             "y": [run.views.metrics(own)["modularity"] for own in keys],
             "name": text(layer_label(layer, run.layers)),
-            "text": [f"epoch {own.epoch}" for own in keys],
+            "text": [f"{run.time_axis} {own.epoch}" for own in keys],
             "customdata": [go_to(own) for own in keys],
             "mode": "lines+markers",
             "line": {"color": layer_colour(layer, run.layers, theme), "width": 1},
@@ -192,4 +192,4 @@ def probe_losses(run: ViewedRun, key: FrameKey, lam: float | None, theme: str = 
         if (own.epoch, own.lam, own.split) == (key.epoch, lam, key.split) and (probe := record.probe)
     ]
     axes = {"xaxis": {"title": {"text": "passes over the data"}}, "yaxis": {"title": {"text": "loss"}}}
-    return styled(traces, theme, f"Fitting the probes of epoch {key.epoch}", showlegend=True, **axes)
+    return styled(traces, theme, f"Fitting the probes of {run.time_axis} {key.epoch}", showlegend=True, **axes)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +16,10 @@ FIRM = 0.8
 
 @dataclass(frozen=True)
 class Finding:
-    """``score`` is roughly the share of a class's samples at stake, and ranks findings of all kinds."""
+    """``score`` is roughly the share of a class's samples at stake, and ranks findings of all kinds.
+
+    The page opens its frame and selects its classes. ``view`` sets further fields of the page's state.
+    """
 
     kind: str
     key: FrameKey
@@ -24,6 +27,7 @@ class Finding:
     text: str
     true: int | None = None
     predicted: int | None = None
+    view: dict[str, str] = field(default_factory=dict)
 
 
 def pair_findings(key: FrameKey, cells: Confusions, names: Sequence[str], level: float) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ HUB_RATIO = 4
 AS_GOOD_WITHIN = 0.01
 
 
-def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float) -> Iterator[Finding]:
+def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float, unit: str) -> Iterator[Finding]:
     """A hub draws several times its part of the errors, and at least a class's worth of samples."""
     keys, size = list(series), len(names)
     received = np.stack([np.bincount(c.predicted[c.errors], c.count[c.errors], size) for c in series.values()])
@@ -31,15 +31,17 @@ def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: flo
     for index in np.flatnonzero(is_hub.any(0)).tolist():
         peak, last = int(np.argmax(shares[:, index] * is_hub[:, index])), np.flatnonzero(is_hub[:, index])[-1]
         lasts = last == len(keys) - 1
-        fate = "It is still one at the end." if lasts else f"It has dissolved by epoch {keys[last + 1].epoch}."
-        when = f" in epoch {keys[peak].epoch}" if len(keys) > 1 else ""
+        fate = "It is still one at the end." if lasts else f"It has dissolved by {unit} {keys[last + 1].epoch}."
+        when = f" in {unit} {keys[peak].epoch}" if len(keys) > 1 else ""
         drawn = f"{shares[peak, index]:.0%} of all errors ({received[peak, index]:.0f})"
         text = f"{names[index]} is a hub{when}: it draws {drawn}."
         score = float(shares[peak, index]) * (3 if lasts else 1.5)
         yield Finding("hub", keys[peak], min(score, 1), f"{text} {fate}" if len(keys) > 1 else text, None, int(index))
 
 
-def late_confusions(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float) -> Iterator[Finding]:
+def late_confusions(
+    series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float, unit: str
+) -> Iterator[Finding]:
     """Confusions that are significantly commoner at the end than halfway through."""
     keys = list(series)
     if len(keys) < 3:
@@ -50,12 +52,14 @@ def late_confusions(series: Mapping[FrameKey, Confusions], names: Sequence[str],
         true, predicted = int(found.true[at]), int(found.predicted[at])
         text = (
             f"{names[true]} is taken for {names[predicted]} more often late in training: "
-            f"{found.before[at]:.0%} in epoch {middle.epoch}, {found.after[at]:.0%} in epoch {last.epoch}."
+            f"{found.before[at]:.0%} in {unit} {middle.epoch}, {found.after[at]:.0%} in {unit} {last.epoch}."
         )
         yield Finding("late", last, float(found.after[at] - found.before[at]), text, true, predicted)
 
 
-def separability(layers: Sequence[Mapping[FrameKey, float]], samples: float, level: float) -> Iterator[Finding]:
+def separability(
+    layers: Sequence[Mapping[FrameKey, float]], samples: float, level: float, unit: str
+) -> Iterator[Finding]:
     """``layers`` gives the accuracy of the λ=1 probes over the epochs, for each layer in order of depth."""
     for accuracies in layers:
         peak, last = max(accuracies, key=accuracies.__getitem__), list(accuracies)[-1]
@@ -66,7 +70,7 @@ def separability(layers: Sequence[Mapping[FrameKey, float]], samples: float, lev
         ):
             text = (
                 f"{last.layer} loses separability as training goes on: its probe's accuracy falls from "
-                f"{best:.1%} in epoch {peak.epoch} to {final:.1%} in epoch {last.epoch}."
+                f"{best:.1%} in {unit} {peak.epoch} to {final:.1%} in {unit} {last.epoch}."
             )
             yield Finding("separability_loss", last, 3 * (best - final), text)
     finals = [list(accuracies.items())[-1] for accuracies in layers]

@@ -1,6 +1,11 @@
-"""The low-priority worker that computes statistics and findings for the runs that people are looking at."""
+"""The two workers that compute for the runs that people are looking at.
+
+One finds the findings, which are few and waited for, at the usual priority. The other resamples every frame, and
+gives way to all other work.
+"""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,13 +19,15 @@ from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.results.findings import findings
+from confusion_atlas.results.findings.finder import Cost
 from confusion_atlas.results.statistics import chances, stabilities
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import derived, open_cache, recall
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 
-NAME = "statistics"
+NAME, FINDER = "statistics", "findings"
+MOST_CLASSES_RESAMPLED_AT_ONCE = 200
 INTEREST_SECONDS = 10
 IN_VIEW, FINDINGS, SERIES, REST = range(4)
 
@@ -38,6 +45,12 @@ def ask_for(run: ViewedRun, key: FrameKey) -> None:
         interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection).model_dump_json()
         open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
         start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
+        if set(findings(run, computing=[]).pending) & set(_urgent(run)):
+            start_unless_running(FINDER, ["confusion_atlas.jobs.statistics", FINDER])
+
+
+def _urgent(run: ViewedRun) -> list[Cost]:
+    return ["search", "resampling"] if len(run.classes) <= MOST_CLASSES_RESAMPLED_AT_ONCE else ["search"]
 
 
 def _interests() -> list[Interest]:
@@ -94,5 +107,14 @@ def work() -> None:
                 time.sleep(0.2)
 
 
+def find() -> None:
+    with suppress(Timeout), worker_lock(FINDER).acquire(timeout=1):
+        for interest in _interests():
+            with suppress(AtlasError):
+                run = _opened(interest.path, interest.revision)
+                for cost in _urgent(run):
+                    findings(run, computing=[cost])
+
+
 if __name__ == "__main__":
-    work()
+    find() if sys.argv[1:] == [FINDER] else work()

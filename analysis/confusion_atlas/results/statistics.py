@@ -43,7 +43,9 @@ def chances(run: ViewedRun, key: FrameKey, wait: Literal[True] = True) -> Chance
 @overload
 def chances(run: ViewedRun, key: FrameKey, wait: Literal[False]) -> Chances | None: ...
 def chances(run: ViewedRun, key: FrameKey, wait: bool = True) -> Chances | None:
-    """Without ``wait``, ``None`` until someone has computed them."""
+    """Without ``wait``, ``None`` until someone has computed them. A slice has none: its communities are not its own."""
+    if run.slice:
+        return Chances(None, {})
 
     def compute() -> str:
         cells, observed = run.confusions(key), run.views.metrics(key)["modularity"]
@@ -61,6 +63,8 @@ def stabilities(run: ViewedRun, key: FrameKey, wait: Literal[True] = True) -> np
 def stabilities(run: ViewedRun, key: FrameKey, wait: Literal[False]) -> np.ndarray | None: ...
 def stabilities(run: ViewedRun, key: FrameKey, wait: bool = True) -> np.ndarray | None:
     """Each class's stability in its community. NaN where there is none."""
+    if run.slice:
+        return np.full(len(run.classes), np.nan)
 
     def compute() -> str:
         cells = run.confusions(key)

@@ -9,14 +9,17 @@ import pandas as pd
 
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import edge_tests, wilson
+from confusion_atlas.results.classes import scores_by_class
 from confusion_atlas.results.evidence import sample_ids
 from confusion_atlas.results.findings import findings as run_findings
+from confusion_atlas.results.metadata import search_frame
+from confusion_atlas.results.samples import Filter, matching, nearest_key, sample_rows
 from confusion_atlas.results.statistics import chances, stabilities
 from confusion_atlas.results.suspects import relabelling
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import require_taxonomies, score_table
-from confusion_atlas.values.errors import AtlasWarning, unknown
-from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.errors import AtlasError, AtlasWarning, unknown
+from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 KEY_COLUMNS = ["epoch", "layer", "lambda", "split", "seed"]
 Keys = list[FrameKey]
@@ -53,20 +56,42 @@ def classes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
         in_degree, out_degree = degrees(cells)
         community = pd.Series(view.community, dtype="Int64").mask(view.community < 0)
         return {
-            "class": run.classes,
+            **scores_by_class(run, key),
             "community": community,
             "community_name": community.map({found.id: run.community_name(found) for found in view.communities}),
             "stability": stabilities(run, key),
             "in_degree": in_degree,
             "out_degree": np.where(cells.support > 0, out_degree, np.nan),
-            "samples": pd.array(cells.support if cells.counted else [None] * cells.classes, dtype="Int64"),
         }
 
-    return _stack(
-        keys,
-        ["class", "community", "community_name", "stability", "in_degree", "out_degree", "samples"],
-        rows,
-    )
+    graph = ["class", "community", "community_name", "stability", "in_degree", "out_degree", "samples"]
+    scores = ["precision", "recall", "recall_low", "recall_high", "f1", "train_samples", "taken_for", "taken_for_rate"]
+    return _stack(keys, graph + scores, rows)
+
+
+def _outcome(run: ViewedRun, keys: Keys) -> FrameKey:
+    """The frame closest to the model's own last predictions."""
+    if not keys:
+        raise AtlasError("The run has no such frame.")
+    return max(keys, key=lambda key: (key.epoch, key.layer == OUTPUT, *run.refinement(key)))
+
+
+def samples(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    main = _outcome(run, keys)
+    parts = []
+    for split in dict.fromkeys([*run.listed_splits, main.split]):
+        own = [key for key in keys if key.split == split]
+        if key := _outcome(run, own) if own else nearest_key(run, main, split):
+            parts.append(sample_rows(run, key, matching(run, key, Filter(), "stored")))
+            parts[-1].insert(5, "p_wrong", np.nan)
+    return pd.concat(parts, ignore_index=True)
+
+
+def slices(run: ViewedRun, keys: Keys) -> pd.DataFrame:
+    key, columns = _outcome(run, keys), ["column", "value", "class", "samples", "accuracy", "accuracy_elsewhere", "q"]
+    found = search_frame(run.default, key).found
+    named = found.assign(**{"class": found["class"].map(dict(enumerate(run.classes))).astype(object)})
+    return _stack([key], columns, lambda key: dict(named[columns]))
 
 
 def probes(run: ViewedRun, keys: Keys) -> pd.DataFrame:
@@ -132,7 +157,8 @@ def taxonomy(run: ViewedRun, keys: Keys) -> pd.DataFrame:
 
 
 TABLES: dict[str, Callable[[ViewedRun, Keys], pd.DataFrame]] = {
-    table.__name__: table for table in (confusions, metrics, classes, edges, probes, findings, relabel, taxonomy)
+    table.__name__: table
+    for table in (confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, taxonomy)
 }
 
 

@@ -2,14 +2,22 @@
 
 import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Community, Detection
 from confusion_atlas.graphs.scores import metrics_of
-from confusion_atlas.results.views import DetectedViews, Views
+from confusion_atlas.results.metadata import slice_mask
+from confusion_atlas.results.views import DetectedViews, SlicedViews, Views
 from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.frames import Confusions, FrameKey
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.frames import Confusions, Frame, FrameKey
+
+FEW_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -21,16 +29,58 @@ class Followed:
     classes: list[int]
 
 
+class Slice(NamedTuple):
+    """The samples whose ``column`` has that value, or lies in that band."""
+
+    column: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.column}: {self.value}"
+
+
 class ViewedRun(RunFolder):
-    """Everything that it gives is under its ``detection``, so nothing that reads it can ignore that."""
+    """Its ``views`` are under its ``detection``, and its ``confusions`` and metrics are those of its ``slice``, so
+    nothing that reads them can ignore either. What has a row for each sample stays whole, beside a ``mask``."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.default, self.detection = self, DEFAULT_DETECTION
+        self.slice: Slice | None = None
         self.views = Views(self)
         self.metrics = metrics_of(self.manifest.groupings)
         self.confusions = lru_cache(maxsize=64)(self._confusions)
-        self.under = lru_cache(maxsize=8)(self._under)
+        self._variant = lru_cache(maxsize=16)(self._make_variant)
+
+    @property
+    def has_few_classes(self) -> bool:
+        """Too few for communities to mean anything."""
+        return len(self.classes) <= FEW_CLASSES
+
+    @cached_property
+    def samples_digest(self) -> str:
+        """Changes when columns or images are added to the samples."""
+        files = (self.split_file(split, kind) for split in self.listed_splits for kind in ("samples", "thumbnails"))
+        return digest([(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()])
+
+    def under(self, detection: Detection) -> "ViewedRun":
+        """The same run, with the communities of another method or resolution."""
+        return self._variant(detection, self.slice)
+
+    def within(self, text: str | None) -> "ViewedRun":
+        """The same run and communities, counting only a slice's samples. ``text`` is a ``Slice`` as it prints."""
+        if text is None:
+            return self._variant(self.detection, None)
+        held = {name for split in self.listed_splits if (own := self.metadata(split)) for name in own.column_names}
+        column = max((name for name in held if text.startswith(f"{name}: ")), key=len, default=text.partition(": ")[0])
+        return self._variant(self.detection, Slice(column, text[len(column) + 2 :]))
+
+    def mask(self, split: str) -> np.ndarray | None:
+        """Which of the split's samples lie in the slice, if there is one. Shared between callers."""
+        return None if self.slice is None else _mask(self.default, split, self.slice)
+
+    def name_of(self, key: FrameKey) -> str:
+        return str(key).replace("epoch", self.time_axis, 1) + (f", {self.slice}" if self.slice else "")
 
     def community_name(self, community: Community) -> str:
         home = self.views.home(community.id)
@@ -58,13 +108,35 @@ class ViewedRun(RunFolder):
                 layers[key.layer].append(key)
         return {layer: keys for layer, keys in layers.items() if keys}
 
-    def _under(self, detection: Detection) -> "ViewedRun":
-        """The same run, with the communities of another method or resolution."""
-        if detection == DEFAULT_DETECTION or not self.records:
+    def _make_variant(self, detection: Detection, part: Slice | None) -> "ViewedRun":
+        if (detection, part) == (DEFAULT_DETECTION, None) or not self.records:
             return self
         other = copy.copy(self)
-        other.detection, other.views = detection, DetectedViews(self.views, detection)
+        other.detection, other.slice = detection, part
+        if part is None:
+            other.views = DetectedViews(self.views, detection)
+        else:
+            other.views = SlicedViews(self.under(detection).views, other._counted)
+            other.confusions = lru_cache(maxsize=64)(other._confusions)
         return other
 
     def _confusions(self, key: FrameKey) -> Confusions:
-        return self.frame(key).confusions
+        return self._counted(key).confusions
+
+    def _counted(self, key: FrameKey) -> Frame:
+        frame, inside = self.frame(key), self.mask(key.split)
+        if inside is None:
+            return frame
+        if frame.true is None or frame.predicted is None:
+            raise AtlasError("This frame holds only totals, so it cannot be cut down to a slice.")
+        true, predicted = frame.true[inside], frame.predicted[inside]
+        confidence = None if frame.confidence is None else frame.confidence[inside]
+        return Frame(key, Confusions.of(len(self.classes), true, predicted), predicted, confidence, true=true)
+
+
+@lru_cache(maxsize=16)
+def _mask(run: RunFolder, split: str, part: Slice) -> np.ndarray:
+    inside = slice_mask(run, split, *part)
+    if not inside.any():
+        raise AtlasError(f"No sample of the split {split} is in the slice {part}.")
+    return inside

@@ -1,4 +1,4 @@
-"""The view of each of a run's frames: the stored ones, or those of another method or resolution."""
+"""The view of each of a run's frames: the stored ones, or those of another detection or of a slice."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +17,7 @@ from confusion_atlas.store.caches import derived
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.views import epoch_views
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.frames import FrameKey, Series
+from confusion_atlas.values.frames import Frame, FrameKey, Series
 
 UNMATCHED_IDS = 1_000_000_000
 """Older links number from here the communities of another detection that resemble no default one."""
@@ -66,6 +66,27 @@ class Views(Mapping[FrameKey, View]):
     def _clearest(self, keys: Iterable[FrameKey]) -> dict[int, Home]:
         ranked = sorted(keys, key=lambda key: (key.split != "train", self.metrics(key)["balanced_accuracy"] or 0))
         return {found.id: (key, found) for key in ranked for found in self.partition(key).communities}
+
+
+class SlicedViews(Views):
+    """The communities and places of all samples, so that slices can be compared, with the slice's own metrics."""
+
+    def __init__(self, whole: Views, sliced: Callable[[FrameKey], Frame]) -> None:
+        super().__init__(whole.run)
+        self._whole, groupings = whole, whole.run.manifest.groupings
+        self._metrics = cache(lambda key: frame_metrics(sliced(key), whole.partition(key).community, groupings))
+
+    def __getitem__(self, key: FrameKey) -> View:
+        return replace(self._whole[key], metrics=self.metrics(key))
+
+    def partition(self, key: FrameKey) -> Partition:
+        return self._whole.partition(key)
+
+    def metrics(self, key: FrameKey) -> Metrics:
+        return self._metrics(key)
+
+    def home(self, id_: int) -> Home | None:
+        return self._whole.home(id_)
 
 
 class DetectedViews(Views):

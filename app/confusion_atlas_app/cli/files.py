@@ -38,11 +38,14 @@ def export(
     run: given.RunPath,
     table: Annotated[
         str | None,
-        Option(metavar="NAME", help="confusions, metrics, classes, edges, probes, findings, relabel or taxonomy."),
+        Option(
+            metavar="NAME",
+            help="confusions, metrics, classes, samples, slices, edges, probes, findings, relabel or taxonomy.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help=".csv or .parquet for a table; else .gexf, .graphml, .svg, .html or .nwk."),
+        Option(metavar="FILE", help=".csv or .parquet for a table; else .gexf, .graphml, .svg, .png, .html or .nwk."),
     ] = None,
     epoch: Annotated[
         int | None, Option(metavar="N", help="For a graph, by default the last. A table is cut down to it.")
@@ -52,6 +55,7 @@ def export(
     ] = None,
     lam: Annotated[float | None, Option("--lambda", metavar="L", help="For a graph, by default the lowest.")] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="For a graph, by default val.")] = None,
+    images: Annotated[bool, Option("--images", help="Put the findings' images into an .html page.")] = False,
 ) -> None:
     """Write one of a run's tables, a frame's graph, or the whole run as a page."""
     from confusion_atlas.exporters.catalogue import frame_bytes
@@ -67,9 +71,9 @@ def export(
     for problem in opened.problems:
         print(f"Warning: {problem}", file=sys.stderr)
     if table is None and suffix == ".html":
-        from confusion_atlas_app.offline import page_of
+        from confusion_atlas_app.offline.page import page_of
 
-        content = page_of(opened, key)
+        content = page_of(opened, key, images)
     elif table is None:
         content = frame_bytes(opened, key, suffix)
     elif suffix not in TABLE_FORMATS:

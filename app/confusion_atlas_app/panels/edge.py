@@ -7,7 +7,7 @@ from dash import html
 
 from confusion_atlas.figures.timelines import course
 from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
-from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.samples import ONLY_TOTALS, Filter, has_samples
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas_app.components import bar, heading, link, plot, remark
@@ -17,29 +17,29 @@ from confusion_atlas_app.panels import experiment
 from confusion_atlas_app.panels.samples import gallery
 from confusion_atlas_app.state import FRAME
 
-MISTAKES_SHOWN = 24
-CORRECT_SHOWN = 6
+MISTAKES_SHOWN = 12
+CORRECT_SHOWN = 4
 
 
 def _render(context: Context) -> list[Any]:
-    library, run, key, (true, predicted) = context.library, context.plain_run, context.key, context.selection
+    library, run, key, (true, predicted) = context.library, context.sliced, context.key, context.selection
     cells, (first, second) = run.confusions(key), (run.labels[true], run.labels[predicted])
     back = cells.cell(predicted, true) / max(cells.support[predicted], 1e-9)
     return [
-        heading(f"{first} → {second}", str(key)),
+        heading(f"{first} → {second}", run.name_of(key)),
         *_numbers(cells, true, predicted),
         bar(
             link(f"Reverse: {back:.1%}", {"edge": [predicted, true]}, className="chip"),
             *(link(run.labels[index], {"node": index}, className="chip") for index in (true, predicted)),
         ),
         *_evidence(library, run, key, true, predicted),
-        *over_training(context, "Over epochs and layers", true, predicted),
+        *over_training(context, "Over training, by layer", true, predicted),
         *experiment.section(context, true, predicted),
     ]
 
 
 def over_training(context: Context, title: str, true: int, predicted: int | None) -> list[Any]:
-    run = context.plain_run
+    run = context.sliced
     if len(run.headers) < 2:
         return []
     return [html.H2(title), plot(course(run, context.key, context.lam, true, predicted, context.theme), "120px")]
@@ -71,25 +71,17 @@ def _numbers(cells: Confusions, true: int, predicted: int) -> list[html.P]:
 
 
 def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predicted: int) -> list[Any]:
-    found = samples_in(
-        run,
-        key,
-        [
-            (true, predicted, MISTAKES_SHOWN),
-            (true, true, CORRECT_SHOWN),
-            (predicted, predicted, CORRECT_SHOWN),
-        ],
-    )
-    if found is None:
-        return [remark("This run holds only totals, so there are no samples to show.")]
-    order = ", most confident first" if found[0] and found[0][0].confidence is not None else ""
-    parts: list[Any] = [html.H2(f"The mistakes{order}"), gallery(found[0], "mistakes")]
-    if any(sample.jpeg or sample.text for samples in found for sample in samples):
-        for index, samples in zip((true, predicted), found[1:], strict=True):
-            parts += [html.H2(f"Correct: {run.labels[index]}"), gallery(samples, "correct")]
-    else:
+    if not has_samples(run.default, key):
+        return [remark(ONLY_TOTALS)]
+    parts = gallery(run, key, "The mistakes", Filter(true, predicted), MISTAKES_SHOWN, "mistakes")
+    stored = run.samples(key.split)
+    columns = {*stored.column_names} if stored is not None else set()
+    if run.split_file(key.split, "thumbnails").exists() or "text" in columns:
+        for index in (true, predicted):
+            parts += gallery(run, key, f"Correct: {run.labels[index]}", Filter(index, index), CORRECT_SHOWN, "correct")
+    elif run.has_own_ids(key.split):
         where = "RUN" if library.read_only else run.path
-        parts.append(remark("To see the images: ", html.Code(f"confusion-atlas attach {where} --data FOLDER")))
+        parts.append(remark("If these are images: ", html.Code(f"confusion-atlas attach {where} --data FOLDER")))
     return parts
 
 

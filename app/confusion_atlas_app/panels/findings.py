@@ -12,7 +12,7 @@ from confusion_atlas_app.panel import Context, Panel
 
 PENDING = {
     "search": "Searching for slices that do worse…",
-    "resampling": "Testing the communities against chance… This gives way to other work on the machine.",
+    "resampling": "Testing the communities against chance…",
 }
 
 
@@ -20,7 +20,15 @@ def view_of(finding: Finding) -> str:
     """The change of view that shows a finding. Findings speak of the default communities."""
     classes = [index for index in (finding.true, finding.predicted) if index is not None]
     selection = {"edge": classes if len(classes) == 2 else None, "node": classes[0] if len(classes) == 1 else None}
-    return go_to(finding.key, **selection, community=None, only=[], method="louvain", resolution=1)
+    whole: dict[str, Any] = {
+        "community": None,
+        "only": [],
+        "method": "louvain",
+        "resolution": 1,
+        "slice": None,
+        "text": "",
+    }
+    return go_to(finding.key, **selection | whole | {"confidence": [0, 1], "fitting": False} | finding.view)
 
 
 def _render(context: Context) -> list[Any]:
@@ -34,12 +42,10 @@ def _render(context: Context) -> list[Any]:
     return [
         *map(warning, run.problems),
         html.H2("Findings"),
-        remark(
-            "Of the model's last output, unless they say otherwise. Click one, or any class or arrow, for its evidence."
-        ),
+        remark("Of the model's last output on all samples, unless they say otherwise. Click one for its evidence."),
         *items,
         *(html.P(PENDING[cost], className="muted pending") for cost in listed.pending),
-        *map(remark, run.manifest.notes),
+        *map(remark, [*listed.unable, *run.manifest.notes]),
     ]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from confusion_atlas.results.evidence import samples_in
+from confusion_atlas.results.samples import Filter, has_samples
 from confusion_atlas.results.statistics import stabilities
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import coactivation_of
@@ -16,17 +16,34 @@ from confusion_atlas_app.panels.edge import over_training
 from confusion_atlas_app.panels.samples import gallery
 from confusion_atlas_app.state import DETECTION, FRAME, SELECTION
 
-MOST_LISTED = 6
+MOST_LISTED = 5
+SAMPLES_SHOWN = 8
+HUB_RATIO = 2
 NEURONS_PER_LAYER = 3
 
 
 def _render(context: Context) -> list[Any]:
     run, key, state, (index,) = context.run, context.key, context.state, context.selection
     cells = run.confusions(key)
-    examples = (samples_in(run, key, [(index, index, MOST_LISTED)]) or [[]])[0]
+    made, drawn = cells.errors & (cells.true == index), cells.errors & (cells.predicted == index)
+    sides = [
+        [
+            html.H2("It is taken for"),
+            _shares(run, cells, made, cells.predicted, "taken-for"),
+            *_examples(run, key, "Its mistakes", Filter(index, None, "wrong"), made.any(), "mistakes"),
+        ],
+        [
+            html.H2("Taken for it"),
+            _shares(run, cells, drawn, cells.true, "taken-for-it"),
+            *_examples(run, key, "The errors that it draws", Filter(None, index, "wrong"), drawn.any(), "drawn"),
+        ],
+    ]
+    if cells.count[drawn].sum() > HUB_RATIO * cells.count[made].sum():
+        sides.reverse()
+    sides.append(_examples(run, key, "Correct", Filter(index, index), bool(cells.correct[index]), "correct"))
     only = sorted(set(state.only) ^ {index})
     return [
-        heading(run.classes[index], str(key)),
+        heading(run.classes[index], run.name_of(key)),
         html.P(_summary(run, key, index)),
         bar(
             link(
@@ -43,14 +60,14 @@ def _render(context: Context) -> list[Any]:
                 title="View only the picked classes",
             ),
         ),
-        *([gallery(examples, "correct")] if any(sample.jpeg for sample in examples) else []),
-        html.H2("It is taken for"),
-        _shares(run, cells, cells.true == index, cells.predicted, "taken-for"),
-        html.H2("Taken for it"),
-        _shares(run, cells, cells.predicted == index, cells.true, "taken-for-it"),
-        *over_training(context, "Error rate over epochs and layers", index, None),
+        *(part for side in sides for part in side),
+        *over_training(context, "Error rate over training", index, None),
         *_neurons(run, key.epoch, index),
     ]
+
+
+def _examples(run: ViewedRun, key: FrameKey, title: str, wanted: Filter, exist: Any, name: str) -> list[Any]:
+    return gallery(run, key, title, wanted, SAMPLES_SHOWN, name) if exist and has_samples(run.default, key) else []
 
 
 def _summary(run: ViewedRun, key: FrameKey, index: int) -> str:
@@ -58,7 +75,11 @@ def _summary(run: ViewedRun, key: FrameKey, index: int) -> str:
     samples = cells.support[index]
     of = f" of {samples:.0f} samples" if cells.counted else ""
     parts = [f"{cells.correct[index] / samples:.0%}{of} correct." if samples else "It has no samples in this split."]
-    for community in (found for found in view.communities if found.id == view.community[index]):
+    if run.train_counts is not None:
+        parts.append(f"{run.train_counts[index]:,} in training.")
+    for community in (
+        found for found in view.communities if found.id == view.community[index] and not run.has_few_classes
+    ):
         shares = stabilities(run, key, wait=False)
         firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
         parts.append(f"Community: {run.community_name(community)}{firm}.")
@@ -68,7 +89,7 @@ def _summary(run: ViewedRun, key: FrameKey, index: int) -> str:
 
 
 def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.ndarray, name: str) -> html.Div:
-    rates, found = cells.count / cells.support[cells.true], np.flatnonzero(chosen & cells.errors)
+    rates, found = cells.count / cells.support[cells.true], np.flatnonzero(chosen)
     found = found[np.argsort(-rates[found], kind="stable")]
     rows: list[Any] = [
         link(

@@ -27,9 +27,8 @@ def _render(context: Context) -> list[Any]:
         return timeline(run, key, run.lambda_beside(key, state.lam), run.metrics[name], context.theme)
 
     accuracy = "accuracy" if run.confusions(key).counted else "balanced_accuracy"
-    shown: list[tuple[Any, Figure]] = [
-        (run.metrics[name].title, course(name)) for name in (accuracy, "modularity", "sparsity")
-    ]
+    names = (accuracy, "macro_f1") if run.has_few_classes else (accuracy, "modularity", "sparsity")
+    shown: list[tuple[Any, Figure]] = [(run.metrics[name].title, course(name)) for name in names]
     if groupings:
         grouping = state.grouping if state.grouping in groupings else next(iter(groupings))
         chooser = choice(list(groupings), grouping, "grouping", "Grouping", variant="unstyled", comboboxProps={})
@@ -73,7 +72,7 @@ def _line_key(traces: list[dict[str, Any]]) -> html.Div:
 
 
 PANEL = Panel(
-    inputs=("run", "layer", "lam", "split", *DETECTION, "grouping", "theme"),
+    inputs=("run", "layer", "lam", "split", "slice", *DETECTION, "grouping", "theme"),
     news=("revision", "chances"),
     render=_render,
 )

@@ -14,7 +14,7 @@ from confusion_atlas.figures.drawing import Drawing
 from confusion_atlas.results import tables
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas_app.library import Library
-from confusion_atlas_app.offline import page_bytes
+from confusion_atlas_app.offline.page import page_bytes
 from confusion_atlas_app.panel import Context
 from confusion_atlas_app.state import State
 from confusion_atlas_app.tabs import TABS
@@ -22,13 +22,18 @@ from confusion_atlas_app.tabs.taxonomy import chosen_trees
 
 
 class Download(BaseModel):
-    """``picture`` and ``rows`` are of the state's tab. ``drawing`` is the graph as it stands on the screen."""
+    """``picture`` and ``rows`` are of the state's tab. ``drawing`` is the graph as it stands on the screen.
+
+    A ``page`` may carry the findings' ``images``, and the SVG of the tab's ``picture``.
+    """
 
     what: Literal["picture", "rows", "graph", "table", "tree", "page"]
     format: str
     state: dict[str, Any]
     table: str = "metrics"
     drawing: Drawing | None = None
+    images: bool = False
+    picture: str | None = None
 
 
 def download(library: Library, wanted: Download) -> tuple[str, bytes]:
@@ -40,7 +45,7 @@ def download(library: Library, wanted: Download) -> tuple[str, bytes]:
     if wanted.what == "graph":
         return file_stem(run, "graph", key), frame_bytes(run, key, suffix)
     if wanted.what == "page":
-        return file_stem(run, "page", key), page_bytes(whole)
+        return file_stem(run, "page", key), page_bytes(whole, wanted.images, wanted.picture)
     if whole.state.tab not in TABS:
         raise unknown("tab", whole.state.tab, TABS)
     tab = TABS[whole.state.tab]

@@ -54,7 +54,7 @@ def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
 
 def _statistics(context: Context, wanted: bool) -> dict[str, Any]:
     run, key = context.run, context.key
-    ask_for(run, key)
+    ask_for(run.within(None), key)
     return {
         "findings": [cost for cost in findings(run, computing=[]).pending if cost != "quick"],
         "chances": all(chances(run, each, wait=False) for each in reversed(run.keys_of(key.series))),

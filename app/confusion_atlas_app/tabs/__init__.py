@@ -2,9 +2,21 @@
 
 from dataclasses import replace
 
-from confusion_atlas_app.tabs import classes, compare, flow, graph, heatmap, matrix, probes, taxonomy
+from confusion_atlas_app.tabs import (
+    classes,
+    compare,
+    flow,
+    graph,
+    heatmap,
+    matrix,
+    probes,
+    samples,
+    scores,
+    slices,
+    taxonomy,
+)
 
 TABS = {
     module.TAB.name: replace(module.TAB, when={"tab": [module.TAB.name]})
-    for module in (graph, matrix, classes, heatmap, flow, probes, compare, taxonomy)
+    for module in (graph, matrix, classes, samples, slices, scores, heatmap, flow, probes, compare, taxonomy)
 }

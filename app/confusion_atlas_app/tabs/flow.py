@@ -10,7 +10,7 @@ from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import DETECTION, FRAME
 from confusion_atlas_app.tabs.heatmap import lacks_a_course
 
-WAYS = {"epochs": "Over the epochs", "layers": "Through the layers"}
+WAYS = {"epochs": "Over training", "layers": "Through the layers"}
 
 
 def _ways(context: Context) -> dict[str, list[FrameKey]]:

@@ -23,10 +23,14 @@ def _render(context: Context) -> list[Any]:
     probes = {(key.layer, key.lam): own.probe for key, own in records if key.epoch == context.key.epoch and own.probe}
     unfinished = [f"{layer} at λ = {lam:g}" for (layer, lam), probe in probes.items() if not probe.converged]
     if unfinished:
-        verdict = warning(f"These probes of epoch {context.key.epoch} did not converge: {', '.join(unfinished)}.")
+        verdict = warning(
+            f"These probes of {context.run.time_axis} {context.key.epoch} did not converge: {', '.join(unfinished)}."
+        )
     else:
         verdict = remark(
-            f"All {len(probes)} probes of this epoch converged." if probes else "No probe was fitted here."
+            f"All {len(probes)} probes of this {context.run.time_axis} converged."
+            if probes
+            else "No probe was fitted here."
         )
     return [verdict, plots(*_figures(context), height=320)]
 

@@ -37,7 +37,10 @@ Find = Callable[[Survey], Iterable[Finding]]
 
 @dataclass(frozen=True)
 class Finder:
-    """``titles`` names each kind that ``find`` yields. ``most`` of each are listed. Raise ``version`` with a change."""
+    """``titles`` names each kind that ``find`` yields. ``most`` of each are listed. Raise ``version`` with a change.
+
+    Where the run lacks what it needs, ``find`` raises an ``AtlasError``, which the page shows beside the findings.
+    """
 
     find: Find
     titles: dict[str, str]

@@ -14,12 +14,12 @@ def _series(survey: Survey) -> dict[FrameKey, Confusions]:
 
 @finder(hub="Hub")
 def hubs(survey: Survey) -> Iterator[Finding]:
-    return trends.hubs(_series(survey), survey.run.labels, survey.level)
+    return trends.hubs(_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
 
 
 @finder(late="Grows late")
 def late_confusions(survey: Survey) -> Iterator[Finding]:
-    return trends.late_confusions(_series(survey), survey.run.labels, survey.level)
+    return trends.late_confusions(_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
 
 
 @finder(separability_loss="Separability", enough_depth="Depth")
@@ -27,4 +27,6 @@ def separability(survey: Survey) -> Iterator[Finding]:
     run = survey.run
     by_layer = [run.keys_of(key._replace(lam=1.0).series) for key in survey.probed]
     accuracies = [{key: run.views.metrics(key)["accuracy"] or 0.0 for key in keys} for keys in by_layer if keys]
-    return trends.separability(accuracies, float(run.confusions(survey.main).count.sum()), survey.level)
+    return trends.separability(
+        accuracies, float(run.confusions(survey.main).count.sum()), survey.level, survey.run.time_axis
+    )

@@ -1,0 +1,92 @@
+"""The exported page's markup. It has no React, so these use the browser's own widgets."""
+
+import base64
+import json
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confusion_atlas.graphs.findings import Finding
+from confusion_atlas.results import samples
+from confusion_atlas.results.findings import title_of
+from confusion_atlas.results.samples import Filter
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas_app.components import as_text
+from confusion_atlas_app.controls import Control
+from confusion_atlas_app.panels.findings import view_of
+from confusion_atlas_app.panels.samples import shown
+from confusion_atlas_app.tabs.classes import COLUMNS, class_rows
+
+MOST_SAMPLES = 12
+_FORMS = {"count": "{:,}", "share": "{:.1%}", "text": "{}"}
+
+
+def address(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def control(own: Control) -> str:
+    if own.span:
+        widget = '<input type="range" min="{}" max="{}" step="{}" />'.format(*own.span)
+    else:
+        options = (
+            f'<option value="{escape(as_text(value))}"{" disabled" if value in own.disabled else ""}>'
+            f"{escape(text)}</option>"
+            for value, text in own.options.items()
+        )
+        widget = f"<select>{''.join(options)}</select>"
+    marks = f'data-choice="{own.field}" data-when="{escape(json.dumps(own.when))}" data-label="{own.label}"'
+    return f'<label class="control" {marks} title="{escape(own.hint)}"><span></span>{widget}</label>'
+
+
+def finding(run: ViewedRun, found: Finding, images: bool) -> str:
+    view = json.loads(view_of(found)) | {"tab": "graph"}
+    del view["slice"]  # the page's frames are of one slice, or of none
+    return (
+        f'<button class="finding" data-go="{escape(json.dumps(view))}"><small>{title_of(found)}</small>'
+        f"{escape(found.text)}</button>{_evidence(run.default.within(found.view.get('slice')), found, images)}"
+    )
+
+
+def _evidence(run: ViewedRun, found: Finding, images: bool) -> str:
+    key, about_samples = found.key, run.slice or (found.true, found.predicted) != (None, None)
+    if not about_samples or not samples.has_samples(run.default, key):
+        return ""
+    rows = samples.matching(run, key, Filter(found.true, found.predicted, "wrong"))
+    first = rows[:MOST_SAMPLES]
+    jpegs = samples.thumbnails(run, key.split, first) if images else [None] * len(first)
+    items = map(_sample, samples.sample_rows(run, key, first).to_dict("records"), jpegs)
+    title = f"The {len(first)} surest of {len(rows):,} mistakes" if len(rows) > len(first) else "The mistakes"
+    return f'<details class="evidence"><summary>{title}</summary>{"".join(items)}</details>' if len(rows) else ""
+
+
+def _sample(own: dict[str, Any], jpeg: bytes | None) -> str:
+    name, said = escape(shown(own.get("text")) or shown(own["sample"])), escape(f"{own['true']} → {own['predicted']}")
+    if jpeg:
+        return f'<img src="{address(jpeg, "image/jpeg")}" alt="{name}" title="{name}: {said}" />'
+    return f"<p>{name} <small>{said}</small></p>"
+
+
+def class_table(run: ViewedRun, key: FrameKey) -> str:
+    rows = class_rows(run, key)
+    columns = [each for each in COLUMNS if each["field"] in rows and rows[each["field"]].notna().any()]
+
+    def cell(row: dict[str, Any], column: dict[str, Any]) -> str:
+        value, note, kind = (
+            row[column["field"]],
+            row.get(f"{column['field']}_note"),
+            column["cellRendererParams"]["kind"],
+        )
+        if pd.isna(value):
+            return "<td></td>"
+        number = "" if kind == "text" else f' data-number="{np.round(value, 6)}"'
+        return (
+            f"<td{number}>{escape(_FORMS[kind].format(value))}{'' if pd.isna(note) else f' <small>{note}</small>'}</td>"
+        )
+
+    head = "".join(f"<th><button>{each['headerName']}</button></th>" for each in columns)
+    body = "".join(f"<tr>{''.join(cell(row, each) for each in columns)}</tr>" for row in rows.to_dict("records"))
+    return f'<table id="class-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
