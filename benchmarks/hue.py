@@ -6,6 +6,7 @@ The checkpoint is the last one that `make bundled-runs` trains.
 import sys
 from pathlib import Path
 
+from confusion_atlas.models.outputs import Outputs
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
 from confusion_atlas.pipeline.experiments import try_out
 from confusion_atlas.pipeline.subject import load_data
@@ -20,5 +21,7 @@ load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
 data = load_data(model, spec.data, None, spec.options)
 pair = {"true": data.classes.index("maple_tree"), "predicted": data.classes.index("oak_tree")}
 for change, degrees in (("hue", 60), ("hue", -60), ("greyscale", 0)):
-    for effect in try_out(model, data.val, Experiment(epoch=0, change=change, degrees=degrees, **pair)).effects:
+    for effect in try_out(
+        model, data.val, Experiment(epoch=0, change=change, degrees=degrees, **pair), Outputs()
+    ).effects:
         report(f"{change} {degrees}, {data.classes[effect.true]}", vars(effect))

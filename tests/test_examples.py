@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -7,7 +8,7 @@ import urllib.request
 import pytest
 
 from confusion_atlas.results.viewed_run import ViewedRun
-from worlds import ROOT
+from worlds import ROOT, hits
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,19 @@ def test_the_example_makes_its_run(name, epochs, accuracy, tmp_path):
     assert done.returncode == 0 and "AtlasWarning" not in done.stderr, done.stderr
     run = ViewedRun(next((tmp_path / "runs").iterdir()))
     assert len(run.headers) == epochs and run.views[run.outcome()].metrics["accuracy"] > accuracy
+
+
+@pytest.mark.skipif(not os.environ.get("CONFUSION_ATLAS_TEST_DOWNLOADS"), reason="It downloads a model")
+def test_the_trainer_s_example_at_a_small_size(tmp_path):
+    pytest.importorskip("peft"), pytest.importorskip("datasets")
+    command = [sys.executable, ROOT / "examples" / "with_trainer.py", "--intents", "4", "--steps", "30"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "AtlasWarning" not in done.stderr, done.stderr
+    run = ViewedRun(tmp_path / "runs" / "banking77")
+    state = json.loads((tmp_path / "banking77-checkpoints" / "checkpoint-30" / "trainer_state.json").read_text())
+    logged = {entry["step"]: entry["eval_accuracy"] for entry in state["log_history"] if "eval_accuracy" in entry}
+    assert {step: hits(run, step)[0] / 160 for step in run.headers} == logged and logged[30] > 0.8
+    assert run.classes[0] == "card_arrival" and run.samples("val")["text"][0].as_py() == "How do I locate my card?"
 
 
 def test_the_python_samples_in_the_docs_run(world, tmp_path):

@@ -1,4 +1,6 @@
+import json
 import random
+import re
 import subprocess
 import sys
 
@@ -12,7 +14,7 @@ from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.store.folder import RunFolder
 from tiny_net import Tiny
-from worlds import NORMALISATION, ROOT, TINY, tensors, until
+from worlds import NORMALISATION, ROOT, TINY, hits, tensors, until
 
 
 class Augmented(Dataset):
@@ -92,11 +94,60 @@ def test_the_automatic_schedule_thins_out_as_accuracy_settles(tmp_path):
     assert chosen == [0, 1, 2, 3, 4, 5, 6, 8, 12, 20, 30]
 
 
-def test_under_distributed_training_one_rank_writes(tmp_path):
+def test_on_two_ranks_one_writes_and_sees_both_shares(tmp_path):
+    pytest.importorskip("lightning")
     command = [sys.executable, ROOT / "tests" / "distributed_rank.py", tmp_path]
-    ranks = [subprocess.Popen([*command, str(rank)], stdout=subprocess.PIPE, text=True) for rank in (0, 1)]
-    assert [rank.communicate(timeout=200)[0].strip().splitlines()[-1] for rank in ranks] == [
-        "[True, True]",
-        "[False, False]",
-    ]
-    assert RunFolder(tmp_path / "run").layers == ["first", "second", "third", "output"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    ranks = [subprocess.Popen([*command, str(rank)], **pipes) for rank in (0, 1)]
+    said = [rank.communicate(timeout=300)[0] for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [0, 0] and "AtlasWarning" not in said[0], said
+    first, second = (json.loads(re.search(r'^{"recorded.*', text, re.MULTILINE)[0]) for text in said)
+    assert (first["recorded"], second["recorded"]) == ([True, True], [False, False])
+    run = RunFolder(tmp_path / "run")
+    assert run.layers == ["first", "second", "third", "output"] and sum(run.train_counts) == 100
+    assert run.samples("val")["id"].to_pylist() == [f"val/{row}" for row in range(60)]
+
+    assert first["identical"] and second["identical"]
+    assert hits(RunFolder(tmp_path / "lightning"), 2) == (sum(first["hits"] + second["hits"]), 50)
+    assert "FSDP" in first["sharded"] == second["sharded"]
+
+
+def trained(seed, rate, epochs):
+    """The model before each epoch."""
+    torch.manual_seed(seed)
+    model, (inputs, labels) = Tiny(), tensors("train", 10)
+    optimiser = torch.optim.Adam(model.parameters(), rate)
+    for _ in range(epochs):
+        yield model
+        for rows in torch.randperm(100).split(10):
+            optimiser.zero_grad()
+            torch.nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()
+            optimiser.step()
+
+
+@pytest.mark.parametrize("spec", [None, TINY], ids=["here", "spec"])
+@pytest.mark.parametrize(
+    ("seed", "rate", "epochs", "warning"),
+    [
+        (0, 0.02, {1: 0, 2: 1}, "Epoch 2 .* the epochs 3 are still those"),
+        (1, 0.01, {0: 1}, "Epoch 0 .* the epochs 1, 2, 3 are still those"),
+        (1, 0.01, {4: 3}, "weights of epoch 4 are unlike"),
+        (0, 0.002, {4: 1}, "weights of epoch 4 are unlike"),
+        (0, 0.01, {2: 1, 3: 2, 4: 3}, None),
+        (0, 0.01, {9: 8}, None),
+    ],
+    ids=["same start", "earlier", "later", "later from the same start", "repeated", "resumed"],
+)
+def test_another_training_in_the_same_run_is_told_from_a_resume(
+    seed, rate, epochs, warning, spec, world, tmp_path, monkeypatch, recwarn
+):
+    """``epochs`` gives the number under which the second training records each of its own."""
+    monkeypatch.setattr("confusion_atlas.recorder.submit", lambda spec: None)
+    data = world.data if spec else Augmented()
+    for models, numbers in ((trained(0, 0.01, 3), {1: 0, 2: 1, 3: 2}), (trained(seed, rate, 9), epochs)):
+        record = None
+        for own, model in enumerate(models):
+            record = record or Recorder(model, data, out=tmp_path / "run", spec=spec, layers="third", lambdas=1)
+            assert all(record(epoch) for epoch, at in numbers.items() if at == own)
+    said = [str(own.message) for own in recwarn if own.category is AtlasWarning]
+    assert len(said) == bool(warning) and all(re.search(warning, text) for text in said), said

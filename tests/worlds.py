@@ -142,6 +142,12 @@ def until(condition, seconds=120):
     return result
 
 
+def hits(run, epoch, split="val"):
+    """How many samples the model got right, and of how many."""
+    counts = run.frame(run.find(epoch, "output", split=split)).confusions
+    return int(counts.correct.sum()), int(counts.count.sum())
+
+
 def files_of(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

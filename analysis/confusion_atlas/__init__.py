@@ -1,7 +1,8 @@
 """See what a classifier confuses, in which layer, and when in training.
 
-The names below are the whole public interface, with ``confusion_atlas.lightning.AtlasCallback``.
-Every other module is internal and may change. They load on first use, so that importing costs nothing.
+The names below are the whole public interface, with the ``AtlasCallback`` of ``confusion_atlas.lightning`` and of
+``confusion_atlas.transformers``. Every other module is internal and may change.
+They load on first use, so that importing costs nothing.
 """
 
 from importlib import import_module

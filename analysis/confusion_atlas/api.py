@@ -9,6 +9,7 @@ from typing import Any
 
 from confusion_atlas.importers.arrays import read_arrays, read_details, read_splits, store_predictions
 from confusion_atlas.importers.class_files import read_classes
+from confusion_atlas.importers.metadata import without_tables
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.jobs.progress import follow
 from confusion_atlas.run import Run
@@ -41,7 +42,7 @@ def analyze(
     """
     if data is None or out is None:
         raise AtlasError("analyze() needs data, the dataset, and out, the folder of the run.")
-    named = isinstance(data, str | os.PathLike)
+    named, (options, tables) = isinstance(data, str | os.PathLike), without_tables(options)
     spec = checked(
         AnalysisSpec,
         out=out,
@@ -52,7 +53,7 @@ def analyze(
         cluster=cluster,
         options=options_of(options),
     )
-    if isinstance(model, str) and named and val is None:
+    if isinstance(model, str) and named and val is None and tables is None:
         job = submit(spec)
         for problem in () if background else follow(job, show_problems=False).problems:
             warnings.warn(problem, AtlasWarning, stacklevel=2)
@@ -61,7 +62,7 @@ def analyze(
     else:
         from confusion_atlas.pipeline.commands import analyze_here
 
-        analyze_here(spec, model, spec.data if named else data, val)
+        analyze_here(spec, model, spec.data if named else data, val, tables)
     return Run(spec.out)
 
 

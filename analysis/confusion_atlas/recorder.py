@@ -2,40 +2,53 @@
 
 import os
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from torch import nn
 
-from confusion_atlas.datasets.loaders import private_randomness
+from confusion_atlas.datasets.loaders import feeds_of
+from confusion_atlas.datasets.randomness import private_randomness
+from confusion_atlas.datasets.samplers import is_first_rank, post_share
+from confusion_atlas.importers.metadata import without_tables
 from confusion_atlas.jobs.client import submit
-from confusion_atlas.models.factories import Model, unwrapped
-from confusion_atlas.models.weights import weights_digest
+from confusion_atlas.models.checkpoints import identify
+from confusion_atlas.models.factories import Model, refuse_sharded, unwrapped
+from confusion_atlas.models.weights import read_weights, weights_digest
 from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.lineage import descends, mixing, signs_of
+from confusion_atlas.pipeline.logged_accuracy import disagreement
 from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.pipeline.subject import prepare
 from confusion_atlas.store.files import replacing
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.store.records import Checkpoint, TimeAxis
 from confusion_atlas.store.writer import check_destination
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
 ORIGIN = "recorder"
+_OWN_ARGUMENTS = ("every", "spec", "model_args")
 
 
 class Recorder:
     """Call it once an epoch. The training's weights, modes and random numbers stay exactly as they were.
 
-    ``data`` is a Dataset or DataLoader, with ``val`` beside it, or a dataset's path. Given a model ``spec``
-    and a path, it only saves the weights, in ``<out>-checkpoints``, and the worker does the rest.
+    ``data`` is a Dataset or DataLoader, with ``val`` beside it, or a dataset's path. ``val`` may be a list or a
+    dict of them, each of which becomes a split. Given a model ``spec`` and a path, it only saves the weights,
+    in ``<out>-checkpoints``, and the worker does the rest.
     ``every`` is a number of epochs, or ``"auto"``: often while accuracy moves fast, and seldom afterwards.
+    ``metadata`` is a file or a DataFrame with an id column, or a DataFrame that goes row for row with a Dataset.
 
     >>> record = Recorder(model, train_loader, val_loader, out="runs/first")
     >>> record(epoch)
     """
+
+    _time_axis: TimeAxis = "epoch"
 
     def __init__(
         self,
@@ -47,76 +60,130 @@ class Recorder:
         every: int | Literal["auto"] = 1,
         spec: str | None = None,
         model_args: dict[str, Any] | None = None,
+        metadata: Any = None,
         **options: Any,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise AtlasError(f"The model is a {type(model).__name__}. Give the torch module that is being trained.")
         if every != "auto" and not (isinstance(every, int) and every > 0):
             raise AtlasError(f"every cannot be {every!r}. Give a number of epochs, or 'auto'.")
+        refuse_sharded(model)
         self._model, self._every, self._out = Model(unwrapped(model)), every, Path(out).absolute()
         self._data, self._val = os.fspath(data) if isinstance(data, os.PathLike) else data, val
+        options, self._tables = without_tables({**options, "metadata": metadata})
         self._options = options_of(options)
         self._analysis: Analysis | None = None
-        self._last: int | None = None
+        self._recorded: list[int] = []
+        self._warned: set[str] = set()
         self._spec = None
         if spec is not None:
-            if not isinstance(self._data, str) or val is not None:
-                raise AtlasError("The worker cannot be sent a Dataset. With spec, give data as a path, and no val.")
+            if not isinstance(self._data, str) or val is not None or self._tables is not None:
+                raise AtlasError(
+                    "The worker cannot be sent a Dataset or a DataFrame. With spec, give data and metadata as paths, "
+                    "and no val."
+                )
             folder = self._out.with_name(f"{self._out.name}-checkpoints")
-            fields = {
-                "model": spec,
-                "model_args": model_args or {},
-                "checkpoints": folder,
-                "data": self._data,
-            }
-            self._spec = checked(AnalysisSpec, out=self._out, options=self._options, **fields)
-        if _writes():
+            fields = {"model": spec, "model_args": model_args or {}, "checkpoints": folder, "data": self._data}
+            self._spec = checked(AnalysisSpec, out=self._out, options=self._options, complete=False, **fields)
+        self._shares = f"confusion-atlas/{os.fspath(out)}"
+        if is_first_rank():
             check_destination(self._out)
+        elif not isinstance(self._data, str):
+            with suppress(Exception):  # the first rank meets the same mistake, and reports it
+                for split, feed in feeds_of(self._data, val).items():
+                    if drawn := feed.drawn():
+                        post_share(f"{self._shares}/{split}", drawn)
 
     def __call__(self, epoch: int, *, force: bool = False) -> bool:
         """Record this epoch if it is due, or with ``force``, and say whether it was. A failure only warns."""
-        try:
-            epoch = checked_epoch(epoch)
-            if not _writes() or not (force or is_due(epoch, self._last, self._every, self._out)):
+        with only_warning(f"{self._time_axis.title()} {epoch} was not recorded."):
+            epoch, last = checked_epoch(epoch), self._recorded[-1] if self._recorded else None
+            if not is_first_rank() or not (force or is_due(epoch, last, self._every, self._out)):
                 return False
+            refuse_sharded(self._model.module)
             with private_randomness():
                 self._measure(epoch) if self._spec is None else self._hand_over(epoch, self._spec)
-        except Exception as error:
-            cause = str(error) if isinstance(error, AtlasError) else f"{type(error).__name__}: {error}"
-            _warn(f"Epoch {epoch} was not recorded. {cause}")
-            return False
-        self._last = epoch
-        return True
+            self._recorded.append(epoch)
+            return True
+        return False
 
     def _measure(self, epoch: int) -> None:
         if self._analysis is None:
-            self._analysis = Analysis(prepare(self._model, self._data, self._val, self._options, Reporter()), self._out)
-        weights = weights_digest(self._model.module.state_dict())
-        run = RunFolder(self._out)
-        held = run.headers[epoch].checkpoint if epoch in run.headers else None
-        if held is not None and held.origin != ORIGIN and held.digest != weights:
+            subject = prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares)
+            self._analysis = Analysis(subject, self._out, self._time_axis, self._tables)
+        state, run = self._model.module.state_dict(), RunFolder(self._out)
+        ours = Checkpoint(
+            name=f"{self._time_axis} {epoch}", digest=weights_digest(state), origin=ORIGIN, signs=signs_of(state)
+        )
+        held = {at: header.checkpoint for at, header in run.headers.items() if header.checkpoint}
+        if epoch in held and held[epoch].origin != ORIGIN and held[epoch].digest != ours.digest:
             raise AtlasError(f"The run {self._out} has that epoch from a folder of checkpoints. Choose another out.")
-        if self._last is None and (warning := self._analysis.left_behind({epoch: weights}, run)):
-            _warn(warning)
-        if wanted := self._analysis.lacking(epoch, weights, run):
-            checkpoint = Checkpoint(name=f"epoch {epoch}", digest=weights, origin=ORIGIN)
+        related = descends(ours.signs, [held[at].signs for at in self._resumed_from(epoch, held)])
+        self._tell_apart(epoch, ours.digest, {at: own.digest for at, own in held.items()}, related)
+        if wanted := self._analysis.lacking(epoch, ours.digest, run):
             measurement = self._analysis.measurer.measure(wanted.keys, keep_features=wanted.features)
-            self._analysis.store(epoch, checkpoint, measurement)
+            self._analysis.store(epoch, ours, measurement)
 
     def _hand_over(self, epoch: int, spec: AnalysisSpec) -> None:
         assert spec.checkpoints is not None
+        module, state = self._model.module, self._model.module.state_dict()
+        saved = {file.stem.removeprefix("epoch_"): file for file in spec.checkpoints.glob("epoch_*.pth")}
+        files = {int(at): file for at, file in saved.items() if at.isdecimal() and int(at) not in self._recorded}
+        headers = RunFolder(self._out).headers if is_run(self._out) else {}
+        held, related = {at: own.checkpoint.digest for at, own in headers.items() if own.checkpoint}, True
+        held |= dict.fromkeys(files, "")
+        try:
+            if epoch in files:
+                held[epoch] = identify(files[epoch], module)[0]
+            earlier = (read_weights(files[at], module).state for at in self._resumed_from(epoch, files))
+            related = descends(signs_of(state), list(map(signs_of, earlier)))
+        except AtlasError:  # they are of another network
+            related = False
+        self._tell_apart(epoch, weights_digest(state), dict(sorted(held.items())), related)
         with replacing(spec.checkpoints / f"epoch_{epoch}.pth") as file:
-            torch.save(self._model.module.state_dict(), file)
+            torch.save(state, file)
         submit(spec)
 
+    def _resumed_from(self, epoch: int, held: Mapping[int, object]) -> list[int]:
+        """The first and the last of the epochs that this training goes on from, if it is a resumed one."""
+        earlier = [] if self._recorded else sorted(at for at in held if at < epoch)
+        return earlier[:1] + earlier[-1:]
 
-def _writes() -> bool:
-    """Under DistributedDataParallel, only the first rank does."""
-    distributed = torch.distributed
-    return not (distributed.is_available() and distributed.is_initialized()) or distributed.get_rank() == 0
+    def _tell_apart(self, epoch: int, weights: str, held: Mapping[int, str], related: bool) -> None:
+        foreign = {at: own for at, own in held.items() if at not in self._recorded}
+        self._warn_once("mixing", mixing(self._out, self._time_axis, epoch, weights, foreign, related))
+
+    def _check_accuracy(self, epoch: int, split: int, logged: Mapping[str, float], seen: float = 1) -> None:
+        """For the callbacks. ``split`` counts the validation loaders, and the framework may have ``seen`` a share."""
+        if self._analysis is None or self._options.target or self._options.labels:
+            return
+        with only_warning("The logged accuracy could not be checked."):
+            name, size = list(self._analysis.subject.data.held_out.items())[split]
+            if self._options.max_samples and size >= self._options.max_samples:
+                seen = min(seen, 0.5)  # two samples of one size differ at most as a half does from the whole
+            self._warn_once(f"accuracy {name}", disagreement(RunFolder(self._out), epoch, name, logged, seen))
+
+    def _warn_once(self, kind: str, text: str | None) -> None:
+        if text is not None and kind not in self._warned:
+            self._warned.add(kind)
+            warn(text)
 
 
-def _warn(text: str) -> None:
+def check_options(options: Mapping[str, Any]) -> None:
+    """So that a callback reports a mistake when it is built, and not after the first epoch."""
+    options_of(without_tables({name: value for name, value in options.items() if name not in _OWN_ARGUMENTS})[0])
+
+
+@contextmanager
+def only_warning(what: str) -> Iterator[None]:
+    """Whatever goes wrong, the training goes on."""
+    try:
+        yield
+    except Exception as error:
+        warn(f"{what} {error if isinstance(error, AtlasError) else f'{type(error).__name__}: {error}'}")
+
+
+def warn(text: str) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("always")  # even where warnings are errors, the training must go on
         warnings.warn(text, AtlasWarning, stacklevel=3)

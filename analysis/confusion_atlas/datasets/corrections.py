@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.images import ImageSamples
-from confusion_atlas.datasets.loaders import BatchedSamples
 from confusion_atlas.datasets.samples import Data, Samples
 from confusion_atlas.importers.metadata import FILE_HEADINGS, ID_HEADINGS, match_ids
 from confusion_atlas.importers.sheets import read_columns

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -56,6 +56,7 @@ class ImageSamples:
 
     def normalised(self, pixels: np.ndarray, device: torch.device) -> torch.Tensor:
         batch, (mean, std) = (moved(values, device) for values in (torch.from_numpy(pixels), self._statistics))
+        batch = batch.flip(3) if self.preprocessing.flipped else batch
         return batch.permute(0, 3, 1, 2).contiguous().float().sub_(mean).div_(std)
 
     @cached_property
@@ -103,7 +104,9 @@ def prepare_images(
     fingerprint = digest(train.content, val.content, splits[0].ids, splits[1].ids)
     whole = len(train.ids) == len(catalogue.train.ids)
     counts = None if whole else np.bincount(catalogue.train.labels, minlength=len(catalogue.classes))
-    return Data(catalogue.classes, splits[0], splits[1], fingerprint, asdict(settled), notes, catalogue.own_ids, counts)
+    return Data(
+        catalogue.classes, splits[0], splits[1], fingerprint, settled.described(), notes, catalogue.own_ids, counts
+    )
 
 
 def _settle_shape(images: ImageList, wanted: Preprocessing) -> tuple[Preprocessing, list[str]]:
@@ -150,6 +153,8 @@ def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     image = image.convert("L" if how.channels == 1 else "RGB")
+    if how.library is not None:
+        return how.library.fit(image, how.size)
     resample = Image.Resampling[how.interpolation.upper()]
     if how.crop is None:
         image = image.resize((width, height), resample)
@@ -161,9 +166,25 @@ def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
     return np.asarray(image).reshape(height, width, -1)
 
 
+def is_imitated(how: Preprocessing, imitation: Preprocessing) -> bool:
+    """Whether the model gets the same from both, but for the rounding of another resampler."""
+    imitation = replace(imitation, size=imitation.size and (imitation.size[0], imitation.size[1]))
+    statistics = [np.hstack([own.mean or (), own.std or ()]) for own in (how, imitation)]
+    if (how.size, how.channels, how.flipped) != (imitation.size, imitation.channels, False):
+        return False
+    differences = (abs(fitted(image, how).astype(int) - fitted(image, imitation)).mean() for image in _trial_images())
+    return np.allclose(statistics[0], statistics[1], atol=1e-4) and all(difference < 1 for difference in differences)
+
+
+def _trial_images() -> list[Image.Image]:
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8))
+    return [noise.resize(size, Image.Resampling.BICUBIC) for size in ((500, 375), (333, 500), (64, 64))]
+
+
 def _decoded(images: ImageList, how: Preprocessing, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
     """The pixels, mapped from a file that later jobs reuse, and each file's width and height: 0 if unreadable."""
-    key = digest(images.content, images.version, images.ids, asdict(replace(how, mean=None, std=None)))
+    shaping = [fitted(image, how) for image in _trial_images()] if how.library else []
+    key = digest(images.content, images.version, images.ids, replace(how, mean=None, std=None).described(), *shaping)
     path = home("images") / f"{key}.npy"
     sizes = path.with_suffix(".sizes.npy")
     with FileLock(path.with_suffix(".lock")):

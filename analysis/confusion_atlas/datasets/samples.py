@@ -1,6 +1,6 @@
 """What every kind of dataset is turned into: labelled samples that come in a fixed order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,6 +9,9 @@ import pandas as pd
 import torch
 
 Inputs = torch.Tensor | Mapping[str, torch.Tensor]
+
+SOURCE, ROW, FILE = PRIVATE = "_source", "_row", "_file"
+"""The details of a loader's sample that no run stores: its loader's split, its index in that dataset, and its file."""
 
 
 class Samples(Protocol):
@@ -32,7 +35,9 @@ class Data:
     """A dataset that is ready for the model.
 
     ``own_ids`` is false where the ids are made from row numbers. ``train_counts`` has each class's training
-    samples where ``train`` is only a part of them.
+    samples where ``train`` is only a part of them. The last three are of loaders: the memory that their kept
+    batches take, each one's dataset as its identity and length, and the fingerprint that release 0.1 gave them,
+    which followed the batch size.
     """
 
     classes: list[str]
@@ -43,13 +48,26 @@ class Data:
     notes: list[str] = field(default_factory=list)
     own_ids: bool = False
     train_counts: np.ndarray | None = None
+    held_bytes: int = 0
+    datasets: dict[str, tuple[int, int]] = field(default_factory=dict)
+    released_fingerprint: str | None = None
+
+    @property
+    def held_out(self) -> dict[str, int]:
+        """The splits that ``val`` is made of, in order, with their sizes."""
+        if SOURCE not in self.val.details:
+            return {"val": len(self.val.ids)}
+        sources = self.val.details[SOURCE].replace("train", "val")
+        return {name: int((sources == name).sum()) for name in sources.unique()}
+
+
+def each_tensor(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) -> Inputs:
+    return {name: change(value) for name, value in inputs.items()} if isinstance(inputs, Mapping) else change(inputs)
 
 
 def to_device(inputs: Inputs, device: torch.device) -> Inputs:
     """Move a batch, through pinned memory where the copy can then overlap with compute."""
-    if isinstance(inputs, Mapping):
-        return {name: moved(value, device) for name, value in inputs.items()}
-    return moved(inputs, device)
+    return each_tensor(inputs, lambda values: moved(values, device))
 
 
 def moved(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

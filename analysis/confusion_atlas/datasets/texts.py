@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from confusion_atlas.datasets.batched import BatchedSamples, paired
 from confusion_atlas.datasets.folders import TRAIN_NAMES, VAL_NAMES
-from confusion_atlas.datasets.loaders import BatchedSamples, paired
 from confusion_atlas.datasets.samples import Data
 from confusion_atlas.datasets.splits import at_most
 from confusion_atlas.importers.class_files import encode_labels
+from confusion_atlas.importers.metadata import TEXT_HEADINGS, as_details, id_column, typed_columns
 from confusion_atlas.importers.sheets import SUFFIXES, read_columns
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError, listing
 
-COLUMNS = {"text": ("text", "sentence"), "label": ("label", "class", "target", "true")}
+LABEL_HEADINGS = (("label", "class", "target", "true"), ("labels", "category", "intent"))
+"""The second are the label only in a table that has none of the first."""
 BATCH_SIZE = 32
 MOST_TOKENS = 512
 
@@ -47,6 +49,7 @@ def prepare_texts(
             labels, classes = labels.str.casefold().map(spelt), model_classes
         elif set(labels) == {str(at) for at in range(len(model_classes))}:
             classes = model_classes
+    guessed = classes is None and len(model_classes or ()) == labels.nunique()
     codes, classes = encode_labels(labels, classes)
 
     splits = []
@@ -68,19 +71,29 @@ def prepare_texts(
             for at in range(0, len(texts), BATCH_SIZE)
         ]
         ids = [f"{file.name}:{row}" for row in sheet.index[rows]]
-        splits.append(
-            BatchedSamples(ids, own[rows], batches.__iter__, np.ones(len(rows), bool), pd.DataFrame({"text": texts}))
-        )
-    return paired(
+        splits.append(BatchedSamples(ids, own[rows], batches.__iter__, np.ones(len(rows), bool), _details(sheet, rows)))
+    data = paired(
         classes,
         splits[0],
         splits[1] if len(splits) > 1 else None,
         digest([part.details["text"].tolist() for part in splits]),
     )
+    if guessed:
+        data.notes.append(
+            f"The model calls its outputs {listing(model_classes or (), 2)}, so they were taken to be the labels in "
+            f"sorted order: {listing(classes, 3)}. --classes gives another order."
+        )
+    return data
 
 
 def _sheet(path: Path) -> pd.DataFrame:
-    sheet = read_columns(path, COLUMNS, ["text", "label"])
-    if sheet is None:
-        raise AtlasError(f"{path.name} needs a header with the columns text and label.")
-    return sheet
+    for headings in LABEL_HEADINGS:
+        if (sheet := read_columns(path, {"text": TEXT_HEADINGS, "label": headings}, ["text", "label"])) is not None:
+            return sheet
+    raise AtlasError(f"{path.name} needs a header with the columns text and label.")
+
+
+def _details(sheet: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    further = sheet.loc[:, ~sheet.columns.duplicated()].drop(columns=["label", "", "Unnamed: 0"], errors="ignore")
+    verbatim = [name for name in ("text", id_column(further.columns)) if name]
+    return as_details(further[verbatim].join(typed_columns(further.drop(columns=verbatim))).iloc[rows])

@@ -1,8 +1,9 @@
 """What users know about their samples: further columns, and tables that are joined on the id."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,25 @@ from confusion_atlas.values.errors import AtlasError, listing, unknown
 
 ID_HEADINGS = ("id", "sample", "sampleid", "imageid")
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "image", "imagepath")
+TEXT_HEADINGS = ("text", "sentence")
+_ABSOLUTE = r"^(?:/|[A-Za-z]:[\\/])(?:.*?[\\/])??((?:[^\\/]+[\\/]){0,2}[^\\/]+)$"
 _NUMBER = r"[-+]?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 _THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 _GROUPED = r"[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([" + "\u00a0\u202f" + r"]\d{3})+([.,]\d+)?)"
 """With separators between thousands that cannot be a decimal mark."""
 _MISSING = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "null", "NULL", "None")
+
+Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+"""Metadata from Python: joined on its id column, or else row for row with a Dataset."""
+
+
+def without_tables(options: Mapping[str, Any]) -> tuple[dict[str, Any], Tables | None]:
+    """The options that a spec can hold, and the metadata where that is no file."""
+    given = options.get("metadata")
+    parts = given.values() if isinstance(given, Mapping) else [given]
+    if given is not None and all(isinstance(part, pd.DataFrame) for part in parts):
+        return {**options, "metadata": None}, given
+    return dict(options), None
 
 
 def typed(column: pd.Series) -> pd.Series:
@@ -51,6 +66,18 @@ def as_metadata(table: pd.DataFrame) -> pd.DataFrame:
     if (twice := table.columns.duplicated()).any():
         raise AtlasError(f"Two columns are called {table.columns[twice][0].removeprefix(METADATA)!r}. Rename one.")
     return table.astype({name: "string" for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"})
+
+
+def as_details(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns that go row for row with samples, as a run stores them: ``id``, ``text``, and the rest as metadata."""
+    table = table.reset_index(drop=True)
+    for name in (name for name in table if heading(str(name)) in (*ID_HEADINGS, *FILE_HEADINGS)):
+        if pd.api.types.is_string_dtype(table[name]):  # a run is shared, and holds no path of this machine
+            table[name] = table[name].str.replace(_ABSOLUTE, r"\1", regex=True)
+    key, text = id_column(table.columns), next((name for name in table if heading(str(name)) in TEXT_HEADINGS), None)
+    own = {"id": key if key is not None and table[key].is_unique else None, "text": text}
+    found = pd.DataFrame({name: table.pop(column) for name, column in own.items() if column is not None}, table.index)
+    return found.astype("string").join(as_metadata(table))
 
 
 def id_column(columns: Iterable[object]) -> str | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from confusion_atlas.importers.class_files import check_class_count, label_key, natural_order
 from confusion_atlas.importers.imported import DEFAULT_SPLIT
 from confusion_atlas.importers.labels import IGNORED, PERHAPS_IGNORED, ScoreColumns
-from confusion_atlas.importers.metadata import ID_HEADINGS, as_metadata, id_column, typed, typed_columns
+from confusion_atlas.importers.metadata import ID_HEADINGS, TEXT_HEADINGS, as_metadata, id_column, typed, typed_columns
 from confusion_atlas.importers.score_columns import score_values, take_scores
 from confusion_atlas.importers.sheets import LARGE_BYTES, heading, read_columns
 from confusion_atlas.values.errors import AtlasError, listing
@@ -40,7 +40,7 @@ COLUMNS = {
     "split": ("split",),
     "seed": ("seed",),
     "id": ID_HEADINGS,
-    "text": ("text", "sentence"),
+    "text": TEXT_HEADINGS,
     "confidence": ("confidence",),
     "rater": ("rater",),
 }

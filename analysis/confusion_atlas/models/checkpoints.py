@@ -3,13 +3,16 @@
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch import nn
 
+from confusion_atlas.models.adapters import ADAPTER_CONFIG, head_size
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weight_files, weights_digest
 from confusion_atlas.store.caches import derived
+from confusion_atlas.store.records import TimeAxis
 from confusion_atlas.values.errors import AtlasError, listing
 
 SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")
@@ -26,16 +29,17 @@ class Checkpoints:
 
     files: dict[int, Path]
     notes: list[str]
+    time_axis: TimeAxis
 
 
 def find_checkpoints(path: Path, model: nn.Module) -> Checkpoints:
     if not path.exists():
         raise AtlasError(f"The checkpoints {path} do not exist. Give a checkpoint file or a folder of them.")
-    paths = [path] if path.is_file() or ((path / "config.json").exists() and not _listed(path, True)) else _listed(path)
+    paths = _candidates(path)
     if not paths:
         raise AtlasError(f"{path} holds no checkpoints (files ending in {listing(SUFFIXES)}).")
 
-    by_epoch = _numbered(paths)
+    by_epoch, time_axis = _numbered(paths)
     files = {epoch: _one_of(epoch, same, model) for epoch, same in by_epoch.items()}
     notes = []
     for file in (file for file in paths if not any(file in same for same in by_epoch.values())):
@@ -56,7 +60,29 @@ def find_checkpoints(path: Path, model: nn.Module) -> Checkpoints:
             notes.append(f"{file.name} was left out: its name gives no epoch. Rename it as in epoch_12.pth.")
         else:
             files[epoch] = file
-    return Checkpoints(dict(sorted(files.items())), notes)
+    return Checkpoints(dict(sorted(files.items())), notes, time_axis)
+
+
+def _candidates(path: Path) -> list[Path]:
+    saved = any((path / name).exists() for name in ("config.json", ADAPTER_CONFIG)) and not _listed(path, True)
+    return [path] if path.is_file() or saved else _listed(path, any(map(_is_trainers, _listed(path, True))))
+
+
+def _is_trainers(path: Path) -> bool:
+    return path.is_dir() and re.fullmatch(r"checkpoint-\d+", path.name) is not None
+
+
+def saved_classes(path: Path | None) -> list[str] | None:
+    """The classes of the head that transformers or PEFT saved there. An adapter knows only how many there are."""
+    if path is None or not path.is_dir():
+        return None
+    folders = [folder for folder in _candidates(path) if folder.is_dir()]
+    for config in (folder / "config.json" for folder in (*reversed(folders), path)):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            names = json.loads(config.read_bytes())["id2label"]
+            return [str(names[key]) for key in sorted(names, key=int)]
+    count = next(filter(None, map(head_size, folders)), None)
+    return [f"LABEL_{index}" for index in range(count)] if count else None
 
 
 def identify(path: Path, model: nn.Module) -> tuple[str, int | None]:
@@ -71,7 +97,8 @@ def identify(path: Path, model: nn.Module) -> tuple[str, int | None]:
     except OSError as error:
         raise UnreadableCheckpoint(f"{path.name} cannot be read: {error.strerror}.") from error
     version = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-    weights, epoch = json.loads(derived(["checkpoint", path.resolve(), version, list(model.state_dict())], compute))
+    fitted_to = [getattr(model, "name_or_path", None), list(model.state_dict())]
+    weights, epoch = json.loads(derived(["checkpoint", path.resolve(), version, fitted_to], compute))
     return weights, epoch
 
 
@@ -95,10 +122,11 @@ def _stem(path: Path) -> str:
     return next((path.name[: -len(end)] for end in SUFFIXES if path.name.lower().endswith(end)), path.name)
 
 
-def _numbered(paths: list[Path]) -> dict[int, list[Path]]:
+def _numbered(paths: list[Path]) -> tuple[dict[int, list[Path]], TimeAxis]:
     """By epoch; by step where an epoch was saved at several; else by the number that varies among the names."""
     epochs = {path: int(found[1] or found[2]) for path in paths if (found := _EPOCH.search(_stem(path)))}
     steps = {path: int(found[1]) for path in paths if (found := _STEP.search(_stem(path)))}
+    steps |= {path: int(path.name.partition("-")[2]) for path in paths if _is_trainers(path)}
     numbers = steps if len(set(steps.values())) > len(set(epochs.values())) else epochs
     if not numbers:
         digits = {path: _NUMBER.findall(_stem(path)) for path in paths if not _COPY.search(_stem(path))}
@@ -111,7 +139,7 @@ def _numbered(paths: list[Path]) -> dict[int, list[Path]]:
     grouped = defaultdict(list)
     for path, number in numbers.items():
         grouped[number].append(path)
-    return grouped
+    return grouped, "step" if numbers is steps else "epoch"
 
 
 def _one_of(epoch: int, paths: list[Path], model: nn.Module) -> Path:

@@ -3,19 +3,26 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from torch import nn
 
+from confusion_atlas.models.adapters import is_adapter
+from confusion_atlas.models.processors import of_timm, of_torchvision, of_transformers
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, import_extra, unknown
 from confusion_atlas.values.preprocessing import Preprocessing
 
 FORMS = "file.py:Factory, package.module:factory, torchvision:NAME, timm:NAME or hf:NAME"
+SHARDED = (
+    "The model is sharded across ranks, as by FSDP, and one rank cannot run it alone. "
+    "Save a full state dict each epoch, and give those to `confusion-atlas analyze`."
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,24 @@ def unwrapped(module: nn.Module) -> nn.Module:
     return module if inner is None else unwrapped(inner)
 
 
-def build_model(spec: str, arguments: Mapping[str, Any], pretrained: bool) -> Model:
-    """``pretrained`` asks a library for its published weights and their preprocessing."""
+def refuse_sharded(module: nn.Module) -> None:
+    """A forward pass of a sharded model is a collective, which one rank would wait in for ever."""
+    kinds = {kind.__name__ for part in (*module.modules(), *module.parameters()) for kind in type(part).__mro__}
+    zero = any(hasattr(own, "ds_id") for own in module.parameters())
+    if zero or kinds & {"FullyShardedDataParallel", "FSDPModule", "DTensor"}:
+        raise AtlasError(SHARDED)
+
+
+def build_model(spec: str, arguments: Mapping[str, Any], pretrained: bool, saved: list[str] | None = None) -> Model:
+    """``pretrained`` asks a library for its published weights and their preprocessing.
+
+    ``saved`` are the classes that the checkpoints state.
+    """
     source, _, name = spec.rpartition(":")
     if not source or not name:
         raise AtlasError(f"{spec!r} is not a model spec. Write it as {FORMS}.")
-    libraries = {"torchvision": _torchvision, "timm": _timm, "hf": _hugging_face}
+    libraries: dict[str, Callable[..., Model]]
+    libraries = {"torchvision": _torchvision, "timm": _timm, "hf": partial(_hugging_face, saved=saved)}
     try:
         if source in libraries:
             return libraries[source](name, dict(arguments), pretrained)
@@ -96,11 +115,8 @@ def _torchvision(name: str, arguments: dict[str, Any], pretrained: bool) -> Mode
     if not pretrained:
         return Model(torchvision.models.get_model(name, **arguments))
     weights = torchvision.models.get_model_weights(name)[arguments.pop("weights", "DEFAULT")]
-    how = weights.transforms()
-    side = how.crop_size[0]
-    crop = side / how.resize_size[0]
-    preprocessing = Preprocessing((side, side), 3, tuple(how.mean), tuple(how.std), crop, how.interpolation.value)
-    return Model(torchvision.models.get_model(name, weights=weights, **arguments), preprocessing)
+    module = torchvision.models.get_model(name, weights=weights, **arguments)
+    return Model(module, of_torchvision(weights.transforms()), classes=weights.meta.get("categories"))
 
 
 def _timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
@@ -111,35 +127,34 @@ def _timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
     module = timm.create_model(name, pretrained=pretrained, **arguments)
     if not pretrained:
         return Model(module)
-    how = timm.data.resolve_model_data_config(module)
-    channels, *size = how["input_size"]
-    return Model(
-        module,
-        Preprocessing(tuple(size), channels, how["mean"], how["std"], how["crop_pct"], how["interpolation"]),
-    )
+    classes, subset = module.pretrained_cfg.get("label_names"), timm.data.infer_imagenet_subset(module)
+    if classes is None and subset is not None:
+        classes = timm.data.ImageNetInfo(subset).label_descriptions(detailed=False)
+    return Model(module, of_timm(timm.data.resolve_model_data_config(module)), classes=classes)
 
 
-def _hugging_face(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
+def _hugging_face(name: str, arguments: dict[str, Any], pretrained: bool, saved: list[str] | None) -> Model:
     library = import_extra("transformers")
     library.utils.logging.disable_progress_bar()
+    if is_adapter(Path(name)):
+        raise AtlasError(f"{name} is an adapter. Give its base model as hf:NAME, and this folder as the checkpoints.")
     config = library.AutoConfig.from_pretrained(name)
     reads_text = hasattr(config, "vocab_size")
     head = "ForSequenceClassification" if reads_text else "ForImageClassification"
     # A model published without a classifier would get a random one, whose mistakes mean nothing.
     has_head = not pretrained or any(head in architecture for architecture in config.architectures or ())
+    if saved and "id2label" not in arguments and arguments.get("num_labels", len(saved)) == len(saved):
+        unnamed = saved[0] == "LABEL_0"
+        arguments |= {"num_labels": len(saved)} if unnamed else {"id2label": dict(enumerate(saved))}
     builder = getattr(library, "AutoModel" + (head if has_head else ""))
     module = builder.from_pretrained(name, ignore_mismatched_sizes=not pretrained, **arguments).float()
-    classes = [label for _, label in sorted(module.config.id2label.items())] if has_head else None
+    classes = named_classes(module) if has_head else None
     if reads_text:
         return Model(module, tokenizer=library.AutoTokenizer.from_pretrained(name), classes=classes)
-    return Model(module, _image_processor(library.AutoImageProcessor.from_pretrained(name)), classes=classes)
+    return Model(module, of_transformers(library.AutoImageProcessor.from_pretrained(name)), classes=classes)
 
 
-def _image_processor(how: Any) -> Preprocessing:
-    edge = how.size.get("shortest_edge")
-    crop = getattr(how, "crop_pct", None) or (1.0 if edge else None)
-    size = (edge, edge) if edge else (how.size["height"], how.size["width"])
-    if getattr(how, "do_center_crop", False):
-        size, crop = (how.crop_size["height"], how.crop_size["width"]), how.crop_size["height"] / size[0]
-    mean, std = (how.image_mean, how.image_std) if how.do_normalize else ((0.0,), (1.0,))
-    return Preprocessing(size, 3, tuple(mean), tuple(std), crop, "bicubic" if int(how.resample) == 3 else "bilinear")
+def named_classes(module: nn.Module) -> list[str] | None:
+    """Those of a transformers model's configuration."""
+    names = getattr(getattr(module, "config", None), "id2label", None) or {}
+    return [str(names[key]) for key in sorted(names, key=int)] or None

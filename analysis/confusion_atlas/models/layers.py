@@ -23,11 +23,15 @@ from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.frames import OUTPUT
 
 DEFAULT_COUNT = 4
+SCRIPTED_NOTE = (
+    "The model is TorchScript, which runs no hooks, so its output can be recorded and none of its layers. "
+    "To probe those, give the module that it was made from."
+)
 
 
 def trace_layers(model: nn.Module, inputs: Inputs) -> tuple[list[Layer], int | None]:
     """Every call that can be probed, in the order of returning, and the number of class scores."""
-    modules = {name: module for name, module in model.named_modules() if name}
+    modules = {name: module for name, module in model.named_modules() if name and not is_scripted(module)}
     sample = first_tensor(inputs)
     assert sample is not None
     aspect = sample.shape[2] / sample.shape[3] if sample.ndim == 4 else 1.0
@@ -54,6 +58,11 @@ def trace_layers(model: nn.Module, inputs: Inputs) -> tuple[list[Layer], int | N
     return layers, None if scores is None else scores.shape[1]
 
 
+def is_scripted(module: nn.Module) -> bool:
+    """TorchScript runs its modules without their hooks."""
+    return isinstance(module, torch.jit.ScriptModule)
+
+
 def _has_class_token(model: nn.Module, inputs: Inputs) -> bool:
     if isinstance(inputs, Mapping) and "input_ids" in inputs:
         return len(inputs["input_ids"][:, 0].unique()) == 1
@@ -62,6 +71,10 @@ def _has_class_token(model: nn.Module, inputs: Inputs) -> bool:
 
 def select_layers(model: nn.Module, layers: Sequence[Layer], patterns: Sequence[str]) -> list[Layer]:
     """The layers that ``patterns`` name. A ``*`` matches within one part of a dotted name."""
+    if not layers and any(map(is_scripted, model.modules())):
+        if patterns:
+            raise AtlasError(SCRIPTED_NOTE)
+        return []
     if not patterns:
         return default_layers(model, layers)
     chosen = set()

@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from confusion_atlas.models.adapters import adapted_state, is_adapter
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
 
@@ -75,6 +76,11 @@ def _read(path: Path) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         refused = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
+        if "TorchScript" in str(error):
+            raise AtlasError(
+                f"{path.name} is a TorchScript archive, which is code. Give a function that returns "
+                "torch.jit.load(path) as the model, and no checkpoints."
+            ) from error
         if refused:
             raise AtlasError(
                 f"{path.name} holds a pickled object ({refused[1]}), and opening it could run code. "
@@ -88,6 +94,11 @@ def _read(path: Path) -> Any:
 
 def _read_saved_pretrained(folder: Path, model: nn.Module) -> State:
     """A folder written by transformers, which renames some keys as it saves and loads."""
+    if is_adapter(folder):
+        try:
+            return _fitted(adapted_state(folder, model), model, folder.name)[0]
+        except safetensors.SafetensorError as error:
+            raise UnreadableCheckpoint(f"{folder.name} cannot be read: {error}") from error
     if not hasattr(model, "from_pretrained") or not (folder / "config.json").exists():
         return read_weights(next(iter(weight_files(folder))), model).state
     try:
@@ -99,7 +110,8 @@ def _read_saved_pretrained(folder: Path, model: nn.Module) -> State:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    patterns = ("adapter_model.safetensors", "adapter_model.bin", "model*.safetensors", "pytorch_model*.bin")
+    return next((files for pattern in patterns if (files := sorted(folder.glob(pattern)))), [])
 
 
 def _is_state(value: object) -> bool:

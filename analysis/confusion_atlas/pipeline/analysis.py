@@ -4,17 +4,22 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from confusion_atlas.datasets.images import ImageSamples, is_imitated
 from confusion_atlas.importers.class_files import class_notes
+from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.sample_lists import SampleLists
 from confusion_atlas.pipeline.subject import Subject
 from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.records import Checkpoint, Manifest
+from confusion_atlas.store.records import Checkpoint, Manifest, TimeAxis
 from confusion_atlas.store.writer import RunWriter, check_destination
-from confusion_atlas.values.errors import listing
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.features import kept_epochs
 from confusion_atlas.values.frames import OUTPUT, FrameKey
+from confusion_atlas.values.preprocessing import Preprocessing
 
 _SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
 
@@ -30,9 +35,11 @@ class Lacking:
 class Analysis:
     """Opens the run ``out`` for this subject, or refuses to and leaves it as it was."""
 
-    def __init__(self, subject: Subject, out: Path) -> None:
-        self.subject, self.out = subject, out
-        samples = SampleLists(subject, out)
+    def __init__(
+        self, subject: Subject, out: Path, time_axis: TimeAxis = "epoch", tables: Tables | None = None
+    ) -> None:
+        self.subject, self.out, self.time_axis = subject, out, time_axis
+        samples = SampleLists(subject, out, tables)
         self.notes = (
             subject.data.notes + samples.notes + class_notes(subject.targets.classes, subject.targets.groupings)
         )
@@ -47,6 +54,9 @@ class Analysis:
         subject, found = self.subject, check_destination(self.out)
         probed = {layer.name for layer in subject.layers} | set(found.layers if found else ())
         available = [layer.name for layer in subject.available]
+        data, held, columns = subject.data, found.source if found else {}, subject.outputs.columns
+        released = subject.options.labels is None and held.get("dataset", "") == data.released_fingerprint
+        reordered = columns is not None and len(columns) == len(subject.model.classes or ())
         return Manifest(
             classes=subject.targets.classes,
             groupings=subject.targets.groupings,
@@ -56,13 +66,27 @@ class Analysis:
             source={
                 "kind of input": "model",
                 "model": subject.model.fingerprint,
-                "dataset": subject.data.fingerprint,
-                "preprocessing": subject.data.preprocessing,
+                "dataset": data.released_fingerprint if released else data.fingerprint,
+                "preprocessing": self._preprocessing(held.get("preprocessing")),
+                **({"order of the outputs": digest(columns)} if reordered else {}),
                 "target": subject.targets.name,
                 **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
             },
             notes=self.notes,
             train_counts=subject.targets.train_counts(subject.data.train_counts),
+            time_axis=self.time_axis,
+        )
+
+    def _preprocessing(self, held: dict[str, Any] | None) -> dict[str, Any]:
+        """Release 0.1 imitated a library's preprocessing. Its runs go on where the imitation was right."""
+        images, ours = self.subject.data.train, self.subject.data.preprocessing
+        if not held or "library" in held or "library" not in ours or not isinstance(images, ImageSamples):
+            return ours
+        if is_imitated(images.preprocessing, Preprocessing(**held)):
+            return held
+        raise AtlasError(
+            f"The run {self.out} was made with another preprocessing than {ours['library']}'s own for this model. "
+            "Unless you chose that, its results are off: make it again, with another --out or after deleting it."
         )
 
     def lacking(self, epoch: int, weights: str, run: RunFolder, coming: Collection[int] = ()) -> Lacking | None:
@@ -87,7 +111,7 @@ class Analysis:
     def left_behind(self, weights: Mapping[int, str], run: RunFolder) -> str | None:
         """A warning, where these epochs' weights replace others and later epochs of that training remain."""
         held = {epoch: header.checkpoint.digest for epoch, header in run.headers.items() if header.checkpoint}
-        replaced = [epoch for epoch, digest in weights.items() if held.get(epoch, digest) != digest]
+        replaced = [epoch for epoch, own in weights.items() if held.get(epoch, own) != own]
         if stale := [epoch for epoch in held if replaced and epoch > min(replaced) and epoch not in weights]:
             return (
                 f"Epoch {min(replaced)} of {self.out} gets new weights, but the epochs {listing(stale)} are still "

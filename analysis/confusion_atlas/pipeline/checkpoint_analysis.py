@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
-from confusion_atlas.datasets.loaders import private_randomness
-from confusion_atlas.models.checkpoints import find_checkpoints, identify
+from confusion_atlas.datasets.randomness import private_randomness
+from confusion_atlas.importers.metadata import Tables
+from confusion_atlas.models.checkpoints import find_checkpoints, identify, saved_classes
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model, build_model
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weights_digest
@@ -15,7 +16,7 @@ from confusion_atlas.pipeline.cluster import spread
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.store.folder import RunFolder, is_run
-from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.store.records import Checkpoint, TimeAxis
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
@@ -29,11 +30,12 @@ class Piece:
     epoch: int
     checkpoint: Checkpoint
     file: Path | None
+    time_axis: TimeAxis = "epoch"
 
 
 def model_of(spec: AnalysisSpec) -> Model:
     with private_randomness():
-        model = build_model(spec.model, spec.model_args, pretrained=spec.checkpoints is None)
+        model = build_model(spec.model, spec.model_args, spec.checkpoints is None, saved_classes(spec.checkpoints))
     model.module.to(pick_device("cpu" if spec.cluster else spec.options.device))
     return model
 
@@ -48,7 +50,9 @@ def list_pieces(model: Model, checkpoints: Path | None, reporter: Reporter) -> l
         try:
             weights = identify(file, model.module)[0]
             origin = digest(file.resolve().parent)
-            pieces.append(Piece(epoch, Checkpoint(name=file.name, digest=weights, origin=origin), file))
+            pieces.append(
+                Piece(epoch, Checkpoint(name=file.name, digest=weights, origin=origin), file, found.time_axis)
+            )
         except UnreadableCheckpoint as error:
             failures.append(str(error))
     if not pieces:
@@ -107,13 +111,14 @@ def analyze_checkpoints(
     reporter: Reporter,
     opened: Callable[[], None] = lambda: None,
     remote: AnalysisSpec | None = None,
+    tables: Tables | None = None,
 ) -> str:
     """Compute what ``out`` lacks, and say what was done. ``remote`` names a cluster to do it on."""
     reporter.progress("Checking the checkpoints", 0)
     pieces = list_pieces(model, checkpoints, reporter)
     refuse_another_training(out, pieces)
     load(model, pieces[-1], reporter)
-    analysis = Analysis(subject_of(), out)
+    analysis = Analysis(subject_of(), out, pieces[-1].time_axis, tables)
     opened()
     for note in analysis.notes:
         reporter.note(note)

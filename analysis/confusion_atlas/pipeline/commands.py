@@ -4,9 +4,10 @@ import copy
 
 from torch import nn
 
-from confusion_atlas.datasets.loaders import private_randomness
+from confusion_atlas.datasets.randomness import private_randomness
+from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.models.factories import FORMS, Model, unwrapped
-from confusion_atlas.models.layers import select_layers
+from confusion_atlas.models.layers import SCRIPTED_NOTE, is_scripted, select_layers
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
 from confusion_atlas.pipeline.subject import load_data, prepare, traced
 from confusion_atlas.probing.capture import Layer
@@ -29,7 +30,7 @@ def run_analysis(spec: AnalysisSpec, reporter: Reporter) -> str:
     )
 
 
-def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object) -> None:
+def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object, tables: Tables | None = None) -> None:
     """With live objects in the place of the spec's model or data. A module gets its own weights back."""
     if not isinstance(given, str | nn.Module):
         raise AtlasError(f"The model is a {type(given).__name__}. Give a torch module, or a spec: {FORMS}.")
@@ -43,6 +44,7 @@ def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object) 
                 lambda: prepare(model, train, val, spec.options, reporter),
                 spec.out,
                 reporter,
+                tables=tables,
             )
     finally:
         if own is not None:
@@ -93,6 +95,8 @@ def list_layers(spec: AnalysisSpec) -> list[tuple[Layer, bool]]:
     load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
     with private_randomness():
         layers, _ = traced(model, load_data(model, spec.data, None, spec.options, rehearsal=True))
+    if not layers and is_scripted(model.module):
+        raise AtlasError(SCRIPTED_NOTE)
     if not layers:
         raise AtlasError("The model has no submodule whose output could be probed. Build it from torch.nn modules.")
     chosen = select_layers(model.module, layers, spec.options.layers)

@@ -12,8 +12,9 @@ from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import UNREADABLE, ImageSamples, as_image, fitted, thumbnail
 from confusion_atlas.graphs.significance import paired_interval
 from confusion_atlas.models.factories import Model
+from confusion_atlas.models.outputs import Outputs
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
-from confusion_atlas.pipeline.subject import device_of, load_data
+from confusion_atlas.pipeline.subject import device_of, load_data, outputs_of, traced
 from confusion_atlas.probing.capture import evaluating, run_model
 from confusion_atlas.results.experiments import Effect, Outcome, Shown, keep_outcome, uploaded
 from confusion_atlas.store.folder import RunFolder
@@ -42,11 +43,12 @@ def run_experiment(spec: ExperimentSpec, reporter: Reporter) -> str:
     data = relabelled(load_data(model, analysis.data, None, analysis.options, reporter), analysis.options.labels)
     if not isinstance(data.val, ImageSamples) or data.fingerprint != run.manifest.source["dataset"]:
         raise AtlasError("Changing images needs the image dataset that the run was made from, as it was then.")
-    keep_outcome(run, experiment, try_out(model, data.val, experiment))
+    outputs = outputs_of(model, data, traced(model, data)[1], analysis.options) or Outputs()
+    keep_outcome(run, experiment, try_out(model, data.val, experiment, outputs))
     return f"Tried the change on {run.labels[experiment.true]} and {run.labels[experiment.predicted]}."
 
 
-def try_out(model: Model, images: ImageSamples, experiment: Experiment) -> Outcome:
+def try_out(model: Model, images: ImageSamples, experiment: Experiment, outputs: Outputs) -> Outcome:
     true, predicted = experiment.true, experiment.predicted
     if experiment.change == "upload":
         rows = np.array([min(experiment.sample, len(images.ids) - 1)])
@@ -54,7 +56,7 @@ def try_out(model: Model, images: ImageSamples, experiment: Experiment) -> Outco
         rows = np.flatnonzero(np.isin(images.labels, (true, predicted)))
     before = images.pixels[images.rows[rows]]
     after = np.stack([_edited(pixels, images, experiment) for pixels in before])
-    (was, sure_before), (now, sure_after) = _predict(model, images, before), _predict(model, images, after)
+    (was, sure_before), (now, sure_after) = (_predict(model, outputs, images, pixels) for pixels in (before, after))
 
     labels, effects = images.labels[rows], []
     for one, other in ((true, predicted), (predicted, true)) if experiment.change != "upload" else ():
@@ -80,13 +82,13 @@ def _edited(pixels: np.ndarray, images: ImageSamples, experiment: Experiment) ->
         raise AtlasError("The upload cannot be read as an image. Upload a PNG, JPEG, WebP or BMP file.") from error
 
 
-def _predict(model: Model, images: ImageSamples, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _predict(model: Model, outputs: Outputs, images: ImageSamples, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     batches = (
         images.normalised(pixels[at : at + BATCH_SIZE], device_of(model)) for at in range(0, len(pixels), BATCH_SIZE)
     )
     with evaluating(model.module):
         scores = [found for batch in batches if (found := run_model(model.module, batch)) is not None]
-    best = torch.cat(scores).softmax(1).cpu().max(1)
+    best = outputs.logits(torch.cat(scores)).softmax(1).cpu().max(1)
     return best.indices.numpy(), best.values.numpy()
 
 

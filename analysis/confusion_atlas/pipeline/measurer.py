@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
 from confusion_atlas.pipeline.output_scores import OutputScores
@@ -44,7 +45,7 @@ class Measurer:
         self.layers = [_flattened(layer) if self.flattened else layer for layer in subject.layers]
         self.dtype = torch.bfloat16 if self.flattened else torch.float32
         # On a CPU, a batch whose largest activation stays in the cache is the fastest.
-        largest = max(math.prod(layer.shape) for layer in subject.available)
+        largest = max((math.prod(layer.shape) for layer in subject.available), default=BATCH_VALUES["cpu"])
         values = BATCH_VALUES.get(subject.device.type, ACCELERATOR_BATCH_VALUES)
         self.batch_size = self.options.batch_size or min(max(values // largest, 16), 1024)
 
@@ -56,7 +57,8 @@ class Measurer:
 
     def budget(self) -> Budget:
         widths = [layer.features for layer in self.layers]
-        return plan_budget(len(self.targets.order), widths, self.dtype, self.subject.device, self.options.memory_gb)
+        allowed = self.options.memory_gb and self.options.memory_gb - self.subject.data.held_bytes / 1e9
+        return plan_budget(len(self.targets.order), widths or [0], self.dtype, self.subject.device, allowed)
 
     def forward_seconds(self) -> float:
         """An estimate for one checkpoint, from the time that one batch takes."""
@@ -65,7 +67,8 @@ class Measurer:
         with evaluating(subject.model.module):
             capture = self._capture(self.layers)
             start = time.perf_counter()
-            capture(inputs)[1][0].cpu()
+            scores, features = capture(inputs)
+            (features[0] if scores is None else scores).cpu()
         samples = len(subject.data.train.ids) + len(subject.data.val.ids)
         return (time.perf_counter() - start) * samples / batch_length(inputs)
 
@@ -91,7 +94,7 @@ class Measurer:
                 predicted = torch.cat([torch.as_tensor(frame.predicted) for frame in frames])
                 if OUTPUT not in (asked := {key.layer for key in wanted}):
                     frames = []
-                elif targets.name is None and asked >= {layer.name for layer in self.layers}:
+                elif targets.name is None and layers and asked >= {layer.name for layer in self.layers}:
                     coactivation = self._coactivation(layers, stores, torch.cat(logits))
             for done, layer in enumerate(layers, 1):
                 features = stores.pop(0).values[:rows]
@@ -121,8 +124,10 @@ class Measurer:
         data, device = self.subject.data, self.subject.device
         slots = torch.from_numpy(self.targets.slots(len(data.train.ids) + len(data.val.ids))).to(device)
         val_logits, done = [], 0
+        # A training reports its own accuracy on a loader's held-out samples, and ours is to equal it.
+        exact = replace(capture, precision="float32") if isinstance(data.val, BatchedSamples) else capture
         for inputs in itertools.chain(*(part.batches(self.batch_size, device) for part in (data.train, data.val))):
-            logits, features = capture(inputs)
+            logits, features = (capture if done < len(data.train.ids) else exact)(inputs)
             rows = slots[done : done + batch_length(inputs)]
             done += batch_length(inputs)
             if done > len(slots):
@@ -130,7 +135,7 @@ class Measurer:
             for store, values in zip(stores, features, strict=True):
                 store.put(rows, values)
             if logits is not None and outputs is not None:
-                outputs.add(logits, rows)
+                outputs.add(logits := self.subject.outputs.logits(logits), rows)
                 if (before := done - len(rows) - len(data.train.ids)) >= 0:
                     val_logits.append(logits[-before % self._stride :: self._stride].clone())
             progress(done / len(slots))
@@ -145,7 +150,7 @@ class Measurer:
     def _coactivation(self, layers: list[Layer], stores: list[FeatureStore], scores: torch.Tensor) -> Coactivation:
         activations: dict[str, np.ndarray] = {}
         for layer, store in zip(layers, stores, strict=True):
-            features = store.values[self.targets.splits["val"]][:: self._stride]
+            features = store.values[self.targets.splits["train"].stop : len(self.targets.order) : self._stride]
             activations[layer.name] = features.unflatten(1, (layer.neurons, -1)).mean(2).float().cpu().numpy()
             store.release()
         # What all class scores share means nothing to softmax, yet would link every output to every other.

@@ -7,17 +7,19 @@ import numpy as np
 import torch
 
 from confusion_atlas.datasets.corrections import relabelled
-from confusion_atlas.datasets.images import prepare_images
-from confusion_atlas.datasets.loaders import prepare_loaders
+from confusion_atlas.datasets.images import ImageSamples, prepare_images
+from confusion_atlas.datasets.loaders import KEEP_BYTES, prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.samples import Data, Inputs
 from confusion_atlas.datasets.texts import prepare_texts
 from confusion_atlas.importers.class_files import read_classes, read_groupings
 from confusion_atlas.models.factories import Model
-from confusion_atlas.models.layers import select_layers, trace_layers
+from confusion_atlas.models.layers import SCRIPTED_NOTE, select_layers, trace_layers
+from confusion_atlas.models.outputs import Outputs, find_ending, match_outputs
+from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
 from confusion_atlas.pipeline.targets import Targets, choose_targets
 from confusion_atlas.probing.capture import Layer, batch_rows
-from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import Options
 
@@ -36,6 +38,7 @@ class Subject:
     available: list[Layer]
     layers: list[Layer]
     has_output: bool
+    outputs: Outputs
 
     @property
     def device(self) -> torch.device:
@@ -46,22 +49,35 @@ def device_of(model: Model) -> torch.device:
     return next((weight.device for weight in model.module.parameters()), torch.device("cpu"))
 
 
-def prepare(model: Model, train: object, val: object | None, options: Options, reporter: Reporter) -> Subject:
-    """``train`` is a dataset's path or name, a Dataset or a DataLoader."""
+def prepare(
+    model: Model, train: object, val: object | None, options: Options, reporter: Reporter, shares: str = ""
+) -> Subject:
+    """``train`` is a dataset's path or name, a Dataset or a DataLoader. Other ranks post under ``shares``."""
     adam = (options.probe_rate, options.probe_batch_size, options.probe_weight_decay)
     if options.recipe != "paper" and (options.seeds > 1 or any(value is not None for value in adam)):
         raise AtlasError("Seeds and Adam's settings need --recipe paper. The default probe has only one solution.")
     if isinstance(train, str | Path) and model.tokenizer is None:
         _check(model, load_data(model, train, val, options, rehearsal=True), options)
-    data = relabelled(load_data(model, train, val, options, reporter), options.labels)
-    available, layers, fits = _check(model, data, options)
+    data = relabelled(load_data(model, train, val, options, reporter, shares=shares), options.labels)
+    available, layers, outputs = _check(model, data, options)
+    data.notes += [SCRIPTED_NOTE] * (not layers)
+    if outputs and outputs.columns and len(outputs.columns) < len(model.classes or ()):
+        data.notes.append(
+            f"The dataset has {len(data.classes):,} of the model's {len(model.classes or ()):,} classes. "
+            "They were matched by name, and the model chooses among those alone."
+        )
 
     ids, labels = [*data.train.ids, *data.val.ids], np.concatenate([data.train.labels, data.val.labels])
     groupings = read_groupings(options.groups, data.classes)
-    targets = choose_targets(data.classes, groupings, ids, labels, len(data.train.ids), options.target)
+    targets = choose_targets(data.classes, groupings, ids, labels, len(data.train.ids), options.target, data.held_out)
     if targets.of_output is None:
         options = options.model_copy(update={"lambdas": (1.0,)})  # the model does not predict the concepts
-    return Subject(model, data, options, targets, available, layers, fits and targets.of_output is not None)
+    has_output = outputs is not None and targets.of_output is not None
+    if not layers and not has_output:
+        raise AtlasError(
+            f"The model's outputs are not those of the labels, so nothing can be recorded. {SCRIPTED_NOTE}"
+        )
+    return Subject(model, data, options, targets, available, layers, has_output, outputs or Outputs())
 
 
 def load_data(
@@ -71,11 +87,14 @@ def load_data(
     options: Options,
     reporter: Reporter | None = None,
     rehearsal: bool = False,
+    shares: str = "",
 ) -> Data:
     """A ``rehearsal`` holds just enough samples to try the model on."""
     classes, most = read_classes(options.classes), REHEARSAL_IMAGES if rehearsal else options.max_samples
     if not isinstance(train, str | Path):
-        return prepare_loaders(train, val, model.module, classes, most)
+        # Half of what the budget leaves is for batches, and half for features.
+        room = KEEP_BYTES if options.memory_gb is None else (options.memory_gb * 1e9 - OVERHEAD_BYTES) / 2
+        return prepare_loaders(train, val, model.module, classes, most, min(room, KEEP_BYTES), shares)
     if val is not None:
         raise AtlasError("A dataset given by its path holds both splits. Leave val out, or pass two Datasets.")
     if model.tokenizer is not None:
@@ -111,21 +130,38 @@ def traced(model: Model, data: Data) -> tuple[list[Layer], int | None]:
         raise
     except Exception as error:
         shape = f" of shape {'×'.join(map(str, inputs.shape))}" if isinstance(inputs, torch.Tensor) else ""
+        hint = "; --image-size sets the size of images" if isinstance(data.train, ImageSamples) else ""
         raise AtlasError(
             f"The model fails on a batch{shape}: {type(error).__name__}: {error}. "
-            "Check that the inputs are what it was trained on; --image-size sets the size of images."
+            f"Check that the inputs are what it was trained on{hint}."
         ) from error
 
 
-def _check(model: Model, data: Data, options: Options) -> tuple[list[Layer], list[Layer], bool]:
-    """Every layer, the chosen ones, and whether the model has a score for each class."""
+def outputs_of(model: Model, data: Data, scores: int | None, options: Options) -> Outputs | None:
+    """``None`` unless the model's ``scores`` outputs include one for each class."""
+    columns = None
+    if model.classes and len(model.classes) == scores and not (options.classes and len(data.classes) == scores):
+        found = [column for column in match_outputs(data.classes, model.classes) if column is not None]
+        if len(found) == len(data.classes) and found != list(range(len(model.classes))):
+            columns = tuple(found)
+    if columns is None and scores != len(data.classes):
+        return None
+    return Outputs(find_ending(model.module, first_batch(model, data)), columns)
+
+
+def _check(model: Model, data: Data, options: Options) -> tuple[list[Layer], list[Layer], Outputs | None]:
+    """Every layer, the chosen ones, and how to read the model's output."""
     available, scores = traced(model, data)
     layers = select_layers(model.module, available, options.layers)
     groupings = read_groupings(options.groups, data.classes)
     concepts = options.target is not None and options.target not in groupings
-    if scores != len(data.classes) and set(options.lambdas) != {1} and not concepts:
+    outputs = outputs_of(model, data, scores, options)
+    if outputs is None and set(options.lambdas) != {1} and not concepts:
+        matches = match_outputs(data.classes, model.classes or ())
+        lacking = [name for name, match in zip(data.classes, matches, strict=True) if match is None]
+        which = f", of which no single output is called {listing(lacking, 3)}" * (len(lacking) < len(data.classes))
         raise AtlasError(
-            f"The model has {scores or 'no'} outputs and the dataset has {len(data.classes)} classes. List all "
+            f"The model has {scores or 'no'} outputs and the dataset has {len(data.classes)} classes{which}. List all "
             "the model's classes with --classes, or probe the true labels alone with --lambdas 1."
         )
-    return available, layers, scores == len(data.classes)
+    return available, layers, outputs

@@ -1,6 +1,6 @@
 """What the probes are to predict, and which samples fit them and which test them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -21,7 +21,7 @@ _CONCEPT_COLUMNS = {"id": ("id", "sample", "file", "filename", "path"), "label":
 
 @dataclass(frozen=True)
 class Targets:
-    """Features are held in one matrix: the shuffled fitting samples, then the ``train`` and ``val`` splits.
+    """Features are held in one matrix: the shuffled fitting samples, then ``train``, then the held-out splits.
 
     ``order`` gives the sample in each of its rows, counting through the training and then the validation
     data. ``of_output`` turns the model's predictions into ``classes``, where that is possible.
@@ -66,8 +66,9 @@ def choose_targets(
     labels: np.ndarray,
     training: int,
     target: str | None,
+    held_out: Mapping[str, int] | None = None,
 ) -> Targets:
-    """``ids`` and ``labels`` list the ``training`` samples and then the validation samples."""
+    """``ids`` and ``labels`` list the ``training`` samples, and then those of each split in ``held_out``."""
     of_output: np.ndarray | None = np.arange(len(classes))
     if target in groupings:
         of_output, classes = encode_labels(pd.Series([group or NO_GROUP for group in groupings[target]]), None)
@@ -87,7 +88,9 @@ def choose_targets(
             "validation. It takes two classes or more, with several samples each."
         )
     order = np.concatenate([np.random.default_rng(0).permutation(fit), held, val])
-    splits = {"train": slice(len(fit), len(train)), "val": slice(len(train), len(order))}
+    splits, sizes = {"train": slice(len(fit), len(train))}, held_out or {"val": len(labels) - training}
+    ends = np.searchsorted(known, np.cumsum([training, *sizes.values()])).tolist()
+    splits |= {name: slice(start, end) for name, start, end in zip(sizes, ends, ends[1:], strict=False) if end > start}
     return Targets(classes, groupings, target, order, labels[order], len(fit), splits, of_output)
 
 

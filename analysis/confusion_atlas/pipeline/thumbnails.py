@@ -21,7 +21,7 @@ def attach_images(path: Path, data: str) -> int:
             loose = catalogue.classes[label], PurePosixPath(id_).name
             places[id_], places[loose] = (images, row), None if loose in places else (images, row)
     found, examples = {}, []
-    for split in run.manifest.splits:
+    for split in run.listed_splits:
         samples = run.samples(split)
         if samples is not None and "id" in samples.column_names:
             ids, names = (

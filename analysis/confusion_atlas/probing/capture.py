@@ -36,15 +36,27 @@ class Layer:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode without gradients or TF32. Each module's own mode is put back afterwards."""
+    """Eval mode without gradients or TF32. Each module's own mode is put back afterwards.
+
+    A module may do more in ``train()`` than set a flag. LeViT's drops a cache of its weights, so it is called on
+    both sides. loralib's takes an adapter out of its weights again, with rounding, so those are put back too.
+    """
     modes = [(module, module.training) for module in model.modules()]
+    special = [module for module, _ in modes if type(module).train is not nn.Module.train]
+    weights = [(own, own.detach().clone(), own.requires_grad) for part in special for own in part.parameters(False)]
     try:
+        model.train()
         model.eval()
         with torch.no_grad(), full_float32():
             yield
     finally:
+        model.train()
         for module, training in modes:
+            if module.training != training:
+                module.train(training)
             module.training = training
+        for own, values, learns in weights:
+            own.requires_grad_(learns).data.copy_(values)
 
 
 @contextmanager
@@ -62,6 +74,12 @@ def watching(model: nn.Module, names: Iterable[str], see: Callable[[str, object]
 
 def run_model(model: nn.Module, inputs: Inputs) -> torch.Tensor | None:
     """The model's class scores, or ``None`` for a backbone that gives none."""
+    precision = next((own.dtype for own in model.parameters() if own.is_floating_point()), torch.float32)
+
+    def cast(values: torch.Tensor) -> torch.Tensor:
+        return values.to(precision) if values.is_floating_point() else values
+
+    inputs = {name: cast(values) for name, values in inputs.items()} if isinstance(inputs, Mapping) else cast(inputs)
     output = model(**inputs) if isinstance(inputs, Mapping) else model(inputs)
     if isinstance(output, Mapping) and "logits" in output:
         output = output["logits"]

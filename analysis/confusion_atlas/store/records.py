@@ -11,6 +11,8 @@ from confusion_atlas.values.names import MAX_CLASSES, Groupings
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
+TimeAxis = Literal["epoch", "step"]
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True)
@@ -29,16 +31,20 @@ class Manifest(Record):
     notes: list[str] = []
     available_layers: list[str] = []
     train_counts: list[int] | None = None
-    time_axis: Literal["epoch", "step"] = "epoch"
+    time_axis: TimeAxis = "epoch"
 
 
 class Checkpoint(Record):
-    """``origin`` fingerprints the folder that it came from, without naming it."""
+    """``origin`` fingerprints the folder that it came from, without naming it.
+
+    ``signs`` has those of a sample of its weights, in hex. They tell a resumed training from another.
+    """
 
     name: str
     digest: str
     origin: str
     precision: str = "float32"
+    signs: str = ""
 
 
 class FrameRecord(Record):

@@ -35,7 +35,7 @@ def check_destination(path: Path, wanted: Manifest | None = None) -> Manifest | 
         if differing:
             old, new = theirs.get(differing[0]), ours.get(differing[0])
             if isinstance(old, dict) and isinstance(new, dict):
-                changed = [name for name in old if old[name] != new.get(name)]
+                changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
                 old, new = (", ".join(f"{name} {side.get(name)}" for name in changed) for side in (old, new))
             values = f" ({old}, not {new})"
             raise AtlasError(

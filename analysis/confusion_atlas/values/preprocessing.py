@@ -1,6 +1,19 @@
 """How an image file becomes a model's input."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Library:
+    """A pretrained model's own preprocessing. ``fit`` gives an image as (height, width, channels) bytes of a size."""
+
+    name: str
+    fit: Callable[[Image.Image, tuple[int, int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -8,7 +21,8 @@ class Preprocessing:
     """``None`` leaves a field to be taken from the training images.
 
     ``size`` is (height, width). ``crop`` is the share of the resized image that the centre crop keeps;
-    there, ``None`` stretches the image to ``size`` instead.
+    there, ``None`` stretches the image to ``size`` instead. A ``library`` resizes and crops in their place.
+    A model that is ``flipped`` reads blue first, and ``mean`` and ``std`` are in its order.
     """
 
     size: tuple[int, int] | None = None
@@ -17,3 +31,12 @@ class Preprocessing:
     std: tuple[float, ...] | None = None
     crop: float | None = 1.0
     interpolation: str = "bilinear"
+    library: Library | None = None
+    flipped: bool = False
+
+    def described(self) -> dict[str, Any]:
+        """As a run's manifest has it."""
+        fields = {"size": self.size, "channels": self.channels, "mean": self.mean, "std": self.std}
+        if self.library is None:
+            return {**fields, "crop": self.crop, "interpolation": self.interpolation}
+        return {**fields, "library": self.library.name, "flipped": self.flipped}
