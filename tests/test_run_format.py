@@ -127,6 +127,7 @@ def test_the_public_names_are_these():
         "Recorder",
         "Run",
         "analyze",
+        "compare",
         "from_activations",
         "from_predictions",
         "open_run",
