@@ -1,14 +1,19 @@
 """Tables and matrices as people have them, each with its right result."""
 
 import json
+import tracemalloc
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from confusion_atlas import AtlasError, open_run
 from confusion_atlas.importers import sheets
 from confusion_atlas.importers.files import import_files
+from confusion_atlas.importers.matrices import read_matrix
 from confusion_atlas.store.folder import RunFolder
 from worlds import atlas
 
@@ -215,3 +220,35 @@ def test_any_of_the_graphic_authors_layers_is_read_in_order_of_depth(layers, tmp
         np.save(folder / f"{name}_use_testset.npy", [[0.75, 0.25], [0, 1]])
     run = RunFolder(*import_files([folder], tmp_path / "run"))
     assert run.layers == layers and "left out" in run.manifest.notes[1] and "final_" in run.manifest.notes[1]
+
+
+def test_a_stray_cell_in_a_workbook_s_far_corner_is_named(imported):
+    book = openpyxl.Workbook()
+    for row in (["true", "predicted"], [], ["a", "b"], [1.0, 1]):
+        book.active.append(row)
+    assert counts(imported(book.save, "clean.xlsx")) == {("a", "b"): 1, ("1", "1"): 1}
+    book.active["XFD1048576"] = "x"
+    with pytest.raises(AtlasError, match=r"Row 1048576 of a\.xlsx has no 'true' value"):
+        imported(book.save, "a.xlsx")
+
+
+def test_a_small_parquet_file_that_unpacks_to_gigabytes_is_refused(imported):
+    def repeated(text):
+        return pa.DictionaryArray.from_arrays(np.zeros(2_000_000, np.int8), [text])
+
+    table = pa.table({"true": repeated("a"), "predicted": repeated("b"), "text": repeated("x" * 2000)})
+    with pytest.raises(AtlasError, match=r"unpacks to 4\.0 GB"):
+        imported(lambda path: pq.write_table(table, path, store_schema=False), "a.parquet")
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_a_large_matrix_takes_the_memory_of_its_confusions(by_column, tmp_path):
+    matrix = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.int32, (5000, 5000), by_column)
+    matrix[[0, 7, 4999], [4999, 7, 3]] = 5, 6, 7
+    matrix.flush()
+    tracemalloc.start()
+    cells = read_matrix(tmp_path / "a.npy", False).confusions
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.c_[cells.true, cells.predicted, cells.count].tolist() == [[0, 4999, 5], [7, 7, 6], [4999, 3, 7]]
+    assert peak < matrix.nbytes / 10

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from confusion_atlas.importers.sheets import read_sheet
 from confusion_atlas.values.errors import AtlasError
@@ -18,20 +19,22 @@ _TRUE_TITLE = re.compile(r"(true|(ground )?truth|actual|reference|target|gold)( 
 
 @dataclass(frozen=True)
 class Grid:
-    values: np.ndarray
+    """``values`` is sparse, so that memory follows the confusions and not the square of the classes."""
+
+    values: sparse.csr_array
     rows: list[str] | None = None
     columns: list[str] | None = None
     rows_are_predictions: bool = False
 
     def transposed(self) -> "Grid":
-        return Grid(self.values.T, self.columns, self.rows)
+        return Grid(self.values.T.tocsr(), self.columns, self.rows)
 
     def without(self, row: int | None, column: int | None) -> "Grid":
         rows, columns = (
             [at for at in range(n) if at != out] for n, out in zip(self.values.shape, (row, column), strict=True)
         )
         names = (side and [side[at] for at in kept] for side, kept in ((self.rows, rows), (self.columns, columns)))
-        return Grid(self.values[np.ix_(rows, columns)], next(names), next(names))
+        return Grid(self.values[rows][:, columns], next(names), next(names))
 
 
 def read_grid(path: Path) -> Grid | None:
@@ -76,7 +79,7 @@ def read_grid(path: Path) -> Grid | None:
         )
     title = above[-2][0] if len(above) > 1 and len(above[-2]) == 1 else ""
     return Grid(
-        _numbers(cells[body], path.name),
+        sparse.csr_array(_numbers(cells[body], path.name)),
         list(cells[int(top) :, 0]) if side else None,
         list(cells[0, int(side) :]) if top else None,
         _names_predictions(corner if side and top else "", title),

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,6 +24,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".ndjson")
 HEADER_SEARCH_ROWS = 50
 MOST_ROWS = 20_000_000
 MOST_BYTES = 10**9
+MOST_MATRIX_BYTES = 4 * 10**9
 LARGE_BYTES = 25_000_000
 
 _SHORTEN = "Total equal rows in a count column, or give a file for each epoch."
@@ -37,14 +38,20 @@ def reading(path: Path) -> Iterator[None]:
     """Turn a library's complaint about a file into ours."""
     if not path.exists():
         raise AtlasError(f"{path} does not exist. Check the path.")
-    if path.suffix.lower() != ".npy" and (size := path.stat().st_size) > MOST_BYTES:
-        raise AtlasError(f"{path.name} has {size / 1e9:.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. {_SHORTEN}")
+    _check_size(path, path.stat().st_size)
     try:
         yield
     except UnicodeError as error:
         raise AtlasError(f"{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
     except (OSError, ValueError, KeyError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise AtlasError(f"{path.name} cannot be read: {str(error).strip()}") from error
+
+
+def _check_size(path: Path, size: float, unpacked: bool = False) -> None:
+    if size > (most := MOST_MATRIX_BYTES if path.suffix.lower() == ".npy" else MOST_BYTES):
+        advice = "Give a table with the columns true, predicted and count." if most == MOST_MATRIX_BYTES else _SHORTEN
+        verb, advice = ("unpacks to", f"Leave long columns out. {advice}") if unpacked else ("has", advice)
+        raise AtlasError(f"{path.name} {verb} {size / 1e9:.1f} GB, and the limit is {most / 1e9:g} GB. {advice}")
 
 
 def read_lines(path: Path) -> list[str]:
@@ -85,10 +92,10 @@ def read_sheet(
             header = [str(name).strip() for name in body.columns]
             return _tidy(body, header, 1, may_be_numbers) if is_header(header) else None
         if suffix == ".xlsx":
-            for grid in pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False).values():
+            for grid in _read_workbook(path):
                 for number, cells in enumerate(grid.head(HEADER_SEARCH_ROWS).to_numpy().tolist()):
                     if is_header(header := [cell.strip() for cell in cells]):
-                        return _tidy(grid.iloc[number + 1 :], header, number + 2, may_be_numbers)
+                        return _tidy(grid.iloc[number + 1 :], header, 1, may_be_numbers)
             return None
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(itertools.islice(iter(file.readline, ""), HEADER_SEARCH_ROWS)):
@@ -121,8 +128,51 @@ def _read_text(file: TextIO, separator: str, width: int, rows: int | None, numer
         return pd.read_csv(file, dtype=texts, na_values={at: [""] for at in numeric}, nrows=rows, **options)
 
 
+def _read_workbook(path: Path) -> Iterator[pd.DataFrame]:
+    """Each sheet's rows and columns that hold anything, by their row from 0. One stray cell spans billions."""
+    import openpyxl  # a quarter of a second, which other files should not wait for
+
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()), unpacked=True)
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()
+            numbered = enumerate(itertools.islice(sheet.iter_rows(values_only=True), MOST_ROWS))
+            rows = {number: own for number, cells in numbered if cells and (own := _filled(cells))}
+            columns = sorted({at for cells in rows.values() for at in cells})
+            if len(rows) * len(columns) > 10 * sum(map(len, rows.values())) + 10**7:
+                raise ValueError(
+                    f"the cells of its sheet {sheet.title!r} are scattered. Clear those outside the table."
+                )
+            yield pd.DataFrame(
+                [[cells.get(at, "") for at in columns] for cells in rows.values()], list(rows), dtype=object
+            )
+
+
+def _filled(cells: Sequence[object]) -> dict[int, str]:
+    whole = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells)
+    return {at: str(cell) for at, cell in enumerate(whole) if cell is not None}
+
+
+def _unpacked_bytes(path: Path) -> int:
+    """A text that repeats is stored once, so texts are measured in that form. A number counts as two digits."""
+    with pq.ParquetFile(path) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+    _check_length(path, metadata.num_rows)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    size = sum(max(2 * chunk.num_values, chunk.total_uncompressed_size // 4) for chunk in chunks)
+    repeating = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} & set(schema.names)
+    with pq.ParquetFile(path, read_dictionary=list(repeating)) as file:
+        for name in repeating if size <= MOST_BYTES else ():
+            for texts in file.read([name]).column(0).chunks:
+                if pa.types.is_dictionary(texts.type):
+                    size += pc.sum(pc.binary_length(texts.dictionary).take(texts.indices)).as_py() or 0
+    return size
+
+
 def _read_parquet(path: Path) -> pd.DataFrame:
-    _check_length(path, pq.read_metadata(path).num_rows)
+    _check_size(path, _unpacked_bytes(path), unpacked=True)
     body = pd.read_parquet(path)
     return body.reset_index(drop=not any(body.index.names))
 
@@ -187,7 +237,7 @@ def _tidy(body: pd.DataFrame, header: list[str], first_row: int, may_be_numbers:
         filled |= own
         if name or own.any():
             columns[at] = values
-    sheet = pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)), copy=False)
+    sheet = pd.DataFrame(columns, body.index + first_row, copy=False)
     kept = filled & ~repeats
     return (sheet if kept.all() else sheet[kept]).set_axis([header[at] for at in columns], axis=1)
 
