@@ -15,6 +15,9 @@ from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
 
 from confusion_atlas import AtlasError, compare, from_predictions
+from confusion_atlas.importers.compared import read_sides
+from confusion_atlas.results.comparing import tables as comparison_tables
+from confusion_atlas.results.comparing.changes import changes
 from confusion_atlas.store.bundled import bundled
 from confusion_atlas_app.cli import app
 
@@ -127,7 +130,7 @@ def test_a_split_class_is_scored_whole(save):
     [
         ("m.csv", "class,scored_as\ncat,pet\ndog,pet\n"),
         ("m.csv", "\ufeffcat;pet\r\ndog; pet\r\n\r\n"),
-        ("m.csv", "new label,old label\npet,cat\npet,dog\nant,ant\n"),
+        ("m.csv", "new label,old label,why\npet,cat,\npet,dog,alike\nant,ant,\n"),
         ("m.tsv", "class\tscored_as\tside\ncat\tpet\tbefore\ndog\tpet\t\n"),
         ("m.json", json.dumps({"cat": "pet", "dog": "pet"})),
     ],
@@ -175,6 +178,16 @@ def test_a_slice_that_got_worse_is_named_and_a_model_s_own_column_is_not(save):
     assert set(found.table("slices")["column"]) == {"light"} and "not sliced: hard, loss" in str(found)
     first = found.table("slices").iloc[0]
     assert first["after"] == (after["true"] == after["predicted"])[night].mean() and pd.isna(first["class"])
+
+
+@pytest.mark.parametrize("ids", ["s", "other"])
+def test_a_comparison_within_a_slice_is_that_of_its_samples_alone(save, ids):
+    before, after = (own.assign(site=np.arange(1200) // 6 % 3) for own in (model(0), harmed(model(1))))
+    after["id"] = after["id"].str.replace("s", ids)
+    whole = changes(*read_sides(*([file] for file in save(before, after))), within=("site", "1"))
+    alone = compare(*save(*(own[own["site"] == 1] for own in (before, after))))
+    for name in ("classes", "confusions"):
+        pd.testing.assert_frame_equal(comparison_tables.table(whole, name), alone.table(name))
 
 
 def test_silence_says_what_it_could_hide(save):

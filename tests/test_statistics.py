@@ -3,12 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from confusion_atlas import from_predictions, open_run
+from confusion_atlas import compare, from_predictions, open_run
 from confusion_atlas.graphs.comparison import changes
 from confusion_atlas.graphs.resampling import shuffled
 from confusion_atlas.graphs.significance import edge_tests, false_discovery_rates, paired_interval, wilson
-from confusion_atlas.importers.files import import_files
-from confusion_atlas.results.comparison import compare
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions
 from worlds import cells, noise
@@ -68,9 +66,7 @@ def test_a_planted_relabelling_ranks_first_among_the_changes(reference, publishe
     table = pd.read_csv(reference / "data" / "predictions" / "cifar100-humans.csv")
     table.loc[table[table["true"] == "rocket"].sample(frac=0.1, random_state=0).index, "predicted"] = "tulip"
     table.to_csv(tmp_path / "edited.csv", index=False)
-    import_files([tmp_path / "edited.csv"], tmp_path / "edited")
-    ours, theirs = ViewedRun(tmp_path / "edited"), ViewedRun(published / "cifar100-humans")
-    found = compare([(ours, ours.find())], [(theirs, theirs.find())]).table()
+    found = compare(published / "cifar100-humans", tmp_path / "edited.csv").table("confusions")
     assert list(found.iloc[0][["true", "predicted"]]) == ["rocket", "tulip"]
     assert found["change"][0] == pytest.approx(0.1, abs=0.005) and (found["q"] <= 0.05).sum() == 1
 
@@ -78,9 +74,9 @@ def test_a_planted_relabelling_ranks_first_among_the_changes(reference, publishe
 def test_runs_are_matched_by_class_name_and_lose_no_error(tmp_path):
     from_predictions(list("aaaabbcc"), list("abzzbbcc"), tmp_path / "one", classes=list("zcba"))
     from_predictions(list("aaaabbcc"), list("bbbabbcc"), tmp_path / "two")
-    one, two = ViewedRun(tmp_path / "one"), ViewedRun(tmp_path / "two")
-    found = compare([(two, two.find())], [(one, one.find())]).table()
-    assert found[["true", "predicted", "before", "after"]].values.tolist() == [["a", "b", 0.25, 0.75]]
+    found = compare(tmp_path / "one", tmp_path / "two").table("confusions")
+    rows = found[["true", "predicted", "before", "after"]].values.tolist()
+    assert rows == [["a", "b", 0.25, 0.75], ["a", "z", 0.5, 0]]
 
 
 def test_training_seeds_that_disagree_make_a_change_insignificant():

@@ -53,8 +53,8 @@ class State(BaseModel):
 
     community: Annotated[int | None, Rules(PLACES, excludes=("only", "alone"))] = None
     only: Annotated[list[int], Rules(PLACES, excludes=("community", "alone"))] = []
-    node: Annotated[int | None, Rules(FOLLOWERS, excludes=("edge",))] = None
-    edge: Annotated[tuple[int, int] | None, Rules((*FOLLOWERS, "experiment"), excludes=("node",))] = None
+    node: Annotated[int | None, Rules(FOLLOWERS, excludes=("edge", "vs_row"))] = None
+    edge: Annotated[tuple[int, int] | None, Rules((*FOLLOWERS, "experiment"), excludes=("node", "vs_row"))] = None
     alone: Annotated[bool, Rules(PLACES, needs="node")] = False
 
     prune: Annotated[Literal["top", "share", "weight", "significant"], LASTING] = "top"
@@ -82,12 +82,18 @@ class State(BaseModel):
     grouping: str | None = None
     across: Literal["epochs", "layers"] = "epochs"
 
-    vs_run: Annotated[str | None, Rules(resets=("vs_epoch", "vs_layer", "vs_lam"))] = None
+    vs_run: Annotated[str | None, Rules(resets=("vs_epoch", "vs_layer", "vs_lam", "vs_row", "mapping"))] = None
     vs_epoch: int | None = None
     vs_layer: str | None = None
     vs_lam: float | None = None
     seeds: list[str] = []
     vs_seeds: list[str] = []
+    vs_view: Literal["graph", "classes", "slices", "confusions", "timelines", "mapping", "runs"] = "graph"
+    vs_graph: Literal["before", "after", "change"] = "change"
+    vs_row: Annotated[list[str], Rules(("sample",), excludes=("node", "edge"))] = []  # a table, then a row's keys
+    vs_page: Annotated[str, MINOR] = ""  # the first broken and fixed sample shown, and a digest of their row
+    mapping: str | None = None  # as in a mapping's CSV file
+    tolerance: Annotated[str | None, LASTING] = None
 
     taxonomy: Annotated[str | None, Rules(resets=("branches",))] = None
     source: str | None = None

@@ -9,6 +9,7 @@ import { graphOf, pruned, totalOf } from "#assets/model/pruning.mjs";
 
 const HIDDEN = "hidden";
 const EDGES_OF_SELECTED = 12;
+const FEW_RINGED = 3; // so many keep all their edges, as a selected class does
 const ROOMY = { below: 60, size: 0.62 };
 
 /**
@@ -35,6 +36,8 @@ export function buildScene({ labels, groupings }, shown, state) {
   const groupOf = groups && ((/** @type {number} */ index) => groups.get(grouping[index] ?? ""));
 
   const most = received.reduce((a, b) => Math.max(a, b), 1);
+  const ringed = new Set(frame.ringed);
+  const touched = frame.colours && new Set([...ringed, ...frame.from, ...frame.to]);
   const crowded = labels.length > MARKS.crowded_above;
   const size = partial && focus.places.size < ROOMY.below ? ROOMY.size : crowded ? MARKS.crowded_size : 1;
   /** @type {NodeMark[]} */
@@ -42,7 +45,7 @@ export function buildScene({ labels, groupings }, shown, state) {
   for (const [index, [x, y]] of focus.places) {
     const [community, group] = [frame.community[index], groupOf?.(index)];
     const stability = frame.statistics?.stability[index] ?? null;
-    const [joined, left] = [focus.joined.has(index), focus.left.has(index)];
+    const [joined, left] = [focus.joined.has(index) || ringed.has(index), focus.left.has(index)];
     nodeOf[index] = nodeMark({
       id: String(index),
       index,
@@ -54,18 +57,19 @@ export function buildScene({ labels, groupings }, shown, state) {
       priority: received[index] + (joined || left ? PROMINENT : 0),
       colour: (groupOf ? group : communities.get(community))?.colour ?? COLOURS.grey,
       shape: group?.shape ?? "ellipse",
-      opacity: left ? 0.45 : 1,
+      opacity: left || touched?.has(index) === false ? 0.45 : 1,
       community,
       support: frame.support[index],
       stability,
-      hollow: stability !== null && stability < MARKS.hollow_below,
+      hollow: !frame.ringed && stability !== null && stability < MARKS.hollow_below,
       ringed: joined,
     });
   }
 
   const inView = partial ? all.filter(({ from, to }) => nodeOf[from] && nodeOf[to]) : all;
   const candidates = state.collapsed && !partial ? collapse(inView, nodeOf, communities, state.open, groupOf) : inView;
-  const kept = withSelection(pruned(candidates, state), candidates, state);
+  const singled = touched && ringed.size <= FEW_RINGED ? candidates.filter(({ from }) => ringed.has(from)) : [];
+  const kept = withSelection([...new Set([...pruned(candidates, state), ...singled])], candidates, state);
   const nodes = [...new Set(nodeOf.filter(Boolean))];
   const edges = kept.map((edge) => edgeMark(edge, nodeOf[edge.from], nodeOf[edge.to]));
   const leaving = partial && !frame.colours ? all.filter(({ from, to }) => nodeOf[from] && !nodeOf[to]) : [];

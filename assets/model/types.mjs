@@ -74,6 +74,7 @@
  * @property {Statistics | null} statistics
  * @property {string[]} [colours] From a tab's overlay, as are the rest: each edge's colour.
  * @property {string[]} [tips] Each edge's tooltip.
+ * @property {number[]} [ringed] The classes that stand out.
  * @property {string} [note] What the edges mean, in the place of their count.
  * @property {{name: string, colour: string}[]} [legend] What the edges' colours mean.
  */

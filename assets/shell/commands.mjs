@@ -87,6 +87,8 @@ export function commandsOf(explorer, poll) {
     work: reporting(work),
     upload: reporting(async (given, control) => work({ ...given, image: await chosenImage() }, control)),
     export: reporting(exported),
+    apply: ({ field }, control) =>
+      explorer.go({ [field]: control.closest(".form")?.querySelector("textarea")?.value ?? null }),
     escape: () => {
       const open = ["jobs", "export"].filter((name) => byId(`${name}-button`).closest("[aria-expanded=true]"));
       for (const name of open) setProps(`${name}-menu`, { opened: false });

@@ -178,7 +178,7 @@ def test_awkward_frames(viewer, served):
     assert viewer.text("#tip", "samples").startswith(f"{names[0]}: 30 samples")
     assert viewer.click_on("0").text("#detail h3") == names[0]
     for tab in ("matrix", "classes", "compare"):
-        viewer.tab(tab).page.wait_for_selector("#sheet :is(.main-svg, .ag-row)")
+        viewer.tab(tab).page.wait_for_selector("#sheet :is(.main-svg, .ag-row, #comparison)")
         assert viewer.page.locator('img[src="x"]').count() == 0
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 1366
     assert viewer.open(f"{served.url}?run=x-hostile&tab=flow").text("#sheet", "only one epoch of predictions")

@@ -102,23 +102,6 @@ def test_a_failed_extraction_gives_its_cause(viewer, served):
     assert "names 0 of the classes" in viewer.text("#sheet .warning")
 
 
-def test_comparing_two_epochs_and_two_runs(cifar):
-    cifar.click("#tab-compare").choose("vs_epoch", "epoch 1")
-    summary = cifar.text("#comparison")
-    table = pd.read_csv(io.BytesIO(cifar.download("#export-rows-csv")))
-    assert f"Significant changes: {(table['q'] <= 0.05).sum()}," in summary and "sampling of images only" in summary
-    assert cifar.text("#sheet td") == f"{table['true'][0]} → {table['predicted'][0]}"
-    assert "is 1.00" in cifar.choose("vs_run", "cifar-twin").text("#comparison", "Significant changes: 0,")
-    cifar.page.evaluate("atlas.go({seeds: ['cifar-twin'], vs_seeds: ['cifar']})")
-    assert cifar.text("#comparison", "spread between the training seeds")
-    assert "share 0 class names" in cifar.choose("vs_run", "tiny").text("#sheet .warning")
-
-
-def test_comparing_the_two_bundled_architectures(cifar):
-    cifar.click("#tab-compare").choose("vs_run", "transformer")
-    assert "100 shared classes" in cifar.text("#comparison", "from 47.0% to 66.4%")
-
-
 def test_the_timelines_key_fits_a_transformers_layers(viewer, served):
     viewer.open(f"{served.url}?run=transformer").text(".line-key", "transitive F")
     assert viewer.page.locator(".line-key span").first.inner_text() == "encoder_layer_0"

@@ -57,8 +57,10 @@ def _of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collection[str])
     header, known = [] if sheet is None else list(sheet.columns), _speller(classes)
     sides = [at for at, name in enumerate(header) if heading(name) == "side"]
     named = [at for at, name in enumerate(header) if name and at not in sides]
+    meant = [at for at in named if heading(header[at]).startswith(_OLD + _NEW)]
+    named = meant if len(meant) == 2 < len(named) else named
     if sheet is None or len(named) != 2:
-        raise AtlasError(f"A mapping needs two columns, as in class,scored_as, and {source} has {len(named)}.")
+        raise AtlasError(f"A mapping needs two columns, as in class,scored_as. Give {source} those two.")
     first, second = (heading(header[at]) for at in named)
     titled = sides or (first in _OLD and second in _NEW) or not any(known(header[at]) in classes for at in named)
     if titled and first.startswith(_NEW) and second.startswith(_OLD):

@@ -1,7 +1,7 @@
 """Putting two sides on equal terms: the same classes, and where they have them the same samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,6 +66,19 @@ class Aligned:
     @property
     def counted(self) -> bool:
         return all(each.side.frame.confusions.counted for each in self.all)
+
+    def per_side(self, values: np.ndarray) -> list[np.ndarray]:
+        """From a value for each pair, or without pairs for each sample of each side in turn."""
+        ends = np.cumsum([len(own.right) for own in self.all])[:-1]
+        return [values] * len(self.all) if self.paired else np.split(values, ends)
+
+    def within(self, inside: np.ndarray) -> "Aligned":
+        """Of only those samples, given as for ``per_side``."""
+        kept = [
+            _of_rows(own.side, own.index, np.asarray(own.rows)[at], np.asarray(own.true)[at], len(self.classes))
+            for own, at in zip(self.all, self.per_side(inside), strict=True)
+        ]
+        return replace(self, before=kept[: len(self.before)], after=kept[len(self.before) :])
 
 
 def align(before: Sequence[Side], after: Sequence[Side], rules: Sequence[Rule] | None = None) -> Aligned:

@@ -90,15 +90,28 @@ class Changes:
 
 
 def changes(
-    before: Sequence[Side], after: Sequence[Side], rules: Sequence[Rule] | None = None, tolerance: Any = None
+    before: Sequence[Side],
+    after: Sequence[Side],
+    rules: Sequence[Rule] | None = None,
+    tolerance: Any = None,
+    within: tuple[str, str] | None = None,
 ) -> Changes:
-    """Each side is a model's predictions, followed by those of further training seeds."""
+    """Each side is a model's predictions, followed by those of further seeds. ``within`` is a column and a value."""
     allowed = Tolerance.of(tolerance)
     if twice := [old for old in before for new in after if old.is_(new)]:
         raise AtlasError(f"Both sides are {twice[0].name}. Choose another run, epoch or layer for one of them.")
     aligned = align(before, after, rules)
+    columns, unused = tallies.shared_columns(aligned)
+    if within is not None:
+        if within[0] not in columns:
+            raise AtlasError(f"The two sides cannot both be cut down by {within[0]}. Choose all samples.")
+        inside = slices.mask(columns, *within)
+        aligned, columns = aligned.within(inside), columns[inside].reset_index(drop=True)
+        unused.append(f"Only the {len(aligned.after[0].right):,} samples in the chosen slice are compared.")
     by_class = tallies.by_class(aligned)
     present = np.flatnonzero(by_class.comparable)
+    if not len(present):
+        raise AtlasError("No class has samples of this slice on both sides. Choose another.")
     by_class = by_class.take(present)
     total, notes = tallies.overall(by_class, aligned.paired or not aligned.counted)
 
@@ -109,12 +122,11 @@ def changes(
     fall = -classes.set_index("class")["change"].reindex(confusions["true"]).to_numpy()
     confusions["worse"] &= fall > 0
     confusions["regression"] &= _beyond(fall, allowed.part)
-    columns, unused = tallies.shared_columns(aligned)
     sliced = _slices(aligned, columns, allowed.part)
     level = LEVEL * SHARES["classes"] / len(present)
     detectable = detectable_fall(by_class, level, True) if aligned.counted else np.full(len(present), np.inf)
-    notes = [*aligned.notes, *notes, *unused, _scope(aligned)]
-    return Changes(aligned, allowed, overall, classes, confusions, sliced, detectable, columns, notes)
+    notes = [*aligned.notes, *unused, *notes, _scope(aligned)]
+    return Changes(aligned, allowed, overall, classes, _ordered(confusions), sliced, detectable, columns, notes)
 
 
 def _slices(aligned: Aligned, columns: pd.DataFrame, tolerance: float) -> pd.DataFrame | None:

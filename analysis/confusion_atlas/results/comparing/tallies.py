@@ -84,7 +84,8 @@ def by_confusion(aligned: Aligned) -> tuple[pd.DataFrame, Tally]:
         ),
         lambda old, new: totals(new.true, new.predicted, np.asarray(new.predicted != old.predicted)),
     )
-    return pd.DataFrame({"true": cells // size, "predicted": cells % size}), tally
+    kept = np.flatnonzero(tally.comparable)
+    return pd.DataFrame({"true": cells[kept] // size, "predicted": cells[kept] % size}), tally.take(kept)
 
 
 def shared_columns(aligned: Aligned) -> tuple[pd.DataFrame, list[str]]:
@@ -132,8 +133,7 @@ def by_slice(aligned: Aligned, columns: pd.DataFrame) -> tuple[pd.DataFrame, Tal
 
 def _of_column(aligned: Aligned, slicing: Slicing, within: bool) -> tuple[pd.DataFrame, Tally]:
     size = len(aligned.classes) if within else 1
-    ends = np.cumsum([len(own.right) for own in aligned.all])[:-1]
-    cells = [slicing.cell] * len(aligned.all) if aligned.paired else np.split(slicing.cell, ends)
+    cells = aligned.per_side(slicing.cell)
     slicing_of = {own: replace(slicing, cell=cell) for own, cell in zip(aligned.all, cells, strict=True)}
 
     def totals(own: Scored, weights: np.ndarray | None) -> np.ndarray:

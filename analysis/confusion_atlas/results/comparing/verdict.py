@@ -55,11 +55,11 @@ def figures(row: Any) -> str:
     return f"{change}, 95% interval {points(row['low'], digits)} to {points(row['high'], digits)}"
 
 
-def row_name(kind: str, row: Any, labels: list[str]) -> str:
+def row_name(kind: str, row: Any, labels: list[str], taken_for: str = "→") -> str:
     if kind == "classes":
         return labels[row["class"]]
     if kind == "confusions":
-        return f"{labels[row['true']]} taken for {labels[row['predicted']]}"
+        return f"{labels[row['true']]} {taken_for} {labels[row['predicted']]}"
     banded = (
         " under " in f" {row['value']}" or row["value"].endswith((" or more", " or later")) or "before " in row["value"]
     )
@@ -106,7 +106,7 @@ def check_in_words(found: Changes) -> str:
 
 
 def _concerns(found: Changes) -> list[Concern]:
-    """Regressions first. A part is not named beside the whole that explains it."""
+    """Regressions first, by the least harm that their interval allows. A part that its whole explains is left out."""
 
     def rows(table: pd.DataFrame | None) -> list[dict[str, Any]]:
         return [] if table is None else table[table["worse"]].to_dict("records")
@@ -114,7 +114,7 @@ def _concerns(found: Changes) -> list[Concern]:
     def explained(row: dict[str, Any], whole: Any, sign: int = 1) -> bool:
         if whole is None or not whole["worse"] or row["regression"] > whole["regression"]:
             return False
-        return bool(sign < 0 or row["high"] >= whole["change"])
+        return bool(sign < 0 or row["high"] >= whole["low"])
 
     classes = {row["class"]: row for row in rows(found.classes)}
     across = {(row["column"], row["value"]): row for row in rows(found.slices) if row["class"] == ALL_CLASSES}
@@ -124,8 +124,14 @@ def _concerns(found: Changes) -> list[Concern]:
         if not any(explained(row, whole) for whole in (wholes if row["class"] != ALL_CLASSES else [found.overall])):
             told.append(("slices", row))
     told += [("confusions", row) for row in rows(found.confusions) if not explained(row, classes.get(row["true"]), -1)]
-    told.sort(key=lambda each: (not each[1]["regression"], each[0] == "confusions", each[1]["harm"]))
-    return [Concern(kind, row_name(kind, row, found.aligned.labels), row) for kind, row in told]
+    told.sort(
+        key=lambda each: (
+            not each[1]["regression"],
+            each[0] == "confusions",
+            each[1]["high"] if each[0] != "confusions" else -each[1]["low"],
+        )
+    )
+    return [Concern(kind, row_name(kind, row, found.aligned.labels, "taken for"), row) for kind, row in told]
 
 
 def _named(concerns: list[Concern]) -> str:
