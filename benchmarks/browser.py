@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,30 @@ def opened(browser: Browser, url: str) -> tuple[Viewer, float]:
     return viewer, first_graph(viewer.page, url) - start
 
 
+def blocks(browser: Browser, url: str) -> dict[str, float]:
+    """The longest task during each action, in ms. The browser reports none below 50."""
+    viewer = Viewer(browser.new_page(viewport=SCREEN))
+    viewer.page.add_init_script(path=HERE / "longest_task.js")
+    actions = {
+        "settling": lambda: viewer.open(url).figure(".timeline"),
+        "a step": lambda: viewer.page.keyboard.press("ArrowLeft"),
+        "a search": lambda: viewer.search("7"),
+        "deselecting": lambda: viewer.page.keyboard.press("Escape"),
+        "fitting": lambda: viewer.click("#fit"),
+        "every edge": lambda: viewer.page.evaluate("atlas.go({prune: 'share', share: 0})"),
+        "a community": lambda: viewer.click("#community-filter button"),
+        "all classes": lambda: viewer.click("#show-all"),
+        **{name: partial(viewer.tab, name) for name in ("matrix", "classes", "samples", "heatmap", "flow", "graph")},
+    }
+    longest = {}
+    for name, action in actions.items():
+        action()
+        viewer.rest().page.wait_for_timeout(1500)
+        longest[name] = viewer.page.evaluate("Math.max(0, ...blocks.splice(0))")
+    viewer.page.close()
+    return longest
+
+
 def main(folder: Path, browser: Browser) -> None:
     make_runs(folder)
     results = {}
@@ -100,6 +125,8 @@ def main(folder: Path, browser: Browser) -> None:
             results[name] = {"first graph s": seconds, **(steps(viewer.page, 3) if name != "long" else {})}
             report(name, {**results[name], "server GB": psutil.Process(server.pid).memory_info().rss / 1e9})
             viewer.page.close()
+            if name == "thousand":
+                report("longest tasks", blocks(browser, f"{server.url}?run={name}"))
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
