@@ -28,7 +28,7 @@ PAPER_BATCH_SIZE = 2000
 
 def subject_of(spec: AnalysisSpec) -> Subject:
     model = model_of(spec)
-    load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+    load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())
     return prepare(model, spec.data, None, spec.options, Reporter())
 
 

@@ -17,7 +17,7 @@ from measure import report
 source = {"model": "confusion_atlas.training.networks:convnet", "checkpoints": Path(sys.argv[1]), "data": sys.argv[2]}
 spec = AnalysisSpec(out=Path(), options=Options(max_samples=20_000), **source)
 model = model_of(spec)
-load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())
 data = load_data(model, spec.data, None, spec.options)
 pair = {"true": data.classes.index("maple_tree"), "predicted": data.classes.index("oak_tree")}
 for change, degrees in (("hue", 60), ("hue", -60), ("greyscale", 0)):

@@ -51,3 +51,13 @@ class StuckOnNode(Tiny):
             Path(self.flag).touch()
             time.sleep(600)
         return super().forward(images)
+
+
+def chosen_by_the_environment():
+    print(os.environ["API_TOKEN"])
+    raise ValueError(f"variant {os.getenv('VARIANT')} at {os.environ['API_TOKEN']}, {os.environ['DATABASE']}")
+
+
+def noting_its_variant():
+    Path(os.environ.get("VARIANT")).touch()
+    return Slow()

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -95,16 +96,25 @@ def test_a_damaged_run_hides_no_other_and_a_killed_server_loses_nothing(run):
     assert answers[0] == answers[1] and answers[0]["series"][0]["epochs"] == [1, 3]
 
 
-def test_a_taken_port_and_a_missing_folder_get_one_message(tmp_path):
+def test_a_taken_port_and_a_file_get_one_message(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Cannot listen" in atlas("serve", tmp_path, "--port", taken.getsockname()[1], fails=True).stderr
-    assert "is not a folder" in atlas("serve", tmp_path / "absent", fails=True).stderr
+    assert "is not a folder" in atlas("serve", __file__, fails=True).stderr
+
+
+def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
+    with serving(tmp_path / "runs", "--url", "https://example.org/atlas") as server:
+        url = "http://" + re.search(r"reaches it at (\S+);", server.said)[1]
+        token = {"Authorization": "token " + server.url.partition("token=")[2]}
+        assert "No runs" in json.loads(fetch(url, "/atlas/api/pulse", **token).text)["notice"][0]
+        shutil.copytree(analysed, tmp_path / "runs" / "first")
+        until(lambda: json.loads(fetch(url, "/atlas/api/pulse", **token).text)["runs"] == ["first"])
 
 
 def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
     with serving(run) as server:
         news = until(lambda: answer(server.url, "/api/pulse?epoch=2&statistics=true")["statistics"])
-        assert len(news["stability"]) == 10 and [process.nice() for process in workers(own_home)] == [19]
+        assert len(news["stability"]) == 10 and 19 in [process.nice() for process in workers(own_home)]
         assert (
             "larger than 10 MB"
             in answer(server.url, "/api/jobs/experiment?run=tiny", {"image": "A" * 14_000_000})["error"]

@@ -1,8 +1,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 import urllib.request
 
 import pytest
@@ -65,7 +67,8 @@ def test_show_puts_the_dashboard_in_a_notebook(analysed):
     client = nbclient.NotebookClient(notebook, timeout=120)
     with client.setup_kernel():
         frame = client.execute_cell(notebook.cells[0], 0).outputs[0].data["text/html"]
-        with urllib.request.urlopen(
-            re.search(r'<iframe.*src="(http://127\.0\.0\.1:\d+/)"', frame, re.DOTALL)[1] + "api/outline"
-        ) as response:
+        url = re.search(r'<iframe.*src="(http://127\.0\.0\.1:\d+/)\?run=tiny"', frame, re.DOTALL)[1]
+        os.killpg(client.km.provisioner.pgid, signal.SIGINT)  # as the notebook's stop button does
+        time.sleep(1)
+        with urllib.request.urlopen(url + "api/outline") as response:
             assert b"a_top" in response.read()

@@ -42,17 +42,14 @@ def test_the_crowd_s_known_mistakes_lead_the_list(published):
 
 
 @pytest.mark.parametrize("accuracy", [0.7, 0.98])
-def test_noise_gives_no_finding(accuracy, tmp_path):
-    clean = 0
+def test_noise_gives_a_finding_no_more_often_than_the_level_that_is_shipped(accuracy, tmp_path):
+    """At a true rate of 5%, more than 9 of 100 would come once in 35 times."""
+    alarms = 0
     for seed in range(100):
-        run = ViewedRun(from_predictions(*noise(seed, accuracy), tmp_path / str(seed)).path)
-        clean += not {found.kind for found in findings(run, level=0.01).found} & {
-            "one_way",
-            "two_way",
-            "structure",
-            "failing_class",
-        }
-    assert clean >= 95
+        run = ViewedRun(from_predictions(*noise(seed, accuracy, 60), tmp_path / str(seed)).path)
+        alarms += bool({found.kind for found in findings(run).found} - {"no_structure"})
+    print(alarms)
+    assert alarms <= 9
 
 
 def test_a_hub_is_listed_once_with_the_epoch_in_which_it_dissolves(tmp_path):

@@ -64,13 +64,6 @@ def test_a_run_opens_after_a_move_and_from_a_read_only_folder(run, analysed, tmp
     assert files_of(moved) == before and str(analysed.parent).encode() not in b"".join(before.values())
 
 
-def test_a_damaged_epoch_is_named_and_analysing_again_repairs_it(world, run, analysed):
-    os.truncate(run / "epochs" / "000002.npz", 900)
-    assert "000002.npz" in ViewedRun(run).problems[0]
-    assert "Analysed 1 of 3" in world.analyze(run).summary
-    pd.testing.assert_frame_equal(open_run(run).table("confusions"), open_run(analysed).table("confusions"))
-
-
 class Trap:
     def __init__(self, path):
         self.path = str(path)

@@ -39,6 +39,35 @@ def test_edges_are_corrected_over_all_pairs_of_classes(published):
     assert 800 <= (edge_tests(run.confusions(run.find())).q <= 0.05).sum() <= 1050
 
 
+def test_edges_are_corrected_over_all_pairs_also_where_few_pairs_have_an_error():
+    true, predicted = noise(0, 0.9, 300, 50)
+    predicted[:6] = 1
+    frame = Confusions.of(300, true, predicted)
+    tests, wrong = edge_tests(frame), true != predicted
+    made, drawn = (np.bincount(side[wrong], minlength=300) for side in (true, predicted))
+    assert tests.expected[frame.errors] == pytest.approx(
+        (made[frame.true] * drawn[frame.predicted] / wrong.sum())[frame.errors], rel=0.05
+    )
+    assert list(zip(frame.true[tests.q <= 0.05], frame.predicted[tests.q <= 0.05], strict=True)) == [(0, 1)]
+    assert (stats.poisson.sf(frame.count - 1, tests.expected)[frame.errors] <= 0.05).sum() > 1000
+
+
+def test_planted_communities_stand_far_above_chance_and_noise_does_not(tmp_path):
+    true, predicted = noise(0, 0.7, 40)
+    grouped = np.where(true == predicted, true, true // 8 * 8 + predicted % 8)
+    real, dense = (from_predictions(true, said, tmp_path / name) for name, said in (("a", grouped), ("b", predicted)))
+    row = real.table("metrics").iloc[0]
+    assert (
+        row["modularity"] == pytest.approx(0.8, abs=0.01)
+        and row["modularity_chance"] < 0.2 > 1e-4 > row["modularity_p"]
+    )
+    assert real.table("classes")["stability"].mean() > 0.95 > 0.7 > dense.table("classes")["stability"].mean()
+    sparse_noise = from_predictions(*noise(0, 0.98), tmp_path / "noise")
+    row = sparse_noise.table("metrics").iloc[0]
+    assert row["modularity"] > 0.45 and row["modularity_chance"] == pytest.approx(row["modularity"], abs=0.05)
+    assert "no better than chance" in sparse_noise.table("findings")["text"][0]
+
+
 def test_shuffling_keeps_both_classes_error_totals():
     frame = Confusions.of(20, *noise(0, 0.6, 20))
     other = shuffled(frame, np.random.default_rng(1))
@@ -47,19 +76,11 @@ def test_shuffling_keeps_both_classes_error_totals():
     assert list(np.bincount(other.predicted, other.count)) == list(np.bincount(frame.predicted, frame.count))
 
 
-def test_real_structure_stands_far_above_chance_and_noise_does_not(published, tmp_path):
-    real, sparse_noise = (
-        open_run(published / "cifar100-model"),
-        from_predictions(*noise(0, 0.98), tmp_path / "noise"),
-    )
+def test_real_structure_stands_far_above_chance(published):
+    real = open_run(published / "cifar100-model")
     row = real.table("metrics").iloc[0]
     assert row["modularity_chance"] == pytest.approx(0.097, abs=0.008) and row["modularity_p"] < 1e-4
-    assert abs(row["assortativity_superclass_chance"]) < 0.03
-    row = sparse_noise.table("metrics").iloc[0]
-    assert row["modularity"] > 0.45 and row["modularity_chance"] == pytest.approx(row["modularity"], abs=0.05)
-    assert "no better than chance" in sparse_noise.table("findings")["text"][0]
-    dense_noise = from_predictions(*noise(0, 0.7), tmp_path / "dense")
-    assert real.table("classes")["stability"].mean() > 0.8 > 0.6 > dense_noise.table("classes")["stability"].mean()
+    assert abs(row["assortativity_superclass_chance"]) < 0.03 and real.table("classes")["stability"].mean() > 0.8
 
 
 def test_a_planted_relabelling_ranks_first_among_the_changes(reference, published, tmp_path):

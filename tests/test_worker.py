@@ -84,7 +84,9 @@ def test_ctrl_c_cancels_and_leaves_no_process_and_a_retry_finishes(world, tmp_pa
     (job,) = queue.all_jobs()
     finished = epochs_of(out)
     assert job.state == "cancelled" and len(finished) < 3
-    assert f"Analysed {3 - len(finished)} of 3" in client.wait(client.retry(job.id)).message
+    assert (
+        f"3 of 3 checkpoints into {out}, {len(finished)} of them earlier." in client.wait(client.retry(job.id)).message
+    )
 
 
 def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path, own_home):
@@ -136,7 +138,8 @@ def test_a_model_that_raises_or_crashes_fails_that_checkpoint_alone(world, check
         state["head.bias"][0] = mark
         torch.save(state, checkpoints / f"epoch_{epoch}.pth")
     job = client.wait(client.submit(world.spec(tmp_path / "run", f"{MISBEHAVING}:Fragile", checkpoints)))
-    assert epochs_of(tmp_path / "run") == [3]
+    assert epochs_of(tmp_path / "run") == [3] and job.message.endswith("It lacks epochs 1, 2.")
+    assert "Epoch 2 was not analysed. epoch_2.pth was skipped" in RunFolder(tmp_path / "run").problems[1]
     assert (
         "epoch_1.pth: ValueError: marked" in job.problems[0]
         and "epoch_2.pth was skipped: the process died" in job.problems[1]
@@ -152,11 +155,11 @@ def test_a_deleted_dataset_and_a_full_disk_fail_with_their_cause_and_can_be_retr
         client.wait(job)
     shutil.copytree(world.data, data)
     full.touch()
-    with pytest.raises(AtlasError, match=os.strerror(errno.ENOSPC)):
+    with pytest.raises(AtlasError, match=f"{os.strerror(errno.ENOSPC)}: .{tmp_path}/run/"):
         client.wait(client.retry(job.id))
     assert epochs_of(tmp_path / "run") == [1] and not list((tmp_path / "run").rglob("*.partial"))
     full.unlink()
-    assert "Analysed 2 of 3" in client.wait(client.retry(job.id)).message
+    assert "Analysed 3 of 3" in client.wait(client.retry(job.id)).message
     assert agreement(tmp_path / "run", analysed) == 1
 
 

@@ -128,7 +128,8 @@ def serving(*arguments, command="serve", env=None):
     line = [*ATLAS, command, *map(str, arguments), "--no-browser"] + ["--port", "0"] * ("--port" not in arguments)
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}) as server:
         try:
-            server.url = re.search(r"https?://\S+", server.stdout.readline())[0]
+            server.said = server.stdout.readline()
+            server.url = re.search(r"https?://\S+", server.said)[0]
             yield server
         finally:
             server.terminate()

@@ -1,14 +1,16 @@
 """A run, as users of the library see it."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from confusion_atlas.results.tables import table
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.results.viewed_run import ViewedRun, verified
 from confusion_atlas.store.folder import revision
+from confusion_atlas.values.errors import AtlasWarning
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -32,7 +34,10 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, taxonomy."""
-        return table(self._current(), name)
+        self._opened = run = verified(self._current())
+        for problem in run.problems:
+            warnings.warn(problem, AtlasWarning, stacklevel=2)
+        return table(run, name)
 
     def figure(
         self,

@@ -1,18 +1,22 @@
 """The runs that one server offers. A request can name only a run that this list contains."""
 
+import math
 import os
+import re
 import threading
 import time
 from collections import OrderedDict
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from confusion_atlas.jobs.queue import Job, all_jobs
 from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.folder import is_run, revision
+from confusion_atlas.store.folder import RunFolder, is_run, revision
 from confusion_atlas.values.errors import AtlasError, unknown
 
 DEPTH = 3
+MANY_FOLDERS = 100
 RUNS_KEPT_OPEN = 24
 LISTING_SECONDS = 1.0
 VIEWING_SECONDS = 60
@@ -20,19 +24,21 @@ VIEWING_SECONDS = 60
 
 class Library:
     def __init__(self, folder: Path, read_only: bool = False) -> None:
-        if not folder.is_dir():
+        if folder.exists() and not folder.is_dir():
             raise AtlasError(f"{folder} is not a folder. Give a run, or a folder of runs.")
         self.folder, self.read_only = folder.resolve(), read_only
-        self._listed: tuple[float, dict[str, Path]] = (-LISTING_SECONDS, {})
+        self._listed: dict[str, Path] = {}
+        self._listing_due = -math.inf
         self._open: OrderedDict[Path, ViewedRun] = OrderedDict()
         self._lock = threading.Lock()
 
     def paths(self) -> dict[str, Path]:
         """Each run's folder by its id, which is its path within the served folder."""
-        if time.monotonic() - self._listed[0] > LISTING_SECONDS:
+        if (start := time.monotonic()) > self._listing_due:
             found = {path.relative_to(self.folder).as_posix(): path for path in _runs_under(self.folder, DEPTH)}
-            self._listed = time.monotonic(), {self.folder.name: self.folder} if "." in found else found
-        return self._listed[1]
+            self._listed = {self.folder.name: self.folder} if "." in found else found
+            self._listing_due = start + max(LISTING_SECONDS, 10 * (time.monotonic() - start))
+        return self._listed
 
     def first(self) -> str | None:
         return next(iter(self.paths()), None)
@@ -51,20 +57,38 @@ class Library:
                 self._open.popitem(last=False)
         return run
 
-    def jobs(self) -> list[Job]:
-        """This user's jobs for the served folder, oldest first."""
-        return [job for job in all_jobs() if job.target.is_relative_to(self.folder)]
+    def jobs(self, run: RunFolder | None = None) -> list[Job]:
+        """This user's jobs for that run, or for the served folder and the runs that it links to. Oldest first."""
+        jobs = all_jobs()
+        if run is not None:
+            return [job for job in jobs if job.target == run.path.resolve()]
+        outside = {job.target for job in jobs if not job.target.is_relative_to(self.folder)}
+        outside -= {_resolved(path, self._listing_due) for path in self.paths().values()} if outside else set()
+        return [job for job in jobs if job.target not in outside]
+
+
+@lru_cache(maxsize=4096)
+def _resolved(path: Path, listing: float) -> Path:
+    return path.resolve()
 
 
 def _runs_under(folder: Path, depth: int) -> list[Path]:
     with suppress(OSError):
         if is_run(folder) and _is_ours(folder):
             return [folder]
-        with os.scandir(folder) as entries:
-            inner = sorted(entry.path for entry in entries if depth and entry.name[0] not in "._" and entry.is_dir())
-        # A folder of hundreds of folders, none of them a run, is a dataset.
-        reach = depth - 1 if len(inner) < 100 else 0
-        return [run for path in inner for run in _runs_under(Path(path), reach)]
+        inner = _folders_in(folder) if depth else []
+        # Hundreds of folders that hold only files are a dataset's classes, which would take long to look through.
+        flat = len(inner) >= MANY_FOLDERS and not any(map(_folders_in, [*inner[:: len(inner) // 10], inner[-1]]))
+        return [run for path in inner for run in _runs_under(path, 0 if flat else depth - 1)]
+    return []
+
+
+def _folders_in(folder: Path) -> list[Path]:
+    """In natural order: trial2 comes before trial10."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.name[0] not in "._" and entry.is_dir()]
+        names.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name))
+        return [folder / name for name in names]
     return []
 
 

@@ -3,7 +3,7 @@ import { drawingOf } from "#assets/graph/drawing.mjs";
 import { setProps } from "#assets/shell/dash.mjs";
 import { all, byId, element } from "#assets/shell/dom.mjs";
 import { pngOf, svgOf } from "#assets/shell/pictures.mjs";
-import { ask, request } from "#assets/shell/server.mjs";
+import { ask, fetchExport } from "#assets/shell/server.mjs";
 /** @import { Explorer } from "#assets/shell/explorer.mjs" */
 /** @import { Commands } from "#assets/shell/inputs.mjs" */
 
@@ -70,8 +70,7 @@ export function commandsOf(explorer, poll) {
     const staged = what === "picture" && byId("centre").hasAttribute("data-staged");
     const drawing = staged ? drawingOf(stage, shown.scene, shown.frame, byId("counts").textContent ?? "") : null;
     const state = { ...(staged ? shown.view : view), camera: explorer.state.camera };
-    const fetched = async (/** @type {object} */ given) =>
-      (await request("export", {}, { ...formOf(control), what, format, state, ...given })).response;
+    const fetched = (/** @type {object} */ given) => fetchExport({ ...formOf(control), what, format, state, ...given });
     const drawn = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
     const pictured = what === "page" && !byId("centre").hasAttribute("data-staged") && all("#sheet .main-svg").length;
     const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;

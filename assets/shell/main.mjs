@@ -86,7 +86,8 @@ function listRuns(runs, run) {
   const props = { data: run === null || runs.includes(run) ? runs : [run, ...runs], value: run };
   if (listed !== JSON.stringify(props)) setProps({ field: "run", place: "header" }, props);
   listed = JSON.stringify(props);
-  byId("run-picker").hidden = run === null;
+  Object.assign(byId("run-picker"), { hidden: run === null, title: run ?? "" });
+  byId("run-picker").style.setProperty("--letters", String(run?.length));
 }
 
 explorer.addEventListener("change", () => {

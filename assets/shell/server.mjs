@@ -11,7 +11,7 @@ export class Unreachable extends Error {}
  * Posts the `body` if there is one. The server answers a mistake of the user's with its message under "error".
  * @type {(route: string, parameters?: object, body?: object) => Promise<{response: Response, answer: any}>}
  */
-export async function request(route, parameters = {}, body) {
+async function request(route, parameters = {}, body) {
   const given = Object.entries(parameters).filter(([, value]) => value !== null && value !== undefined);
   const address = new URL(`../../api/${route}?${new URLSearchParams(given)}`, import.meta.url);
   const options = body && {
@@ -26,13 +26,23 @@ export async function request(route, parameters = {}, body) {
   const answer = type.startsWith("application/json") ? await response.json() : null;
   if (answer?.error) throw new Error(answer.error);
   if (response.ok) return { response, answer };
-  throw new Unreachable(
-    type.startsWith("text/plain") ? await response.text() : `The server failed (HTTP ${response.status}).`,
-  );
+  const ours = response.status === 403 && type.startsWith("text/plain");
+  const failure = response.status > 501 ? "A proxy cannot reach the server" : "The server failed";
+  throw new Unreachable(ours ? await response.text() : `${failure} (HTTP ${response.status}).`);
 }
 
 /** @type {(route: string, parameters?: object, body?: object) => Promise<any>} */
 export const ask = async (route, parameters, body) => (await request(route, parameters, body)).answer;
+
+/**
+ * A file that the server makes, however long that takes.
+ * @param {object} wanted
+ */
+export async function fetchExport(wanted) {
+  let { response, answer } = await request("export", {}, wanted);
+  while (answer?.ticket) ({ response, answer } = await request(`export/${answer.ticket}`));
+  return response;
+}
 
 /** Frames from the server. Those that the user may scrub to next are fetched ahead. */
 export class Frames {

@@ -44,7 +44,7 @@ def test_each_tab_exports_its_own_picture(cifar):
 def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolution(viewer, served):
     viewer.open(f"{served.url}?run=tiny&resolution=2.4")
     held = []
-    viewer.page.route("**/api/export*", lambda route: held.append(route))
+    viewer.page.route("**/api/export?*", lambda route: held.append(route))
     viewer.page.click("#export-button")
     with viewer.page.expect_download() as download:
         viewer.page.click("#export-table-csv")

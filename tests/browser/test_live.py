@@ -1,13 +1,11 @@
 """The page while the worker runs, behind a proxy, and the demo from a wheel."""
 
-import http.client
-import http.server
+import os
 import re
 import shutil
 import socket
 import subprocess
 import sys
-import threading
 
 import pytest
 from PIL import Image
@@ -21,7 +19,6 @@ pytestmark = pytest.mark.usefixtures("own_home")
 
 def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, tmp_path):
     page, runs = viewer.page, tmp_path / "runs"
-    runs.mkdir()
     (checkpoints / "epoch_3.pth").rename(tmp_path / "later.pth")
     with serving(runs) as server:
         page.goto(server.url)
@@ -35,13 +32,18 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         page.click("#jobs-title")
         page.click("#job-list >> text=Retry")
         viewer.rest("2|third")
+        assert page.locator("#job-list >> text=Retry").count() == 0
 
         (tmp_path / "later.pth").rename(checkpoints / "epoch_3.pth")
         viewer.pick("form-layer", "second.0")
+        page.click("#extend")
+        assert viewer.text("#job-list", "Adding the layer second.0")
+        viewer.rest("3|third")
+        assert page.input_value("[name=layer]") == page.input_value("[name=lam]") == ""
         viewer.pick("form-lam", "0.5")
         page.click("#extend")
-        viewer.rest("3|third")
-        assert "second.0" in viewer.text("#layer-slider", "second.0") and viewer.choose("lam", re.compile("0.5"))
+        page.wait_for_function("atlas.outline.series.filter((each) => each.lam === 0.5 && each.epochs[2]).length === 8")
+        assert viewer.text("#layer-slider", "second.0") and viewer.choose("lam", "50% true labels")
 
         edge = max(viewer.rest().edges(), key=lambda edge: edge["count"])
         viewer.click_on(edge["id"]).choose("change", "Keep only the border")
@@ -55,43 +57,79 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         page.goto("about:blank")
 
 
-def test_it_works_behind_a_proxy_under_a_prefix_and_extracts_a_taxonomy(viewer, tmp_path):
+NGINX = """
+daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors; events {{}}
+http {{
+  access_log off; client_body_temp_path {folder}; proxy_temp_path {folder};
+  fastcgi_temp_path {folder}; uwsgi_temp_path {folder}; scgi_temp_path {folder};
+  server {{
+    listen 127.0.0.1:{outer};
+    location /team/atlas {{ proxy_pass http://127.0.0.1:{inner}; proxy_read_timeout 5s; }}
+    location /stripped/ {{ proxy_pass http://127.0.0.1:{inner}/; }}
+  }}
+}}"""
+SLOW_EXPORTS = """
+import time
+from confusion_atlas.exporters import table_files
+quick = table_files.table_bytes
+table_files.table_bytes = lambda *given: time.sleep(7) or quick(*given)
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx")
+def test_it_works_behind_nginx_under_a_prefix_and_extracts_a_taxonomy(viewer, tmp_path):
     (tmp_path / "groups.csv").write_text("class,kind\n0,a\n1,a\n2,b\n3,b\n")
-    from_predictions(
+    run = from_predictions(
         [0, 1, 2, 3] * 9, [1, 0, 3, 2] * 8 + [2, 1, 2, 3], tmp_path / "run", groups=tmp_path / "groups.csv"
     )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    page, outer, inner = viewer.page, free_port(), free_port()
+    (tmp_path / "nginx.conf").write_text(NGINX.format(folder=tmp_path, outer=outer, inner=inner))
+    (tmp_path / "sitecustomize.py").write_text(SLOW_EXPORTS)
+    slow = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])}
+    with subprocess.Popen(["nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf"]) as nginx:
+        try:
+            url = f"http://127.0.0.1:{outer}/team/atlas"
+            with serving(run.path, "--port", inner, "--url", url, env=slow) as server:
+                assert len(viewer.open(server.url).tab("graph").edges()) == 5 and "token" not in page.url
+                assert viewer.open(f"{url}?tab=taxonomy").state("tab") == "taxonomy"
+                page.click("#extract")
+                assert "1.00" in viewer.text("#taxonomy-scores")
+                viewer.rest().pick("form-threshold", "ρ > 0.5")
+                page.click("#extract")
+                page.wait_for_function("document.querySelector('[data-choice=taxonomy] input')?.value.endsWith('0.5')")
+                assert viewer.download("#export-table-csv").startswith(b"epoch,layer")
+                assert viewer.faults == []
+            assert viewer.text("#connection:visible") == "A proxy cannot reach the server (HTTP 502)."
+            with serving(run.path, "--port", inner, "--url", f"http://127.0.0.1:{outer}/stripped/") as server:
+                assert viewer.open(server.url).figure()
+                page.goto("about:blank")
+        finally:
+            nginx.terminate()
+    viewer.faults[:] = [fault for fault in viewer.faults if not re.search("50[24]|403|did not respond", fault)]
 
-    class Proxy(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if not self.path.startswith("/team/atlas/"):
-                return self.send_error(404)
-            upstream = http.client.HTTPConnection("127.0.0.1", port)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            upstream.request(self.command, self.path.removeprefix("/team/atlas"), body, dict(self.headers))
-            response = upstream.getresponse()
-            self.send_response(response.status)
-            for header in response.getheaders():
-                self.send_header(*header) if header[0] != "Transfer-Encoding" else None
-            self.end_headers()
-            self.wfile.write(response.read())
 
-        do_POST = do_GET
-
-    proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
-    threading.Thread(target=proxy.serve_forever, daemon=True).start()
-    with serving(
-        tmp_path / "run", "--port", port, "--url", f"http://127.0.0.1:{proxy.server_port}/team/atlas/"
-    ) as server:
-        assert len(viewer.open(server.url).tab("graph").edges()) == 5 and "token" not in viewer.page.url
-        viewer.click("#tab-taxonomy").page.click("#extract")
-        assert "1.00" in viewer.text("#taxonomy-scores")
-        viewer.rest().pick("form-threshold", "ρ > 0.5")
-        viewer.page.click("#extract")
-        viewer.page.wait_for_function("document.querySelector('[data-choice=taxonomy] input')?.value.endsWith('0.5')")
-        viewer.page.goto("about:blank")
-    proxy.shutdown()
+def test_a_thousand_runs_are_listed_in_natural_order_and_searched(viewer, tmp_path):
+    run = from_predictions([0, 1, 1], [0, 1, 0], tmp_path / "run").path
+    for trial in range(1000):
+        (tmp_path / "sweep" / f"a_long_name_for_a_sweep_of_learning_rates_{trial}").mkdir(parents=True)
+        (tmp_path / "sweep" / f"a_long_name_for_a_sweep_of_learning_rates_{trial}" / "atlas").symlink_to(run)
+    with serving(tmp_path / "sweep") as server:
+        page, picker = viewer.open(server.url).page, viewer.page.locator("#run-picker input").first
+        picker.click()
+        page.wait_for_selector("[role=option]:visible")
+        names = page.locator("[role=option]:visible").all_text_contents()
+        assert [int(re.search(r"\d+", name)[0]) for name in names] == list(range(1000))
+        picker.fill("s_731/")
+        page.wait_for_function("document.querySelectorAll('#run-picker [role=option]').length === 1")
+        page.click("[role=option]:visible")
+        assert viewer.rest().state("run").endswith("_731/atlas")
+        assert picker.evaluate("input => input.scrollWidth <= input.clientWidth")
+        page.goto("about:blank")
 
 
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(viewer, tmp_path):

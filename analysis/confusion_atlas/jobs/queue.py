@@ -1,25 +1,29 @@
 """The user's durable queue. Jobs are JSON in a diskcache that never evicts, changed only in transactions."""
 
 import os
+import sqlite3
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 import diskcache
-from pydantic import BaseModel, Field, SerializeAsAny, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError, field_validator
 
+from confusion_atlas.jobs import environments
 from confusion_atlas.pipeline.kinds import JOB_KINDS, JobKind
 from confusion_atlas.store.caches import open_cache
-from confusion_atlas.values.errors import unknown
+from confusion_atlas.store.home import home
+from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.specs import JobSpec
 
 MOST_ATTEMPTS = 5
 STALE_SECONDS = 120
 FINISHED_KEPT = 100
-# What decides which model, data and GPU a spec means. Tokens and the like stay out of the queue.
+# What later jobs of the same run take over. None is a secret, so they may outlast the job.
 _CARRIED = (
     "PYTHONPATH",
     "CUDA_VISIBLE_DEVICES",
@@ -32,17 +36,25 @@ _CARRIED = (
 
 
 class Context(BaseModel):
-    """Where the user stood when submitting, so that relative paths and imports mean the same to the worker."""
+    """Where the user stood when submitting, so that relative paths and imports mean the same to the worker.
+
+    ``reads`` has the fingerprints of the other variables that the user's code has read.
+    """
+
+    model_config = ConfigDict(extra="allow")  # a newer version's fields are kept
 
     python: str = Field(default_factory=lambda: sys.executable)
     folder: Path = Field(default_factory=Path.cwd)
     environment: dict[str, str | None] = Field(
         default_factory=lambda: {name: os.environ.get(name) for name in _CARRIED}
     )
+    reads: dict[str, str] = {}
 
 
 class Job(BaseModel):
     """``piece`` is the checkpoint in hand. ``crashes`` lists those during which the process died."""
+
+    model_config = ConfigDict(extra="allow")
 
     id: str = Field(default_factory=lambda: uuid.uuid4().hex[:8])
     spec: SerializeAsAny[JobSpec]
@@ -62,9 +74,11 @@ class Job(BaseModel):
     @field_validator("spec", mode="before")
     @classmethod
     def _of_its_kind(cls, spec: object) -> object:
-        if isinstance(spec, dict) and spec.get("kind") in JOB_KINDS:
-            return JOB_KINDS[spec["kind"]].spec.model_validate(spec)
-        return spec
+        if not isinstance(spec, dict):
+            return spec
+        if spec.get("kind") not in JOB_KINDS:
+            raise ValueError("it is a kind of job that this version does not have")
+        return JOB_KINDS[spec["kind"]].spec.model_validate(spec)
 
     @property
     def kind(self) -> JobKind:
@@ -79,45 +93,80 @@ class Job(BaseModel):
         return (self.context.folder / self.spec.target).resolve()
 
 
-def _store() -> diskcache.Cache:
-    return open_cache("jobs", eviction_policy="none", sqlite_synchronous=2)
+class QueueFault(AtlasError):
+    pass
+
+
+@contextmanager
+def _store() -> Iterator[diskcache.Cache]:
+    try:
+        yield open_cache("jobs", eviction_policy="none", sqlite_synchronous=2)
+    except (sqlite3.Error, OSError) as error:
+        raise QueueFault(
+            f"The queue in {home()} cannot be used: {error}. Make room there, or set CONFUSION_ATLAS_HOME to a folder "
+            "on another local disk."
+        ) from error
+
+
+@contextmanager
+def _transaction() -> Iterator[diskcache.Cache]:
+    with _store() as store, store.transact(retry=True):
+        yield store
 
 
 def _save(job: Job) -> Job:
-    _store().set(f"job:{job.id}", job.model_dump_json(), retry=True)
+    with _store() as store:
+        store.set(f"job:{job.id}", job.model_dump_json(), retry=True)
+    if not job.active:
+        environments.forget(job.id)
     return job
+
+
+def _read(key: str) -> Job | None:
+    """Several versions share the queue. What this one cannot read is left to the one that wrote it."""
+    with _store() as store:
+        text = store.get(key, retry=True)
+    try:
+        return Job.model_validate_json(text or "")
+    except ValidationError:
+        return None
 
 
 def all_jobs() -> list[Job]:
     """Oldest first."""
-    store = _store()
-    texts = (store.get(key, retry=True) for key in store.iterkeys() if key.startswith("job:"))
-    return sorted((Job.model_validate_json(text) for text in texts if text), key=lambda job: job.submitted)
+    with _store() as store:
+        keys = [key for key in store.iterkeys() if key.startswith("job:")]
+    return sorted(filter(None, map(_read, keys)), key=lambda job: job.submitted)
+
+
+def find_job(job_id: str) -> Job | None:
+    return _read(f"job:{job_id}")
 
 
 def get_job(job_id: str) -> Job:
-    text = _store().get(f"job:{job_id}", retry=True)
-    if text is None:
+    if (job := find_job(job_id)) is None:
         raise unknown("job", job_id, (job.id for job in all_jobs()))
-    return Job.model_validate_json(text)
+    return job
 
 
 def change(job_id: str, edit: Callable[[Job], dict[str, object]]) -> Job:
     """Update a job with the fields that ``edit`` returns for its present state."""
-    with _store().transact(retry=True):
+    with _transaction():
         job = get_job(job_id)
         return _save(job.model_copy(update=edit(job)))
 
 
 def enqueue(job: Job) -> Job:
-    """Add the job, or return an equal one that has not started."""
-    with _store().transact(retry=True):
+    """Add the job, or return an equal one that has not started. It will run in this process's environment."""
+    with _transaction() as store:
         jobs = all_jobs()
         for other in jobs:
-            if other.state == "queued" and (other.spec, other.context) == (job.spec, job.context):
+            alike = other.state == "queued" and (other.spec, other.context) == (job.spec, job.context)
+            if alike and environments.kept(other.id) == dict(os.environ):
                 return other
         for old in [other for other in jobs if not other.active][:-FINISHED_KEPT]:
-            _store().delete(f"job:{old.id}")
+            store.delete(f"job:{old.id}")
+        environments.keep(job.id)
         return _save(job)
 
 
@@ -126,7 +175,7 @@ def claim(worker: str, accepts: Callable[[Job], bool]) -> Job | None:
 
     The caller holds this worker's lock, so a job still running under its name lost its process.
     """
-    with _store().transact(retry=True):
+    with _transaction():
         jobs = [_reclaimed(job, worker) for job in all_jobs()]
         busy = {job.target for job in jobs if job.state == "running"}
         job = next((job for job in jobs if job.state == "queued" and job.target not in busy and accepts(job)), None)
@@ -160,9 +209,9 @@ def cancel(job_id: str) -> Job:
 
 def remember(run_id: str, job: Job) -> None:
     """Record that this user made the run with this job. Only then may the page ask for more work on it."""
-    _store().set(f"run:{run_id}:{job.target}", job.model_dump_json(), retry=True)
+    with _store() as store:
+        store.set(f"run:{run_id}:{job.target}", job.model_dump_json(), retry=True)
 
 
 def job_that_made(run_id: str, path: Path) -> Job | None:
-    text = _store().get(f"run:{run_id}:{path.resolve()}", retry=True)
-    return None if text is None else Job.model_validate_json(text)
+    return _read(f"run:{run_id}:{path.resolve()}")

@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from filelock import Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
@@ -58,7 +58,11 @@ def _interests() -> list[Interest]:
     store = open_cache("interests")
     store.expire()
     newest = sorted(store.iterkeys(), key=lambda text: -store.get(text, 0))
-    return [Interest.model_validate_json(text) for text in newest]
+    found = []
+    for text in newest:
+        with suppress(ValidationError):  # of another version
+            found.append(Interest.model_validate_json(text))
+    return found
 
 
 @lru_cache(maxsize=32)

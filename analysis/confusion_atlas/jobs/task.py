@@ -2,15 +2,17 @@
 
 import os
 import sys
-import threading
 import time
 import traceback
 from pathlib import Path
 
 from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.environments import watch_reads
+from confusion_atlas.jobs.lifetimes import WORKER, when_gone
 from confusion_atlas.store.folder import read_manifest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.secrets import redacted
 from confusion_atlas.values.specs import AnalysisSpec
 
 MOST_CRASHES = 2
@@ -20,9 +22,10 @@ REPORT_SECONDS = 0.3
 class JobReporter(Reporter):
     def __init__(self, job: queue.Job) -> None:
         self.job = job
-        self._reported = 0.0
+        self._reported, self._reads = 0.0, watch_reads()
 
     def _change(self, **fields: object) -> None:
+        fields["context"] = self.job.context.model_copy(update={"reads": self.job.context.reads | self._reads})
         self.job = queue.change(self.job.id, lambda job: fields if job.state == "running" else {})
 
     def progress(self, message: str, share: float) -> None:
@@ -31,12 +34,13 @@ class JobReporter(Reporter):
             self._change(message=message, share=share)
 
     def note(self, text: str) -> None:
-        self._change(notes=list(dict.fromkeys([*self.job.notes, text])))
+        self._change(notes=list(dict.fromkeys([*self.job.notes, redacted(text, os.environ)])))
 
     def problem(self, text: str) -> None:
-        self._change(problems=list(dict.fromkeys([*self.job.problems, text])))
+        self._change(problems=list(dict.fromkeys([*self.job.problems, redacted(text, os.environ)])))
 
     def opened(self, spec: AnalysisSpec) -> None:
+        self._change()
         queue.remember(read_manifest(self.job.target).id, self.job.model_copy(update={"spec": spec}))
 
     def begin(self, piece: str | None) -> bool:
@@ -49,13 +53,8 @@ class JobReporter(Reporter):
         return True
 
     def finish(self, state: str, message: str) -> None:
-        self._change(state=state, message=message, piece=None, share=1.0 if state == "done" else self.job.share)
-
-
-def _exit_with_worker() -> None:
-    """The worker holds our standard input open. If it dies, the next worker takes the job over."""
-    os.read(0, 1)
-    os._exit(1)
+        share = 1.0 if state == "done" else self.job.share
+        self._change(state=state, message=redacted(message, os.environ), piece=None, share=share)
 
 
 def _carry_out(job: queue.Job, device: str, reporter: Reporter) -> str:
@@ -69,7 +68,8 @@ def _carry_out(job: queue.Job, device: str, reporter: Reporter) -> str:
 
 
 def run(job_id: str, device: str) -> None:
-    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    # If the worker dies, the next one takes the job over.
+    when_gone(int(os.environ.pop(WORKER, os.getppid())), lambda: os._exit(1))
     reporter = JobReporter(queue.get_job(job_id))
     try:
         reporter.finish("done", _carry_out(reporter.job, device, reporter))

@@ -10,15 +10,18 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from filelock import Timeout
 
-from confusion_atlas.jobs import queue
+from confusion_atlas.jobs import environments, queue
 from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.launcher import devices_for, worker_lock
+from confusion_atlas.jobs.lifetimes import WORKER
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.store.home import home
+from confusion_atlas.values.secrets import redacted
 
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5
@@ -40,31 +43,45 @@ def _work(device: str, idle_seconds: float) -> bool:
             lock = worker_lock(device).acquire(timeout=1)
         except Timeout:
             return False
-        with lock:
-            last = time.monotonic()
-            while time.monotonic() - last < idle_seconds:
+        with lock as held:
+            last, file = time.monotonic(), Path(held.lock_file)
+            ours = _inode(file)
+            # If the cache folder is deleted, the lock goes with it, and another worker may take the new one.
+            while time.monotonic() - last < idle_seconds and _inode(file) == ours:
                 if job := queue.claim(device, accepts):
                     _supervise(job, devices_for(job)[device])
                     last = time.monotonic()
                 else:
                     time.sleep(POLL_SECONDS)
         # Whoever submitted a job just now saw our lock, and started no worker.
-        if not any(job.state == "queued" and accepts(job) for job in queue.all_jobs()):
+        if idle_seconds < math.inf and not any(job.state == "queued" and accepts(job) for job in queue.all_jobs()):
             return True
 
 
+def _inode(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_ino
+    return None
+
+
 def _supervise(job: Job, device: str) -> None:
-    environment = {**os.environ, **job.context.environment, "CONFUSION_ATLAS_HOME": str(home())}
+    given = {
+        **(environments.kept(job.id) or os.environ),
+        **job.context.environment,
+        "CONFUSION_ATLAS_HOME": str(home()),
+    }
+    given[WORKER] = str(os.getpid())
+    environment = {name: value for name, value in given.items() if value is not None}
     log_path = home("logs") / f"{job.id}.log"
     try:
         with log_path.open("ab") as log:
             task = subprocess.Popen(
                 [job.context.python, "-P", "-m", "confusion_atlas.jobs.task", job.id, device],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.PIPE,  # a job of the first release ends when this closes
                 stdout=log,
                 stderr=log,
                 cwd=job.context.folder,
-                env={name: value for name, value in environment.items() if value is not None},
+                env=environment,
                 start_new_session=True,
             )
     except OSError as error:
@@ -72,16 +89,24 @@ def _supervise(job: Job, device: str) -> None:
         queue.change(job.id, lambda _: {"state": "failed", "message": message})
         return
     try:
-        while task.poll() is None and (job := queue.get_job(job.id)).state != "cancelled":
-            if time.time() - job.heartbeat > HEARTBEAT_SECONDS:
+        while task.poll() is None and (now := queue.find_job(job.id)) and now.state != "cancelled":
+            if time.time() - now.heartbeat > HEARTBEAT_SECONDS:
                 queue.change(job.id, lambda _: {"heartbeat": time.time()})
             time.sleep(POLL_SECONDS)
     finally:
         _end(task)
+        _tidy(log_path, environment)
     cause = f"signal {-task.returncode}" if task.returncode < 0 else f"exit status {task.returncode}"
-    queue.change(job.id, lambda job: _after_exit(job, f"The process died ({cause}). Its output is in {log_path}."))
-    if log_path.stat().st_size == 0:
-        log_path.unlink()
+    if queue.find_job(job.id):
+        queue.change(job.id, lambda job: _after_exit(job, f"The process died ({cause}). Its output is in {log_path}."))
+
+
+def _tidy(log: Path, environment: dict[str, str]) -> None:
+    with suppress(OSError):
+        if text := log.read_text("utf-8", "replace"):
+            log.write_text(redacted(text, environment), "utf-8")
+        else:
+            log.unlink()
 
 
 def _end(task: subprocess.Popen[bytes]) -> None:

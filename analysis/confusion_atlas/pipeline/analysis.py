@@ -1,7 +1,8 @@
 """Filling a run with what it still lacks. Resuming, extending and recording are all this."""
 
 import math
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.sample_lists import SampleLists
 from confusion_atlas.pipeline.subject import Subject
 from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.gaps import Gap
 from confusion_atlas.store.records import Checkpoint, Manifest, TimeAxis
 from confusion_atlas.store.writer import RunWriter, check_destination
 from confusion_atlas.values.digests import digest
@@ -20,6 +22,7 @@ from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.features import kept_epochs
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 from confusion_atlas.values.preprocessing import Preprocessing
+from confusion_atlas.values.secrets import redacted
 
 _SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
 
@@ -107,6 +110,17 @@ class Analysis:
         self.writer.add_epoch(epoch, measurement.frames, checkpoint)
         if measurement.features:
             self.writer.add_features(epoch, checkpoint, measurement.features)
+
+    def record_gaps(
+        self, source: str, notes: Sequence[str], failures: Mapping[int, str], tried: Collection[int]
+    ) -> None:
+        """In the place of what the run said of the checkpoints ``source``, and of the epochs that are ``tried``."""
+        failed = {epoch: f"Epoch {epoch} was not analysed. {text}" for epoch, text in failures.items()}
+        own = [Gap(source=source, epoch=epoch, text=redacted(text, os.environ)) for epoch, text in failed.items()]
+        own += [Gap(source=source, epoch=None, text=note) for note in notes]
+        self.writer.change_gaps(
+            lambda gaps: [gap for gap in gaps if gap.source not in ("", source) and gap.epoch not in tried] + own
+        )
 
     def left_behind(self, weights: Mapping[int, str], run: RunFolder) -> str | None:
         """A warning, where these epochs' weights replace others and later epochs of that training remain."""

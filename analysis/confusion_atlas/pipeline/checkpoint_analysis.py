@@ -1,7 +1,7 @@
 """``analyze``: a folder of checkpoints into a run."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.store.folder import RunFolder, is_run
 from confusion_atlas.store.records import Checkpoint, TimeAxis
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec
 
@@ -40,12 +40,21 @@ def model_of(spec: AnalysisSpec) -> Model:
     return model
 
 
-def list_pieces(model: Model, checkpoints: Path | None, reporter: Reporter) -> list[Piece]:
+@dataclass(frozen=True)
+class Listed:
+    """``unreadable`` gives the cause for each such epoch. ``notes`` are about the files that belong to none."""
+
+    pieces: list[Piece]
+    unreadable: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def list_pieces(model: Model, checkpoints: Path | None) -> Listed:
     """Every readable checkpoint. One that does not fit the model stops everything."""
     if checkpoints is None:
         weights = weights_digest(model.module.state_dict())
-        return [Piece(0, Checkpoint(name="the model", digest=weights, origin=weights), None)]
-    found, pieces, failures = find_checkpoints(checkpoints, model.module), [], []
+        return Listed([Piece(0, Checkpoint(name="the model", digest=weights, origin=weights), None)])
+    found, pieces, failures = find_checkpoints(checkpoints, model.module), [], {}
     for epoch, file in found.files.items():
         try:
             weights = identify(file, model.module)[0]
@@ -54,14 +63,10 @@ def list_pieces(model: Model, checkpoints: Path | None, reporter: Reporter) -> l
                 Piece(epoch, Checkpoint(name=file.name, digest=weights, origin=origin), file, found.time_axis)
             )
         except UnreadableCheckpoint as error:
-            failures.append(str(error))
+            failures[epoch] = str(error)
     if not pieces:
-        raise AtlasError((failures + found.notes)[0])
-    for failure in failures:
-        reporter.problem(failure)
-    for note in found.notes:
-        reporter.note(note)
-    return pieces
+        raise AtlasError([*failures.values(), *found.notes][0])
+    return Listed(pieces, failures, found.notes)
 
 
 def load(model: Model, piece: Piece, reporter: Reporter) -> None:
@@ -115,12 +120,17 @@ def analyze_checkpoints(
 ) -> str:
     """Compute what ``out`` lacks, and say what was done. ``remote`` names a cluster to do it on."""
     reporter.progress("Checking the checkpoints", 0)
-    pieces = list_pieces(model, checkpoints, reporter)
+    listed = list_pieces(model, checkpoints)
+    pieces, failures = listed.pieces, dict(listed.unreadable)
     refuse_another_training(out, pieces)
     load(model, pieces[-1], reporter)
     analysis = Analysis(subject_of(), out, pieces[-1].time_axis, tables)
     opened()
-    for note in analysis.notes:
+    source = digest(checkpoints and checkpoints.resolve())
+    analysis.record_gaps(source, listed.notes, failures, {piece.epoch for piece in pieces})
+    for failure in failures.values():
+        reporter.problem(failure)
+    for note in listed.notes + analysis.notes:
         reporter.note(note)
     run = RunFolder(out)
     weights = {piece.epoch: piece.checkpoint.digest for piece in pieces}
@@ -134,22 +144,25 @@ def analyze_checkpoints(
     if work and remote is None:
         reporter.note(_estimate(analysis, len(work)))
 
-    failures = []
     for piece, result in _on_cluster(remote, work, reporter) if remote else _here(analysis, work, reporter):
         if isinstance(result, str):
-            failures.append(result)
+            failures[piece.epoch] = result
+            analysis.record_gaps(source, listed.notes, failures, ())
             reporter.problem(result)
         else:
             analysis.store(piece.epoch, piece.checkpoint, result)
         reporter.begin(None)
     analysis.writer.update_views()
     if not RunFolder(out).records:
-        raise AtlasError(failures[0] if failures else "No checkpoint could be analysed.")
+        raise AtlasError(next(iter(failures.values()), "No checkpoint could be analysed."))
     if suspicion := analysis.suspicion():
         reporter.problem(suspicion)
-    if not work:
+    if not work and not failures:
         return f"{out} is up to date. Nothing was computed."
-    return f"Analysed {len(work) - len(failures)} of {len(pieces)} checkpoints into {out}."
+    total, earlier = len(pieces) + len(listed.unreadable), len(pieces) - len(work)
+    before = f", {earlier} of them earlier" if earlier else ""
+    rest = f" It lacks epoch{'s' * (len(failures) > 1)} {listing(sorted(failures))}." if failures else ""
+    return f"Analysed {total - len(failures)} of {total} checkpoints into {out}{before}.{rest}"
 
 
 def _estimate(analysis: Analysis, checkpoints: int) -> str:
@@ -198,5 +211,5 @@ def _measure_remotely(spec: str, piece: Piece, wanted: Lacking) -> Measurement |
 def _node_measurer(spec_json: str) -> Measurer:
     spec = AnalysisSpec.model_validate_json(spec_json).model_copy(update={"cluster": None})
     model = model_of(spec)
-    load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+    load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())
     return Measurer(prepare(model, spec.data, None, spec.options, Reporter()))

@@ -11,6 +11,7 @@ from confusion_atlas.models.layers import SCRIPTED_NOTE, is_scripted, select_lay
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
 from confusion_atlas.pipeline.subject import load_data, prepare, traced
 from confusion_atlas.probing.capture import Layer
+from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec
@@ -18,6 +19,7 @@ from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec
 
 def run_analysis(spec: AnalysisSpec, reporter: Reporter) -> str:
     reporter.progress("Building the model", 0)
+    spec = _with_what_the_run_has(spec) if spec.adding else spec
     model = model_of(spec)
     return analyze_checkpoints(
         model,
@@ -28,6 +30,15 @@ def run_analysis(spec: AnalysisSpec, reporter: Reporter) -> str:
         lambda: reporter.opened(spec),
         spec if spec.cluster else None,
     )
+
+
+def _with_what_the_run_has(spec: AnalysisSpec) -> AnalysisSpec:
+    """Jobs that were queued before this one may have added to it since it was asked for."""
+    probed = [key for key in RunFolder(spec.out).records if key.lam is not None]
+    layers = dict.fromkeys([*(key.layer for key in probed), *spec.options.layers])
+    lambdas = sorted({*(key.lam or 0.0 for key in probed), *spec.options.lambdas})
+    options = spec.options.model_copy(update={"layers": tuple(layers), "lambdas": tuple(lambdas)})
+    return spec.model_copy(update={"options": options, "adding": None})
 
 
 def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object, tables: Tables | None = None) -> None:
@@ -92,7 +103,7 @@ def run_training(spec: TrainingSpec, reporter: Reporter) -> str:
 def list_layers(spec: AnalysisSpec) -> list[tuple[Layer, bool]]:
     """Every layer that can be probed, and whether the spec chooses it."""
     model = model_of(spec)
-    load(model, list_pieces(model, spec.checkpoints, Reporter())[-1], Reporter())
+    load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())
     with private_randomness():
         layers, _ = traced(model, load_data(model, spec.data, None, spec.options, rehearsal=True))
     if not layers and is_scripted(model.module):

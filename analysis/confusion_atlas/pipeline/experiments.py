@@ -34,7 +34,7 @@ def run_experiment(spec: ExperimentSpec, reporter: Reporter) -> str:
     header = run.headers.get(experiment.epoch)
     weights = header.checkpoint.digest if header and header.checkpoint else None
     piece = next(
-        (piece for piece in list_pieces(model, analysis.checkpoints, Reporter()) if piece.checkpoint.digest == weights),
+        (piece for piece in list_pieces(model, analysis.checkpoints).pieces if piece.checkpoint.digest == weights),
         None,
     )
     if piece is None:

@@ -9,7 +9,7 @@ import pandas as pd
 from confusion_atlas.datasets.samples import PRIVATE, ROW, SOURCE, Data
 from confusion_atlas.importers.metadata import Tables, as_details, id_column, joined, stored_names
 from confusion_atlas.pipeline.subject import Subject
-from confusion_atlas.store.archives import DamagedFile
+from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.store.folder import RunFolder, is_run
 from confusion_atlas.store.samples import METADATA, sample_table
 from confusion_atlas.store.writer import RunWriter

@@ -11,6 +11,7 @@ from confusion_atlas.store.files import replacing
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.records import Extraction, TaxonomyHeader
 from confusion_atlas.store.taxonomies import SOURCES, coactivation_of, request_name, source_digest, stored_taxonomies
+from confusion_atlas.store.writer import lock_of
 from confusion_atlas.taxonomy.adequacy import score_all
 from confusion_atlas.taxonomy.embeddings import embed
 from confusion_atlas.taxonomy.hierarchy import build_hierarchy
@@ -41,10 +42,10 @@ def extract_taxonomies(spec: TaxonomySpec, reporter: Reporter) -> str:
         request = request_name(reference.name, spec.threshold, embedding)
         settings, text = folder / f"{request}.json", extraction.model_dump_json().encode()
         if not settings.exists() or settings.read_bytes() != text:
-            for outdated in folder.glob(f"{request}-*.npz"):
-                stored.discard(outdated)
-                outdated.unlink()
-            with replacing(settings) as file:
+            with lock_of(run.path), replacing(settings) as file:
+                for outdated in folder.glob(f"{request}-*.npz"):
+                    stored.discard(outdated)
+                    outdated.unlink()
                 file.write(text)
         path, made_from = folder / f"{request}-{epoch:06d}-{source}.npz", source_digest(run, epoch, source)
         if made_from is None or path in stored:
@@ -53,11 +54,9 @@ def extract_taxonomies(spec: TaxonomySpec, reporter: Reporter) -> str:
         if graph := _graph(run, epoch, source, spec.threshold):
             nodes = graph[1][hierarchy.classes]
             seeds = [embed(embedding, graph[0], nodes, seed).astype(np.float16) for seed in range(SEEDS[embedding])]
-            write_archive(
-                path,
-                TaxonomyHeader(digest=made_from, scores=score_all(seeds, hierarchy)),
-                {"vectors": seeds[0]},
-            )
+            header = TaxonomyHeader(digest=made_from, scores=score_all(seeds, hierarchy))
+            with lock_of(run.path):
+                write_archive(path, header, {"vectors": seeds[0]})
     return f"Scored against {reference.name}. See the scores with: confusion-atlas export {spec.out} --table taxonomy"
 
 

@@ -9,6 +9,7 @@ from confusion_atlas.datasets.images import UNREADABLE, thumbnail
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.samples import write_thumbnails
+from confusion_atlas.store.writer import lock_of
 from confusion_atlas.values.errors import AtlasError, listing
 
 
@@ -43,7 +44,8 @@ def attach_images(path: Path, data: str) -> int:
         )
     for split, jpegs in found.items():
         if any(jpegs):
-            write_thumbnails(run.split_file(split, "thumbnails"), jpegs)
+            with lock_of(path):
+                write_thumbnails(run.split_file(split, "thumbnails"), jpegs)
     return sum(jpeg is not None for jpegs in found.values() for jpeg in jpegs)
 
 

@@ -134,6 +134,11 @@ class ViewedRun(RunFolder):
         return Frame(key, Confusions.of(len(self.classes), true, predicted), predicted, confidence, true=true)
 
 
+def verified(run: ViewedRun) -> ViewedRun:
+    """For what reads all of a run: without the epochs that are damaged, which its ``problems`` then name."""
+    return run if run.is_whole else ViewedRun(run.path)
+
+
 @lru_cache(maxsize=16)
 def _mask(run: RunFolder, split: str, part: Slice) -> np.ndarray:
     inside = slice_mask(run, split, *part)

@@ -1,14 +1,13 @@
 """An epoch's files: NumPy archives with a JSON header, and no pickle."""
 
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from confusion_atlas.store.damage import opened
 from confusion_atlas.store.files import replacing
 from confusion_atlas.store.records import (
     Checkpoint,
@@ -18,28 +17,10 @@ from confusion_atlas.store.records import (
     Record,
 )
 from confusion_atlas.taxonomy.coactivation import Coactivation
-from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.values.scores import Scores
 
 R = TypeVar("R", bound=Record)
-
-
-class DamagedFile(AtlasError):
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            f"{path.parent.name}/{path.name} in the run {path.parent.parent.name} is damaged. "
-            "Restore it, or repeat the command that made the run."
-        )
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            yield archive
-    except (OSError, ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise DamagedFile(path) from error
 
 
 def header_of(archive: Any, record: type[R]) -> R:
@@ -103,8 +84,8 @@ def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, l
     if predicted is None:
         true, taken_for = archive[f"{index}.cells"]
         confusions = Confusions.of(classes, true, taken_for, archive[f"{index}.count"])
-    elif labels is None:
-        raise LookupError("the split's samples are missing")
+    elif labels is None or labels.shape != predicted.shape:
+        raise LookupError("the split's samples are missing, or are others")
     else:
         confusions = Confusions.of(classes, labels, predicted)
     if confusions.digest != record.digest or confusions.true.max(initial=0) >= classes:

@@ -32,20 +32,26 @@ class _NoPickle(diskcache.Disk):
 def open_cache(name: str, **settings: Any) -> diskcache.Cache:
     """The named cache of this user. One that is corrupt is started afresh."""
     folder = home(name)
-    database = folder / diskcache.core.DBNAME
-    if not database.exists():
-        _connect.cache_clear()
     try:
-        return _connect(folder, tuple(settings.items()))
+        return _connection(folder, settings)
     except sqlite3.OperationalError:
         raise
     except sqlite3.DatabaseError:
         shutil.rmtree(folder)
-        return _connect(home(name), tuple(settings.items()))
+        return _connection(home(name), settings)
+
+
+def _connection(folder: Path, settings: dict[str, Any]) -> diskcache.Cache:
+    """To the file that is there now. An open connection would go on using one that has been deleted."""
+    database = folder / diskcache.core.DBNAME
+    if not database.exists():
+        _connect.cache_clear()
+        database.touch()
+    return _connect(folder, database.stat().st_ino, tuple(settings.items()))
 
 
 @cache
-def _connect(folder: Path, settings: tuple[tuple[str, Any], ...]) -> diskcache.Cache:
+def _connect(folder: Path, inode: int, settings: tuple[tuple[str, Any], ...]) -> diskcache.Cache:
     return diskcache.Cache(str(folder), disk=_NoPickle, **dict(settings))
 
 

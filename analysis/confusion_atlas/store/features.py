@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from confusion_atlas.store.archives import header_of, opened, write_archive
+from confusion_atlas.store.archives import header_of, write_archive
+from confusion_atlas.store.damage import opened
 from confusion_atlas.store.records import FeatureHeader
 from confusion_atlas.values.features import CompactFeatures
 

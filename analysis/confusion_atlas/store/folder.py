@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from confusion_atlas.store import archives
-from confusion_atlas.store.archives import DamagedFile
 from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.damage import DamagedFile, is_intact, is_known_as_damaged, opened
 from confusion_atlas.store.features import read_feature_header, read_features
+from confusion_atlas.store.gaps import read_gaps
 from confusion_atlas.store.records import FORMAT_VERSION, MANIFEST, EpochHeader, Manifest, MeasuredFrame
 from confusion_atlas.store.samples import METADATA, has_own_ids, read_samples
 from confusion_atlas.values import names
@@ -31,14 +32,15 @@ def is_run(path: Path) -> bool:
 
 
 def revision(path: Path) -> str:
-    """A fingerprint that changes whenever a file of the run does."""
+    """A fingerprint that changes whenever a file of the run does, or is found to be damaged."""
     stats = []
     for folder in ("", "epochs", "views", "samples", "thumbnails", "features", "taxonomies", "audit"):
         with suppress(OSError), os.scandir(path / folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():
                     stat = entry.stat()
-                    stats.append((entry.name, stat.st_mtime_ns, stat.st_size, stat.st_ino))
+                    damaged = folder == "epochs" and is_known_as_damaged(Path(entry))
+                    stats.append((entry.name, stat.st_mtime_ns, stat.st_size, stat.st_ino, *[True] * damaged))
     return digest(sorted(stats))
 
 
@@ -70,7 +72,7 @@ def imagenet_names() -> dict[str, str]:
 
 
 class RunFolder:
-    """A run as it stood when it was opened. ``problems`` names the epochs that could not be read."""
+    """A run as it stood when it was opened. ``problems`` names the epochs that it lacks, and why."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -78,14 +80,23 @@ class RunFolder:
         self.manifest = read_manifest(path)
         self.problems: list[str] = []
         self.headers: dict[int, EpochHeader] = {}
-        files = (file for file in (path / "epochs").glob("*.npz") if _EPOCH_FILE.fullmatch(file.name))
-        for epoch in sorted(int(file.stem) for file in files):
+        # An epoch's views are written after it and never without it, so they tell of one that has gone.
+        viewed, held = (self._epochs_in(kind) for kind in ("views", "epochs"))
+        for epoch in sorted(held | viewed):
             try:
-                with archives.opened(self.epoch_file(epoch)) as archive:
+                if epoch not in held or is_known_as_damaged(self.epoch_file(epoch)):
+                    raise DamagedFile(self.epoch_file(epoch), "damaged" if epoch in held else "missing")
+                with opened(self.epoch_file(epoch)) as archive:
                     self.headers[epoch] = archives.header_of(archive, EpochHeader)
             except DamagedFile as error:
                 self.problems.append(str(error))
+        gaps = read_gaps(path)
+        self.problems += [gap.text for gap in gaps if gap.epoch is not None]
+        self.notes = [gap.text for gap in gaps if gap.epoch is None] + self.manifest.notes
         self.samples = lru_cache(maxsize=None)(self._samples)
+
+    def _epochs_in(self, kind: str) -> set[int]:
+        return {int(file.stem) for file in (self.path / kind).glob("*.npz") if _EPOCH_FILE.fullmatch(file.name)}
 
     def epoch_file(self, epoch: int, kind: str = "epochs") -> Path:
         return self.path / kind / f"{epoch:06d}.npz"
@@ -196,7 +207,7 @@ class RunFolder:
             raise AtlasError(f"The run {self.path.name} has no frame for {key}.")
         labels = self.true_labels(key.split)
         # The header is read afresh: a writer may have added frames to the file since the run was opened.
-        with archives.opened(self.epoch_file(key.epoch)) as archive:
+        with opened(self.epoch_file(key.epoch)) as archive:
             header = archives.header_of(archive, EpochHeader)
             return archives.read_frame(archive, header, key, len(self.classes), labels)
 
@@ -205,7 +216,7 @@ class RunFolder:
         record = self.records.get(key) or self.fitting_records.get(key)
         if record is None or not record.scored:
             return None
-        with archives.opened(self.epoch_file(key.epoch)) as archive:
+        with opened(self.epoch_file(key.epoch)) as archive:
             return archives.read_scores(archive, archives.header_of(archive, EpochHeader), key)
 
     @cached_property
@@ -228,10 +239,12 @@ class RunFolder:
         return read_features(self.epoch_file(epoch, "features"), layer or layers[-1], split)
 
     def is_intact(self, epoch: int) -> bool:
-        """Whether the epoch's file matches its checksums."""
-        with suppress(DamagedFile), archives.opened(self.epoch_file(epoch)) as archive:
-            return archive.zip.testzip() is None
-        return False
+        return is_intact(self.epoch_file(epoch))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Checks every epoch that is open. If not, the run opens without the damaged ones from now on."""
+        return all([self.is_intact(epoch) for epoch in self.headers])  # noqa: C419
 
     @cached_property
     def listed_splits(self) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from confusion_atlas.store.archives import DamagedFile
+from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.store.files import replacing
 
 THUMBNAILS_PER_GROUP = 128

@@ -11,6 +11,7 @@ import pandas as pd
 import scipy
 
 from confusion_atlas.store import archives
+from confusion_atlas.store.damage import DamagedFile, opened
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.records import Extraction, TaxonomyHeader
 from confusion_atlas.taxonomy.adequacy import SCORES
@@ -41,7 +42,7 @@ class Taxonomy:
 
     def vectors(self) -> np.ndarray:
         """The first seed's, one for each class that the reference has."""
-        with archives.opened(self.path) as archive:
+        with opened(self.path) as archive:
             return archive["vectors"].reshape(len(self.reference.classes), -1)
 
 
@@ -71,7 +72,7 @@ def stored_taxonomies(run: RunFolder) -> list[Taxonomy]:
     for path in (run.path / "taxonomies").glob("*.npz"):
         if name := _FILE.fullmatch(path.name):
             request, epoch, source = name[1], int(name[2]), name[3]
-            with suppress(archives.DamagedFile), archives.opened(path) as archive:
+            with suppress(DamagedFile), opened(path) as archive:
                 if request not in extractions:
                     extractions[request] = Extraction.model_validate_json(
                         path.with_name(f"{request}.json").read_bytes()

@@ -13,7 +13,8 @@ from confusion_atlas.graphs.communities import Community
 from confusion_atlas.graphs.scores import Metrics
 from confusion_atlas.graphs.tracking import Tracker
 from confusion_atlas.graphs.views import VIEW_VERSION, View, view_epoch
-from confusion_atlas.store.archives import DamagedFile, header_of, opened, write_archive
+from confusion_atlas.store.archives import header_of, write_archive
+from confusion_atlas.store.damage import DamagedFile, opened
 from confusion_atlas.store.folder import RunFolder
 from confusion_atlas.store.records import FrameRecord, Record
 from confusion_atlas.values.digests import digest

@@ -10,9 +10,11 @@ import pyarrow as pa
 from filelock import FileLock
 
 from confusion_atlas.store import archives
+from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.store.features import read_compact_features, write_features
 from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
 from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
+from confusion_atlas.store.gaps import Gap, read_gaps, write_gaps
 from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
 from confusion_atlas.store.samples import combined, write_samples, write_thumbnails
 from confusion_atlas.store.views import epoch_views
@@ -45,6 +47,11 @@ def check_destination(path: Path, wanted: Manifest | None = None) -> Manifest | 
     return found
 
 
+def lock_of(run: Path) -> FileLock:
+    """Whoever writes into a run holds this, since a writer deletes the temporary files that it finds."""
+    return FileLock(run / ".lock")
+
+
 class RunWriter:
     """Creates the run, or joins one that was made from the same ``source``."""
 
@@ -53,7 +60,7 @@ class RunWriter:
         check_destination(path, wanted)
         path.mkdir(parents=True, exist_ok=True)
         self.path = path
-        self._lock = FileLock(path / ".lock")
+        self._lock = lock_of(path)
         with self._lock:
             for leftover in path.rglob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink(missing_ok=True)
@@ -68,7 +75,7 @@ class RunWriter:
         """The columns that the run already has of these samples stay, unless they are ``dropped``."""
         with self._lock:
             run, held = RunFolder(self.path), None
-            with suppress(archives.DamagedFile):
+            with suppress(DamagedFile):
                 held = run.samples(split)
             samples = combined(held, samples, dropped)
             if held is None or samples.shape != held.shape or not samples.equals(held.select(samples.column_names)):
@@ -84,7 +91,7 @@ class RunWriter:
             run = RunFolder(self.path)
             path = run.epoch_file(epoch, "features")
             if not set(run.feature_layers.get(epoch, ())) <= set(layers):
-                with suppress(archives.DamagedFile):
+                with suppress(DamagedFile):
                     layers = {**read_compact_features(path), **layers}
             deepest = [layer for layer in run.manifest.layers if layer in layers][-len(WIDTHS) :]
             write_features(path, _weights(checkpoint), {layer: layers[layer] for layer in deepest})
@@ -107,7 +114,7 @@ class RunWriter:
             header = run.headers.get(epoch)
             kept = {}
             if header and _weights(header.checkpoint) == _weights(checkpoint):
-                with suppress(archives.DamagedFile):
+                with suppress(DamagedFile):
                     keys = (key for key in (*run.records, *run.fitting_records) if key.epoch == epoch)
                     kept = {key: replace(run.frame(key), scores=run.scores(key)) for key in keys}
             if checkpoint is None and any(kept.get(f.key, f).confusions.digest != f.confusions.digest for f in frames):
@@ -130,14 +137,23 @@ class RunWriter:
                 archives.write_frames(run.epoch_file(epoch), None, frames, run.manifest.splits)
             self.update_views(progress)
 
+    def change_gaps(self, edit: Callable[[list[Gap]], list[Gap]]) -> None:
+        with self._lock:
+            write_gaps(self.path, edit(read_gaps(self.path)))
+
     def update_views(self, progress: Callable[[float], None] = lambda share: None) -> None:
         """Bring the stored views up to date."""
         with self._lock:
             run = RunFolder(self.path)
-            for done, viewed in enumerate(epoch_views(run, strict=True), 1):
-                if not viewed.stored:
-                    viewed.write(run.epoch_file(viewed.epoch, "views"))
-                progress(done / len(run.headers))
+            try:
+                for done, viewed in enumerate(epoch_views(run, strict=True), 1):
+                    if not viewed.stored:
+                        viewed.write(run.epoch_file(viewed.epoch, "views"))
+                    progress(done / len(run.headers))
+            except DamagedFile:
+                if run.is_whole:
+                    raise
+                self.update_views(progress)
 
 
 def _weights(checkpoint: Checkpoint | None) -> str | None:

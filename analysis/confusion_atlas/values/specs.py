@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError, listing
 
 
 class Spec(BaseModel):
@@ -52,9 +52,17 @@ class JobSpec(Spec):
         """The run that it writes, or the folder of checkpoints where it writes none."""
         return self.out
 
+    @property
+    def subject(self) -> str:
+        """What it computes, beyond what its kind says."""
+        return ""
+
 
 class AnalysisSpec(JobSpec):
-    """It is not ``complete`` while a training still adds checkpoints."""
+    """It is not ``complete`` while a training still adds checkpoints.
+
+    With ``adding``, which names what is new, the layers and λ that the run has when the job starts are probed too.
+    """
 
     kind: Literal["analyze"] = "analyze"
     model: str
@@ -63,7 +71,14 @@ class AnalysisSpec(JobSpec):
     data: str
     cluster: str | None = None
     complete: bool = True
+    adding: str | None = None
     options: Options = Options()
+
+    @property
+    def subject(self) -> str:
+        layers = listing(self.options.layers, 3) or "the main layers"
+        lambdas = ", ".join(f"{lam:g}" for lam in self.options.lambdas)
+        return f"Adding {self.adding}" if self.adding else f"{layers} at λ = {lambdas}"
 
 
 class TrainingSpec(JobSpec):
@@ -86,6 +101,10 @@ class TrainingSpec(JobSpec):
     def target(self) -> Path:
         return self.run or self.out
 
+    @property
+    def subject(self) -> str:
+        return f"{self.network}, {self.epochs} epochs"
+
 
 class TaxonomySpec(JobSpec):
     """``out`` is the run. ``epochs`` is empty for all of them."""
@@ -96,6 +115,10 @@ class TaxonomySpec(JobSpec):
     threshold: float = Field(default=0.3, ge=0.1, lt=1)
     embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(default=("fastrp",), min_length=1)
     epochs: tuple[int, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return f"{', '.join(self.embeddings)} at ρ > {self.threshold:g}, {self.hierarchy or 'the best hierarchy'}"
 
 
 class AuditSpec(JobSpec):
@@ -120,6 +143,10 @@ class ExperimentSpec(JobSpec):
     kind: Literal["experiment"] = "experiment"
     analysis: AnalysisSpec
     experiment: Experiment
+
+    @property
+    def subject(self) -> str:
+        return f"{self.experiment.change}, in epoch {self.experiment.epoch}"
 
 
 S = TypeVar("S", bound=Spec)

@@ -61,15 +61,15 @@ def export(
     from confusion_atlas.exporters.catalogue import frame_bytes
     from confusion_atlas.exporters.table_files import TABLE_FORMATS, table_bytes
     from confusion_atlas.results import tables
-    from confusion_atlas.results.viewed_run import ViewedRun
+    from confusion_atlas.results.viewed_run import ViewedRun, verified
     from confusion_atlas.store.files import replacing
 
     if table is None and out is None:
         raise AtlasError("Say what to export: --table metrics, for example, or --out graph.svg.")
-    opened, suffix = ViewedRun(run), out.suffix.lower() if out else ".csv"
-    key = opened.find(epoch, layer, lam, split)
+    opened, suffix = verified(ViewedRun(run)), out.suffix.lower() if out else ".csv"
     for problem in opened.problems:
         print(f"Warning: {problem}", file=sys.stderr)
+    key = opened.find(epoch, layer, lam, split)
     if table is None and suffix == ".html":
         from confusion_atlas_app.offline.page import page_of
 

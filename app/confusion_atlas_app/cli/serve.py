@@ -1,5 +1,6 @@
 """The commands that start the dashboard."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,10 +26,12 @@ def serve(
         str | None,
         Option("--url", metavar="URL", help="The address under which a reverse proxy offers the dashboard."),
     ] = None,
-    until_input_ends: Annotated[bool, Option(hidden=True)] = False,
+    with_process: Annotated[int | None, Option(hidden=True)] = None,
 ) -> None:
     """Open the dashboard. Runs that are still being computed fill in as they go."""
     from confusion_atlas_app.library import Library
     from confusion_atlas_app.server.listener import serve_library
 
-    serve_library(Library(folder, read_only), host, port, not no_browser, url, until_input_ends)
+    if not folder.exists():
+        print(f"{folder} does not exist yet. Its runs will appear once it does.", file=sys.stderr)
+    serve_library(Library(folder, read_only), host, port, not no_browser, url, with_process)

@@ -59,6 +59,7 @@ def page_bytes(context: Context, images: bool, picture: str | None = None) -> by
         "key": KEY,
         "controls": "".join(parts.control(each) for each in controls_of(run) if each.field not in DETECTION),
         "findings": items or escape(listed.obstacle or "Nothing stands out from chance in this run."),
+        "problems": "".join(f'<p class="warning">{escape(problem)}</p>' for problem in run.problems),
         "unable": "".join(f'<p class="muted">{escape(reason)}</p>' for reason in listed.unable),
         "classes": parts.class_table(run, start),
         "tab": tab.title if picture else "",

@@ -10,6 +10,7 @@ from confusion_atlas.results.findings import findings, title_of
 from confusion_atlas_app.components import link, remark, warning
 from confusion_atlas_app.panel import Context, Panel
 
+MOST_PROBLEMS = 3
 PENDING = {
     "search": "Searching for slices that do worse…",
     "resampling": "Testing the communities against chance…",
@@ -35,17 +36,19 @@ def _render(context: Context) -> list[Any]:
     run = context.plain_run
     listed = findings(run, computing=["quick"])
     items = [link([html.Small(title_of(each)), each.text], view_of(each), className="finding") for each in listed.found]
+    more = run.problems[MOST_PROBLEMS:]
     if listed.obstacle:
         items = [warning(listed.obstacle)]
     elif not items and not listed.pending:
         items = [remark("Nothing stands out from chance in this run.")]
     return [
-        *map(warning, run.problems),
+        *map(warning, run.problems[:MOST_PROBLEMS]),
+        *([html.Details([html.Summary(f"and {len(more)} more"), *map(warning, more)])] if more else []),
         html.H2("Findings"),
         remark("Of the model's last output on all samples, unless they say otherwise. Click one for its evidence."),
         *items,
         *(html.P(PENDING[cost], className="muted pending") for cost in listed.pending),
-        *map(remark, [*listed.unable, *run.manifest.notes]),
+        *map(remark, [*listed.unable, *run.notes]),
     ]
 
 

@@ -38,16 +38,19 @@ def _title(context: Context) -> list[Any]:
 
 
 def _list(context: Context) -> list[Any]:
-    items = [_item(context.library, job) for jobs in _shown(context.library) for job in jobs]
+    library, every = context.library, context.library.jobs()
+    shown = [job for jobs in _shown(library) for job in jobs]
+    items = [_item(library, job, [other for other in every if other.submitted > job.submitted]) for job in shown]
     return [html.H2("Jobs"), *(items or [remark("None for these runs. `confusion-atlas analyze` starts one.")])]
 
 
 def _name(job: Job) -> str:
-    return f"{job.kind.verb} {job.target.name[:24]}"
+    return f"{job.kind.verb} {job.target.parent.name}/{job.target.name}"
 
 
-def _item(library: Library, job: Job) -> html.Div:
-    action = "cancel" if job.active else "retry" if job.state != "done" or job.problems else None
+def _item(library: Library, job: Job, later: list[Job]) -> html.Div:
+    repeated = any((other.spec, other.target) == (job.spec, job.target) for other in later)
+    action = "cancel" if job.active else "retry" if (job.state != "done" or job.problems) and not repeated else None
     button = action and command(
         action.capitalize(),
         "work",
@@ -61,6 +64,7 @@ def _item(library: Library, job: Job) -> html.Div:
                 [html.B(_name(job)), html.Small(job.state), html.Span(className="spacer"), button],
                 className="bar",
             ),
+            html.Small(job.spec.subject),
             *([html.Progress(value=f"{job.share:.3f}", max=1)] if job.active else []),
             html.P(job.message, className="warning" if job.state == "failed" else "muted"),
             *(html.P(problem, className="warning") for problem in job.problems if problem != job.message),

@@ -2,6 +2,7 @@
 
 import ipaddress
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import urlencode, urlsplit
 
@@ -33,6 +34,8 @@ class Access:
     def _check(self) -> Response | None:
         if request.path == f"/{HEALTH}":
             return None
+        if not request.environ["PATH_INFO"]:  # the prefix without its last slash
+            return self._to_the_page(request.args.items(multi=True))
         # A page of another site can post forms to us, but cannot post JSON without our consent.
         if request.method not in ("GET", "HEAD") and not request.is_json:
             return _refusal("Only JSON is accepted.")
@@ -50,10 +53,12 @@ class Access:
             return None
         if not self._is_token(request.args.get("token")):
             return _refusal("This server needs its token. Open the address that it printed when it started.")
-        rest = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
-        response = Response(status=302, headers={"Location": f"{self.prefix}?{rest}"})
-        response.set_cookie(cookie, self.token, path=self.prefix, httponly=True, samesite="Lax")
+        response = self._to_the_page(pair for pair in request.args.items(multi=True) if pair[0] != "token")
+        response.set_cookie(cookie, self.token, path=self.prefix.rstrip("/") or "/", httponly=True, samesite="Lax")
         return response
+
+    def _to_the_page(self, query: Iterable[tuple[str, str]]) -> Response:
+        return Response(status=302, headers={"Location": f"{self.prefix}?{urlencode(list(query))}"})
 
     def _is_token(self, given: str | None) -> bool:
         return self.token is not None and secrets.compare_digest((given or "").encode(), self.token.encode())

@@ -12,6 +12,7 @@ from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.captions import file_stem
 from confusion_atlas.figures.drawing import Drawing
 from confusion_atlas.results import tables
+from confusion_atlas.results.viewed_run import verified
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.offline.page import page_bytes
@@ -38,6 +39,8 @@ class Download(BaseModel):
 
 def download(library: Library, wanted: Download) -> tuple[str, bytes]:
     """The file's name without its ending, and its content. Only a browser can draw a tab's figures, so it gets them."""
+    if wanted.what in ("table", "page"):
+        verified(library.open(wanted.state.get("run")))  # from here on, the library leaves damaged epochs out
     whole, suffix = Context(library, State(**wanted.state)), f".{wanted.format}"
     run, key = whole.run, whole.key
     if wanted.what == "table":

@@ -6,7 +6,6 @@ import os
 import secrets
 import signal
 import socket
-import sys
 import threading
 import webbrowser
 from collections.abc import Callable
@@ -17,6 +16,7 @@ import waitress
 
 from confusion_atlas.jobs import statistics
 from confusion_atlas.jobs.launcher import stop_own
+from confusion_atlas.jobs.lifetimes import when_gone
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.access import Access, is_loopback
@@ -33,7 +33,7 @@ def serve_library(
     port: int | None,
     browser: bool,
     url: str | None = None,
-    until_input_ends: bool = False,
+    with_process: int | None = None,
     started: Callable[[], None] = lambda: None,
 ) -> None:
     """Block until interrupted. Anywhere but on loopback, and behind a proxy at ``url``, a token is required."""
@@ -63,21 +63,18 @@ def serve_library(
     )
     gc.set_threshold(2000)  # the command line collects seldom, to start quickly; a server runs for days
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    print(f"Confusion Atlas is at {address} (Ctrl-C stops it)", flush=True)
+    behind = f"the proxy reaches it at {shown}:{listener.getsockname()[1]}; " if url else ""
+    print(f"Confusion Atlas is at {address} ({behind}Ctrl-C stops it)", flush=True)
     if browser:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    if until_input_ends:
-        threading.Thread(target=_interrupt_when_input_ends, daemon=True).start()
+    if with_process is not None:
+        when_gone(with_process, lambda: signal.raise_signal(signal.SIGTERM))
     try:
         started()
         server.run()
     finally:
         stop_own(statistics.NAME)
-
-
-def _interrupt_when_input_ends() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    signal.raise_signal(signal.SIGTERM)
+        stop_own(statistics.FINDER)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

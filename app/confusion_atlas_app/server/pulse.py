@@ -45,7 +45,7 @@ def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
         advice = run.problems[0] if run.problems else "Repeat the command that made it."
         return {
             **news,
-            "notice": _waiting([job for job in jobs if job.target == run.path]) or ("This run has no frames", advice),
+            "notice": _waiting(library.jobs(run)) or ("This run has no frames", advice),
         }
     with suppress(AtlasError, *CACHE_FAULTS):
         news |= _statistics(context, with_statistics)

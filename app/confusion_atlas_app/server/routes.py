@@ -1,6 +1,7 @@
 """What the page's scripts fetch. These routes are internal, and may change with the scripts."""
 
 import json
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.jobs import READ_ONLY
 from confusion_atlas_app.schema import schema_module
 from confusion_atlas_app.server.downloads import Download, download
+from confusion_atlas_app.server.errands import Errands
 from confusion_atlas_app.server.pulse import pulse
 from confusion_atlas_app.server.work import start_work
 from confusion_atlas_app.state import State
@@ -22,6 +24,7 @@ from confusion_atlas_app.tabs import TABS
 
 def blueprint(library: Library) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api")
+    exports = Errands[tuple[str, bytes]]()
 
     def context() -> Context:
         """Of the fields in the query. Without a run, it means the first."""
@@ -67,8 +70,14 @@ def blueprint(library: Library) -> Blueprint:
         return tab.overlay(Context(library, State.declared(given, tab.inputs))) if tab.overlay else {}
 
     @api.post("/export")
-    def export() -> Response:
-        stem, content = download(library, Download.model_validate(request.get_json()))
+    def export() -> dict[str, str]:
+        return {"ticket": exports.start(partial(download, library, Download.model_validate(request.get_json())))}
+
+    @api.get("/export/<ticket>")
+    def exported(ticket: str) -> Response | dict[str, str]:
+        if (result := exports.result(ticket)) is None:
+            return {"ticket": ticket}
+        stem, content = result
         headers = {"Content-Disposition": "attachment", "X-Stem": quote(stem)}
         return Response(content, mimetype="application/octet-stream", headers=headers)
 

@@ -137,9 +137,7 @@ def _against(context: Context, found: Taxonomy) -> list[Any]:
 
 
 def _status(context: Context) -> list[Any]:
-    jobs = [
-        job for job in context.library.jobs() if job.spec.kind == "taxonomy" and job.target == context.plain_run.path
-    ]
+    jobs = [job for job in context.library.jobs(context.plain_run) if job.spec.kind == "taxonomy"]
     if jobs and jobs[-1].active:
         return [remark("Extracting… The taxonomy appears here by itself.")]
     return [warning(job.message) for job in jobs[-1:] if job.state == "failed"]

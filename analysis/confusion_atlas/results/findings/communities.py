@@ -3,23 +3,18 @@
 from collections.abc import Iterator
 
 from confusion_atlas.graphs.findings import Finding, misfits, movers
-from confusion_atlas.graphs.resampling import Structure
 from confusion_atlas.results.findings.finder import Survey, finder
 from confusion_atlas.results.statistics import chances, stabilities
 
 
-def _structure(survey: Survey) -> Structure | None:
-    return None if survey.run.has_few_classes else chances(survey.run, survey.main).structure
-
-
 def _is_real(survey: Survey) -> bool:
-    structure = _structure(survey)
+    structure = chances(survey.run, survey.main).structure
     return structure is not None and structure.is_real(survey.level / 2)
 
 
 @finder(structure="Structure", no_structure="No structure", cost="resampling")
 def structure(survey: Survey) -> Iterator[Finding]:
-    view, found = survey.run.views[survey.main], _structure(survey)
+    view, found = survey.run.views[survey.main], chances(survey.run, survey.main).structure
     if found is None:
         return
     scores = f"modularity is {view.metrics['modularity']:.2f}, and shuffled errors give {found.chance.mean:.2f}"

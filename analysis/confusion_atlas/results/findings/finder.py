@@ -10,7 +10,10 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 Cost = Literal["quick", "search", "resampling"]
-"""Quick findings are computed by whoever asks. The others wait for a worker, resampling at the lowest priority."""
+"""Quick findings are computed by whoever asks. The others wait for a worker.
+
+Resampling is what findings about communities need, and a run with few classes goes without those.
+"""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from confusion_atlas.graphs.findings import Finding
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.results.findings.finder import FINDERS, Cost, Finder, Survey
 from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.archives import DamagedFile
 from confusion_atlas.store.caches import derived, recall
+from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 
@@ -42,7 +42,7 @@ def findings(run: ViewedRun, level: float = LEVEL, computing: Collection[Cost] =
     frames = [(*key, record.digest) for key, record in run.records.items()]
     inputs = digest(level, run.manifest.id, run.groupings_digest, frames, run.samples_digest)
     found, pending, unable = list[Finding](), list[Cost](), list[str]()
-    for each in FINDERS:
+    for each in (each for each in FINDERS if not (run.has_few_classes and each.cost == "resampling")):
         key = ["finder", each.find.__name__, each.version, inputs]
         text = derived(key, partial(_best, each, survey)) if each.cost in computing else recall(key)
         if text is None:

@@ -1,0 +1,85 @@
+"""Opening a run's archives, and remembering those that turn out to be damaged."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from confusion_atlas.values.errors import AtlasError
+
+MOST_INFLATION = 100
+"""Of an array above ``LARGE_BYTES``. No measurement of that size compresses so well."""
+LARGE_BYTES = 48_000_000
+_FAULTS = (ValueError, TypeError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+_damaged: set[tuple[int, int, int]] = set()
+
+
+class DamagedFile(AtlasError):
+    def __init__(self, path: Path, state: str = "damaged") -> None:
+        super().__init__(
+            f"{path.parent.name}/{path.name} in the run {path.parent.parent.name} is {state}. "
+            "Restore it, or repeat the command that made the run."
+        )
+
+
+class _Archive(np.lib.npyio.NpzFile):
+    """NumPy sets aside whatever an array's header declares, so that is checked first."""
+
+    def __getitem__(self, name: str) -> Any:
+        assert self.zip is not None
+        entry = self.zip.getinfo(f"{name}.npy")
+        with self.zip.open(entry) as member:
+            first = np.lib.format.read_magic(member) == (1, 0)
+            shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
+                member
+            )
+        if math.prod(shape) * dtype.itemsize > entry.file_size:
+            raise ValueError("the array declares more than the file holds")
+        return super().__getitem__(name)
+
+
+@contextmanager
+def _checked(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file, _Archive(file, allow_pickle=False) as archive:
+        entries, size = archive.zip.infolist() if archive.zip else [], path.stat().st_size
+        if any(each.file_size > max(LARGE_BYTES, MOST_INFLATION * min(each.compress_size, size)) for each in entries):
+            raise ValueError("an array inflates beyond belief")
+        yield archive
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    try:
+        with _checked(path) as archive:
+            yield archive
+    except (OSError, *_FAULTS) as error:
+        is_intact(path)
+        raise DamagedFile(path) from error
+
+
+def is_intact(path: Path) -> bool:
+    """Reads the whole file against its checksums. A file that fails is known as damaged until it is replaced."""
+    with suppress(OSError):
+        identity = _identity(path)
+        with suppress(*_FAULTS), _checked(path) as archive:
+            if archive.zip.testzip() is None:
+                return True
+        _damaged.add(identity)
+    return False
+
+
+def is_known_as_damaged(path: Path) -> bool:
+    with suppress(OSError):
+        return bool(_damaged) and _identity(path) in _damaged
+    return False
+
+
+def _identity(path: Path) -> tuple[int, int, int]:
+    stat = path.stat()
+    return stat.st_ino, stat.st_size, stat.st_ctime_ns
