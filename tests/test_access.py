@@ -114,7 +114,7 @@ def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
 def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
     with serving(run) as server:
         news = until(lambda: answer(server.url, "/api/pulse?epoch=2&statistics=true")["statistics"])
-        assert len(news["stability"]) == 10 and 19 in [process.nice() for process in workers(own_home)]
+        assert len(news["stability"]) == 10 and until(lambda: 19 in [process.nice() for process in workers(own_home)])
         assert (
             "larger than 10 MB"
             in answer(server.url, "/api/jobs/experiment?run=tiny", {"image": "A" * 14_000_000})["error"]

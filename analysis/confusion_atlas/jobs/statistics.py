@@ -1,7 +1,7 @@
 """The two workers that compute for the runs that people are looking at.
 
-One finds the findings, which are few and waited for, at the usual priority. The other resamples every frame, and
-gives way to all other work.
+One does what the page is waiting for, at the usual priority. The other resamples every frame, and gives way to all
+other work.
 """
 
 import os
@@ -19,7 +19,6 @@ from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.results.findings import findings
-from confusion_atlas.results.findings.finder import Cost
 from confusion_atlas.results.statistics import chances, stabilities
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import derived, open_cache, recall
@@ -29,6 +28,7 @@ from confusion_atlas.values.frames import FrameKey
 NAME, FINDER = "statistics", "findings"
 MOST_CLASSES_RESAMPLED_AT_ONCE = 200
 INTEREST_SECONDS = 10
+LINGER_SECONDS = 5
 IN_VIEW, FINDINGS, SERIES, REST = range(4)
 
 
@@ -45,12 +45,22 @@ def ask_for(run: ViewedRun, key: FrameKey) -> None:
         interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection).model_dump_json()
         open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
         start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
-        if set(findings(run, computing=[]).pending) & set(_urgent(run)):
+        if _awaited(run, key):
             start_unless_running(FINDER, ["confusion_atlas.jobs.statistics", FINDER])
 
 
-def _urgent(run: ViewedRun) -> list[Cost]:
-    return ["search", "resampling"] if len(run.classes) <= MOST_CLASSES_RESAMPLED_AT_ONCE else ["search"]
+def _is_small(run: ViewedRun) -> bool:
+    return len(run.classes) <= MOST_CLASSES_RESAMPLED_AT_ONCE
+
+
+def _awaited(run: ViewedRun, key: FrameKey) -> list[Callable[[], object]]:
+    """What the page is waiting for and takes seconds at most, in the order in which it is wanted."""
+    pending, small = findings(run, computing=[]).pending, _is_small(run)
+    tasks: list[Callable[[], object]] = [partial(findings, run, computing=["search"])] * ("search" in pending)
+    tasks += [
+        partial(measure, run, key) for measure in (chances, stabilities) if small and measure(run, key, False) is None
+    ]
+    return tasks + [partial(findings, run)] * (small and "resampling" in pending)
 
 
 def _interests() -> list[Interest]:
@@ -113,11 +123,17 @@ def work() -> None:
 
 def find() -> None:
     with suppress(Timeout), worker_lock(FINDER).acquire(timeout=1):
-        for interest in _interests():
-            with suppress(AtlasError):
-                run = _opened(interest.path, interest.revision)
-                for cost in _urgent(run):
-                    findings(run, computing=[cost])
+        tried: set[str] = set()
+        last = time.monotonic()
+        while time.monotonic() - last < LINGER_SECONDS:
+            if (interest := next((each for each in _interests() if each.model_dump_json() not in tried), None)) is None:
+                time.sleep(0.2)
+                continue
+            tried.add(interest.model_dump_json())
+            with suppress(AtlasError, KeyError):
+                for task in _awaited(_opened(interest.path, interest.revision).under(interest.detection), interest.key):
+                    task()
+            last = time.monotonic()
 
 
 if __name__ == "__main__":
