@@ -69,7 +69,9 @@ def label_samples(
     if ordered.shape[1] == 1:
         values, logits, best, said = _binary(ordered[:, 0], classes, threshold)
     else:
-        (values, logits, said), best = _scale_of(ordered), ordered.argmax(1)
+        values, logits, said = _scale_of(ordered)
+        # All at once, argmax would copy a table's scores, which lie column by column.
+        best = np.concatenate([part.argmax(1) for part in np.array_split(ordered, ordered.size // 2**18 + 1)])
     taken_for = best if taken_for is None else taken_for
     if values is None:
         return Labelled(classes, rows, labels, taken_for, notes=notes + said, guesses=guesses)

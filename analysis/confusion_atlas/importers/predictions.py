@@ -12,7 +12,7 @@ from confusion_atlas.importers.imported import DEFAULT_SPLIT
 from confusion_atlas.importers.labels import IGNORED, PERHAPS_IGNORED, ScoreColumns
 from confusion_atlas.importers.metadata import ID_HEADINGS, TEXT_HEADINGS, as_metadata, id_column, typed, typed_columns
 from confusion_atlas.importers.score_columns import score_values, take_scores
-from confusion_atlas.importers.sheets import LARGE_BYTES, heading, read_columns
+from confusion_atlas.importers.sheets import LARGE_BYTES, heading, read_columns, reading
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT
 from confusion_atlas.values.names import MAX_CLASSES
@@ -48,7 +48,6 @@ KEYS = ["epoch", "layer", "lambda", "split", "seed"]
 _BINARY_SCORE = re.compile(r"(y|pred|predicted|positive)?(p|prob|proba|probability|score)(1|pos|positive|true)?")
 _MOST = {"count": 1e15, "epoch": 1e15, "seed": 1e15, "lambda": 1, "confidence": 1}
 _NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "null", "none")
-_MOST_COLUMNS_TO_PREVIEW = 50
 
 
 @dataclass(frozen=True)
@@ -96,13 +95,18 @@ def _read(path: Path) -> pd.DataFrame | None:
     # A column of ids or scores in the place of labels shows early, and is refused before a large file is read.
     large = path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file() and path.stat().st_size > LARGE_BYTES
     for required in (["true", "predicted"], ["true"]):
-        first = read_columns(path, COLUMNS, required, 100) if large else None
-        if first is not None and first.shape[1] <= _MOST_COLUMNS_TO_PREVIEW:
-            start = read_columns(path, COLUMNS, required, 2 * MAX_CLASSES)
-            check_class_count(0 if start is None else len({label for name in required for label in start[name]}))
+        start = read_columns(path, COLUMNS, required, 2 * MAX_CLASSES) if large and _has_short_rows(path) else None
+        if start is not None:
+            check_class_count(pd.concat([start[name] for name in required]).nunique())
         if (sheet := read_columns(path, COLUMNS, required, numbers=True)) is not None:
             return sheet
     return None
+
+
+def _has_short_rows(path: Path) -> bool:
+    """Otherwise the first rows are most of the file."""
+    with reading(path), path.open("rb") as file:
+        return file.read(2**16).count(b"\n") >= 2**8
 
 
 def _is_matrix(rows: pd.DataFrame, further: pd.DataFrame) -> bool:

@@ -104,7 +104,7 @@ def read_sheet(
                     cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 ]
                 if is_header(header):
-                    large = rows is None and _checked_size(path) > LARGE_BYTES
+                    large = rows is None and _checked_size(path, len(header)) > LARGE_BYTES
                     numeric = [at for at, name in enumerate(header) if large and may_be_numbers(name)]
                     body = _read_text(file, separator, len(header), rows, numeric)
                     _refuse_overflow(body, path, number + 2)
@@ -119,11 +119,11 @@ def _read_text(file: TextIO, separator: str, width: int, rows: int | None, numer
     options |= {"keep_default_na": False, "skipinitialspace": True}
     if numeric:
         start = file.tell()
-        first = pd.read_csv(file, dtype=object, nrows=100, **options)
+        first = pd.read_csv(file, dtype=object, nrows=100, **options).to_numpy(na_value="")
         plain = re.compile(r"(?!0\d)[-+.\deE]{0,24}")
-        numeric = [at for at in numeric if all(map(plain.fullmatch, first[at].dropna()))]
+        numeric = [at for at in numeric if all(map(plain.fullmatch, first[:, at]))]
         file.seek(start)
-    texts = dict.fromkeys(set(range(width + 1)) - set(numeric), object)
+    texts = dict.fromkeys(set(range(width + 1)) - set(numeric), str)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(file, dtype=texts, na_values={at: [""] for at in numeric}, nrows=rows, **options)
 
@@ -173,7 +173,8 @@ def _unpacked_bytes(path: Path) -> int:
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     _check_size(path, _unpacked_bytes(path), unpacked=True)
-    body = pd.read_parquet(path)
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        body = file.read().to_pandas(split_blocks=True, self_destruct=True)
     return body.reset_index(drop=not any(body.index.names))
 
 
@@ -186,6 +187,8 @@ def _read_records(path: Path) -> pd.DataFrame:
 
 def _spread(body: pd.DataFrame, may_be_numbers: Callable[[str], bool]) -> pd.DataFrame:
     """A column of objects, or of lists of one length, becomes a column for each entry: ``scores.cat``, ``scores.0``."""
+    if not any(dtype.kind == "O" and not isinstance(dtype, pd.StringDtype) for dtype in body.dtypes):
+        return body
     parts = []
     for at, name in enumerate(body.columns):
         column = body.iloc[:, at]
@@ -198,13 +201,14 @@ def _spread(body: pd.DataFrame, may_be_numbers: Callable[[str], bool]) -> pd.Dat
             elif all(isinstance(cell, list | np.ndarray) and len(cell) == len(filled.iloc[0]) for cell in filled):
                 column = pd.DataFrame(np.stack(filled.tolist()), filled.index).add_prefix(f"{name}.")
         parts.append(column.reindex(body.index))
-    return pd.concat(parts, axis=1) if parts else body
+    return pd.concat(parts, axis=1)
 
 
-def _checked_size(path: Path) -> int:
-    with path.open("rb") as raw:
-        _check_length(path, sum(block.count(b"\n") for block in iter(lambda: raw.read(2**22), b"")) - 1)
-        return raw.tell()
+def _checked_size(path: Path, width: int) -> int:
+    if (size := path.stat().st_size) > width * MOST_ROWS:
+        with path.open("rb") as raw:
+            _check_length(path, sum(block.count(b"\n") for block in iter(lambda: raw.read(2**22), b"")) - 1)
+    return size
 
 
 def _check_length(path: Path, rows: int) -> None:
@@ -227,9 +231,10 @@ def _tidy(body: pd.DataFrame, header: list[str], first_row: int, may_be_numbers:
     columns, filled = {}, np.zeros(len(body), bool)
     repeats = np.full(len(body), any(map(str.isalpha, "".join(header))))
     for at, name in enumerate(header := [composed(name) for name in header]):
-        column = body.iloc[:, at].infer_objects() if may_be_numbers(name) else body.iloc[:, at]
+        column = body.iloc[:, at]
+        column = column.infer_objects() if column.dtype == object and may_be_numbers(name) else column
         if column.dtype.kind in "biuf" and may_be_numbers(name):
-            own, values, repeats[:] = column.notna().to_numpy(), column.array, False
+            own, values, repeats[:] = pd.notna(column.array), column.array, False
         else:
             values = _cleaned(column)
             own = (values != "").to_numpy(bool)

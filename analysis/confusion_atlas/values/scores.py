@@ -44,7 +44,8 @@ class Scores:
 
 def _reduced(values: np.ndarray, true: np.ndarray, logits: bool) -> tuple[np.ndarray, ...]:
     # A masked class has the logit minus infinity, which must still outrank the classes that are already taken.
-    ranked = log_softmax(np.maximum(values, -1e30, dtype=float), 1) if logits else values.astype(float)
+    ranked = values.astype(float, order="C")
+    ranked = log_softmax(np.maximum(ranked, -1e30), 1) if logits else ranked
     rows = np.arange(len(true))
     own = ranked[rows, true]
     top = np.empty((len(true), min(TOP_CLASSES, values.shape[1])), np.int32)
