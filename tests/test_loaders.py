@@ -129,6 +129,13 @@ def test_samplers_and_datasets_with_generators_of_their_own_go_on_as_they_would_
     assert torch.equal(next(iter(ours))[0], next(iter(theirs))[0])
 
 
+@pytest.mark.parametrize("options", [{"batch_size": 1}, {"batch_sampler": [[0, 2, 4], [1, 3, 5]]}])
+def test_images_of_several_sizes(options):
+    loader = DataLoader([(torch.ones(1, 4 + row % 2, 4), row % 2) for row in range(6)], **options)
+    batches = read(loader, loader).val.batches(0, torch.device("cpu"))
+    assert [batch.shape[2] for batch in batches] == [4, 5] * 3
+
+
 def test_batches_from_workers_hold_no_file_descriptors():
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -179,7 +186,7 @@ def mixup(items, form):
 def test_mixup_gives_way_to_the_validation_s_collation(form):
     data = read(DataLoader(DATASET, 16, shuffle=True, collate_fn=partial(mixup, form=form)), DataLoader(DATASET, 16))
     assert torch.equal(inputs_of(data.train), IMAGES) and data.train.labels.tolist() == LABELS.tolist()
-    assert data.notes == ["The training samples were collated as those of validation."]
+    assert data.notes == ["The training samples were collated as those of validation."] and torch.is_grad_enabled()
 
 
 def test_mixup_without_a_validation_loader_is_said():

@@ -101,7 +101,7 @@ class Recorder:
             if not is_first_rank() or not (force or is_due(epoch, last, self._every, self._out)):
                 return False
             refuse_sharded(self._model.module)
-            with private_randomness():
+            with private_randomness(self._data, self._val):
                 self._measure(epoch) if self._spec is None else self._hand_over(epoch, self._spec)
             self._recorded.append(epoch)
             return True
@@ -160,7 +160,7 @@ class Recorder:
         with only_warning("The logged accuracy could not be checked."):
             name, size = list(self._analysis.subject.data.held_out.items())[split]
             if self._options.max_samples and size >= self._options.max_samples:
-                seen = min(seen, 0.5)  # two samples of one size differ at most as a half does from the whole
+                seen = min(seen, 0.5)  # we have only a part too, which adds its whole sampling error
             self._warn_once(f"accuracy {name}", disagreement(RunFolder(self._out), epoch, name, logged, seen))
 
     def _warn_once(self, kind: str, text: str | None) -> None:

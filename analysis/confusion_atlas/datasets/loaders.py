@@ -57,7 +57,7 @@ def prepare_loaders(
 ) -> Data:
     """Read each split once, for its labels. Its batches are kept if they fit in what is left of ``keep_bytes``."""
     feeds, held_out = feeds_of(train, val), {}
-    with private_randomness():
+    with private_randomness(train, val):
         readers = {name: Reader(feed, name, model, max_samples, shares) for name, feed in feeds.items()}
         for name in list(feeds)[1:]:
             held_out[name] = readers[name].read(keep_bytes)

@@ -9,16 +9,21 @@ from types import ModuleType
 import numpy as np
 import torch
 
-_DEEPEST, _LONGEST = 8, 64
+_DEEPEST, _LONGEST = 12, 64
 
 
 @contextmanager
-def private_randomness(seed: int = 0) -> Iterator[None]:
-    """Seed the global generators of torch, NumPy and Python, and put their states back afterwards."""
+def private_randomness(*loaders: object, seed: int = 0) -> Iterator[None]:
+    """Seed the global generators of torch, NumPy and Python, and put their states back afterwards.
+
+    Those that the datasets, transforms and collators of ``loaders`` hold for themselves are put back too.
+    """
     python, numpy = random.getstate(), np.random.get_state()
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
-        with torch.random.fork_rng(gpus):
+        with torch.random.fork_rng(gpus), ExitStack() as stack:
+            for restore in filter(None, map(_restorer, parts_of(*loaders))):
+                stack.callback(restore)
             torch.default_generator.manual_seed(seed)
             random.seed(seed)
             np.random.seed(seed)
@@ -26,16 +31,6 @@ def private_randomness(seed: int = 0) -> Iterator[None]:
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
-
-
-@contextmanager
-def generators_kept(*owners: object) -> Iterator[None]:
-    """Put back the generators that datasets, transforms and collators hold for themselves."""
-    with ExitStack() as stack:
-        for part in parts_of(*owners):
-            if restore := _restorer(part):
-                stack.callback(restore)
-        yield
 
 
 def _restorer(value: object) -> Callable[[], object] | None:

@@ -13,7 +13,6 @@ from torch import nn
 from torch.utils import data as torch_data
 
 from confusion_atlas.datasets.batched import BatchedSamples, KeptBatches, main_input
-from confusion_atlas.datasets.randomness import generators_kept
 from confusion_atlas.datasets.samplers import Drawn, drawn_by, with_shares, world_size
 from confusion_atlas.datasets.samples import FILE, ROW, SOURCE, Inputs, each_tensor
 from confusion_atlas.datasets.unpacking import LABEL_KEYS, Unpacker
@@ -109,13 +108,14 @@ class Reader:
 
     def read(self, keep_bytes: float, collate: Callable[[Any], Any] | None = None) -> Reading:
         size = self.drawn.batch_size if self.drawn else None
+        collate = collate or self.given.collate_fn
         try:
-            return self._read(keep_bytes, collate or self.given.collate_fn, size)
+            return self._read(keep_bytes, collate, size)
         except RuntimeError:
-            # A batch sampler of the user's own may have put together the samples that have one shape.
-            if size in (None, 1) or type(self.given.batch_sampler) is torch_data.BatchSampler:
+            # Samples of several shapes come one at a time, or from a batch sampler that sorts them by shape.
+            if size is None or (size > 1 and type(self.given.batch_sampler) is torch_data.BatchSampler):
                 raise
-            return self._read(keep_bytes, collate or self.given.collate_fn, 1, trial=1)
+            return self._read(keep_bytes, collate, 1, trial=1)
 
     def _batches(self, collate: Callable[[Any], Any], keys: list[Any] | None) -> Iterator[tuple[Any, list[Any]]]:
         given = self.given
@@ -125,10 +125,8 @@ class Reader:
         else:
             options |= {"batch_size": None, "sampler": keys} if given.batch_sampler is None else {"batch_sampler": keys}
         generator = torch.Generator().manual_seed(0)
-        with generators_kept(given.dataset, collate), torch.no_grad():
-            loader = torch_data.DataLoader(given.dataset, collate_fn=_Collator(collate), generator=generator, **options)
-            for batch, said in loader:
-                yield self.feed.transfer(batch), said
+        loader = torch_data.DataLoader(given.dataset, collate_fn=_Collator(collate), generator=generator, **options)
+        return ((self.feed.transfer(batch), said) for batch, said in loader)
 
     def _read(
         self, keep_bytes: float, collate: Callable[[Any], Any], size: int | None, trial: int = TRIAL_SAMPLES
@@ -155,13 +153,12 @@ class Reader:
             said += own if len(own) == len(batch_labels) else [{}] * len(batch_labels)
             texts += self.feed.decode(inputs) or [""] * len(batch_labels)
             if main.ndim == 4 and main.shape[1] in (1, 3):
-                extremes.append(torch.stack([main.amin((0, 2, 3)), main.amax((0, 2, 3))]).float().cpu())
+                extremes.append(torch.stack([main.amin((0, 2, 3)), main.amax((0, 2, 3))]).detach().float().cpu())
             if not kept.full:
                 kept.add(inputs)
             if keys is None and (kept.full or count >= (self.most or MOST_STREAMED)):
                 notes += [f"Only the first {count:,} samples of the {self.split} stream are used."] * (not self.most)
                 break
-        batches.close()  # type: ignore[attr-defined]
         if not labels:
             raise AtlasError(f"The {self.split} data is empty.")
         if world_size() > 1 and not (self.drawn and self.drawn.of_all_ranks):
@@ -177,13 +174,13 @@ class Reader:
             details["text"] = pd.array(texts, dtype="string")
         ids = [_made_id(self.given.dataset, self.split, row) for row in rows or range(count)]
         source = again if kept.full and keys is not None else kept
+        steady = len(looks) == 1
         return Reading(
             BatchedSamples(ids, np.concatenate(labels), source, np.ones(count, bool), details),
-            *((looks.pop(), first) if (steady := len(looks) == 1) else ("", "")),
+            content=looks.pop() if steady else "",
+            first_batch=first if steady else "",
             augmented=unpack.blended or (bool(trials) and not steady),
-            extremes=torch.stack([torch.stack(extremes)[:, 0].amin(0), torch.stack(extremes)[:, 1].amax(0)])
-            if extremes
-            else None,
+            extremes=torch.stack(torch.cat(extremes).aminmax(dim=0)) if extremes else None,
             held_bytes=kept.held,
             share=self.share,
             notes=notes + unpack.notes,
@@ -205,7 +202,7 @@ class Reader:
 
 
 def _look(inputs: Inputs) -> str:
-    return digest(main_input(inputs).cpu().float().numpy())
+    return digest(main_input(inputs).detach().cpu().float().numpy())
 
 
 def _is_folder(dataset: object) -> bool:

@@ -48,7 +48,7 @@ def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object, 
     model, reporter = model_of(spec) if isinstance(given, str) else Model(unwrapped(given)), Reporter()
     own = copy.deepcopy(model.module.state_dict()) if spec.checkpoints else None
     try:
-        with private_randomness():
+        with private_randomness(train, val):
             analyze_checkpoints(
                 model,
                 spec.checkpoints,
