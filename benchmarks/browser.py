@@ -55,7 +55,10 @@ def make_runs(folder: Path) -> None:
     keys = [last._replace(layer=layer, lam=lam, split=split) for layer, lam in probes for split in splits]
     frame, view = source.frame(last), source.views[last]
     archives.write_frames(
-        long / "epochs" / "000001.npz", None, [type(frame)(key, frame.confusions, frame.predicted) for key in keys]
+        long / "epochs" / "000001.npz",
+        None,
+        [type(frame)(key, frame.confusions, frame.predicted) for key in keys],
+        splits,
     )
     views = EpochViews(1, dict.fromkeys(keys, view), dict.fromkeys(keys, frame.confusions.digest), "", 99, False)
     views.write(long / "views" / "000001.npz")

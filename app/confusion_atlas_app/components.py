@@ -11,6 +11,7 @@ from confusion_atlas.figures.style import Figure
 from confusion_atlas.values.digests import digest
 
 SEARCHABLE_ABOVE = 12
+_DROPDOWN = {"withinPortal": False, "width": "max-content", "position": "bottom-start"}
 _PLOT = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
 
 Options = Mapping[Any, str] | Iterable[Any]
@@ -46,9 +47,10 @@ def select(options: Options, chosen: Any, label: str, disabled_options: Collecti
         "data": data,
         "size": "xs",
         "searchable": len(data) > SEARCHABLE_ABOVE,
-        "comboboxProps": {"withinPortal": False, "width": "max-content", "position": "bottom-start"},
         "aria-label": label,
     }
+    # Options are built only when the list opens: a thousand of them would hold up each panel.
+    props["comboboxProps"] = {"keepMounted": False, **props.get("comboboxProps", _DROPDOWN)}
     if isinstance(chosen, list):
         return dmc.MultiSelect(value=list(map(as_text, chosen)), **shared | props)
     longest = min(max(map(len, labels.values()), default=0), 30)

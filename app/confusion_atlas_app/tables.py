@@ -34,7 +34,13 @@ def sortable(name: str, rows: pd.DataFrame, columns: list[dict[str, Any]], heigh
         rowData=rows.astype(object).where(rows.notna(), None).to_dict("records"),
         columnDefs=columns,
         defaultColDef={"suppressMovable": True},
-        dashGridOptions={**options, "animateRows": False, "suppressCellFocus": True, "suppressFieldDotNotation": True},
+        dashGridOptions={
+            **options,
+            "animateRows": False,
+            "rowBuffer": 2,
+            "suppressCellFocus": True,
+            "suppressFieldDotNotation": True,
+        },
         style={"position": "absolute", "inset": 0, "height": "100%"},
     )
     search = html.Div(className="table-search", **{"data-table": name})

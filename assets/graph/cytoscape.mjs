@@ -7,6 +7,7 @@ import { edgeAt, reachOf } from "#assets/graph/geometry.mjs";
 /** @import { EdgeMark, NodeMark, Scene, Theme } from "#assets/model/types.mjs" */
 
 const MOST_NODES = 1200;
+const MOST_NEW_AT_ONCE = 250;
 const POINTER_PIXELS = 8;
 
 /**
@@ -33,6 +34,7 @@ export class Nodes {
   #cy = null;
   /** @type {Scene | null} */
   #given = null;
+  #partly = false;
   #stamp = 0;
   #placing = false;
 
@@ -55,15 +57,8 @@ export class Nodes {
     const { stage } = this;
     const { scene } = stage;
     if (!scene || stage.moving) return;
-    if (this.#given !== scene) {
-      const most =
-        scene.nodes.length > MOST_NODES ? scene.nodes.toSorted((a, b) => b.priority - a.priority) : scene.nodes;
-      const elements = most.slice(0, MOST_NODES).map((node) => elementOf(node, scene.theme));
-      elements[0].data.stamp = ++this.#stamp;
-      this.#given = scene;
-      this.host.give(elements);
-    }
     const cy = this.host.instance();
+    if (this.#given !== scene) this.#give(scene, cy?.nodes().length ?? 0);
     if (!cy?.nodes(`[stamp = ${this.#stamp}]`).length) {
       setTimeout(() => stage.scene === scene && this.lend(shown), 20);
       return;
@@ -73,11 +68,31 @@ export class Nodes {
     this.followCamera();
     cy.one("render", () => {
       if (stage.moving || stage.scene !== scene) return;
+      if (this.#partly) {
+        this.#given = null;
+        setTimeout(() => this.lend(shown));
+        return;
+      }
       stage.lent = new Set(cy.nodes().map((node) => node.id()));
       stage.draw();
       shown();
     });
     cy.forceRender();
+  }
+
+  /**
+   * New nodes go in helpings, each of which Cytoscape takes in and draws without holding up the page.
+   * @type {(scene: Scene, held: number) => void}
+   */
+  #give(scene, held) {
+    const { nodes, theme } = scene;
+    const most =
+      nodes.length > MOST_NODES ? nodes.toSorted((a, b) => b.priority - a.priority).slice(0, MOST_NODES) : nodes;
+    const elements = most.slice(0, held + MOST_NEW_AT_ONCE).map((node) => elementOf(node, theme));
+    elements[0].data.stamp = ++this.#stamp;
+    this.#given = scene;
+    this.#partly = elements.length < most.length;
+    this.host.give(elements);
   }
 
   /** Puts Cytoscape's camera where the stage's is, so that a gesture starts from there. */

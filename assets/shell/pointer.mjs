@@ -44,6 +44,10 @@ export function bindPointer(explorer, host) {
     mark(panel, "data-resting", "false");
   });
   explorer.addEventListener("rest", () => {
+    if (panel.inert) {
+      mark(panel, "data-resting", "true");
+      return;
+    }
     // Taking in a thousand nodes holds up a step, so a short pause in scrubbing must not start that.
     const wait = stage.lent ? 0 : Math.min(Math.max(0, (stage.scene?.nodes.length ?? 0) - INSTANT_NODES), 1000);
     timer = window.setTimeout(() => nodes.lend(() => mark(panel, "data-resting", "true")), wait * WAIT_MS_PER_NODE);

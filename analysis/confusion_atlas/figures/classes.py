@@ -50,8 +50,9 @@ def difficulty(
         if at is not None
     ]
     axes = {
-        "xaxis": {"title": {"text": run.time_axis}},
-        "yaxis": {"title": {"text": "error rate"}, "tickformat": ".0%", "range": [-0.02, 1.02]},
+        "xaxis": {"title": {"text": run.time_axis}, "automargin": False},
+        "yaxis": {"title": {"text": "error rate"}, "tickformat": ".0%", "range": [-0.02, 1.02], "automargin": False},
+        "margin": {"l": 56, "r": 220, "t": 36, "b": 38, "autoexpand": False},
     }
     return styled(
         traces, theme, f"The hardest (solid) and easiest (dotted) classes of {run.time_axis} {key.epoch}", **axes

@@ -12,7 +12,8 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
 
 MOST_COLUMNS = 12
-MOST_COMMUNITIES = 40
+MOST_BANDS = 400
+MOST_COMMUNITIES = 14
 LEAST_NAMED_SHARE = 0.03
 
 
@@ -29,7 +30,10 @@ def flow(
 ) -> Figure:
     """A band is the classes that pass from one community to the next. ``key`` and ``selected`` stand out."""
     unit = f"{run.time_axis}s" if keys[0].epoch != keys[-1].epoch else "layers"
-    places = np.linspace(0, len(keys) - 1, np.clip(len(keys), 2, MOST_COLUMNS)).round().astype(int)
+    # Plotly's layout takes long with many bands, so a run whose communities exchange many classes gets fewer columns.
+    bands = len(set(zip(*(run.views.partition(own).community.tolist() for own in keys[-2:]), strict=True)))
+    most = np.clip(MOST_BANDS // bands, 5, MOST_COLUMNS)
+    places = np.linspace(0, len(keys) - 1, np.clip(len(keys), 2, most)).round().astype(int)
     if key in keys:
         places[abs(places - keys.index(key)).argmin()] = keys.index(key)
     columns = [keys[at] for at in places]
@@ -74,5 +78,7 @@ def flow(
     title = (
         f"{len(columns)} of the {len(keys)} {unit}" if len(columns) < len(keys) else f"{unit.capitalize()}: {len(keys)}"
     )
+    if any(len(run.views.partition(own).communities) > MOST_COMMUNITIES for own in columns):
+        title += f". Grey is all but the {MOST_COMMUNITIES} largest communities"
     margin = {"l": 80 if slanted else 30, "r": 30, "t": 34, "b": 74 if slanted else 26}
     return styled([trace], theme, title, annotations=titles, margin=margin)

@@ -18,6 +18,7 @@ MOST_IN_A_GRID = 120
 MOST_NAMED = 40
 MOST_BLOCKS = 40
 PIXELS = 400
+LETTER_PIXELS = 6
 MOST_POINTED_AT = 300
 BAR_TITLE = {"text": "share of the true class", "side": "right"}
 
@@ -75,14 +76,22 @@ def matrix(
         names = [*map(run.community_name, partition.communities), ""]
         named = {(a + b - 1) / 2: names[ranks[order[a]]] for a, b in blocks if b - a >= size / MOST_NAMED}
     axis = {"tickvals": list(named), "ticktext": list(map(clipped, named.values())), "showgrid": False}
+    # Plotly draws everything again for each margin that it works out itself.
+    axis["automargin"], room = False, LETTER_PIXELS * min(max(map(len, named.values()), default=0), 22)
     return styled(
         [{**trace, "hoverinfo": "text"}],
         theme,
         shapes=shapes,
         images=[] if gridded else [_picture(part, top, theme)],
         coloraxis=scale,
-        xaxis={"title": {"text": "taken for"}, "range": [-0.5, size - 0.5], **axis},
-        yaxis={"title": {"text": "true class"}, "range": [size - 0.5, -0.5], **axis},
+        margin={"l": room + 34, "r": 130, "t": 12, "b": 0.7 * room + 40, "autoexpand": False},
+        xaxis={
+            "title": {"text": "taken for", "standoff": 0.7 * room},
+            "range": [-0.5, size - 0.5],
+            "tickangle": -40,
+            **axis,
+        },
+        yaxis={"title": {"text": "true class", "standoff": room}, "range": [size - 0.5, -0.5], **axis},
         hovermode="closest",
     )
 

@@ -149,14 +149,16 @@ def heat_map(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
     here = {"type": "rect", "x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
     columns = list(range(0, len(epochs), -(-len(epochs) // MOST_EPOCH_TICKS)))
     x_axis = {"title": {"text": run.time_axis}, "tickvals": columns, "ticktext": [str(epochs[at]) for at in columns]}
-    y_axis = {"tickvals": list(range(len(layers))), "ticktext": [clipped(layer_label(at, run.layers)) for at in layers]}
+    names = [clipped(layer_label(at, run.layers)) for at in layers]
+    y_axis = {"tickvals": list(range(len(layers))), "ticktext": names}
     return styled(
         [cells],
         theme,
         text(metric.title),
         shapes=[{**here, "line": {"color": HIGHLIGHT, "width": 3}}],
-        xaxis={**x_axis, "showgrid": False},
-        yaxis={**y_axis, "showgrid": False},
+        margin={"l": 16 + 6.5 * max(map(len, names)), "r": 70, "t": 36, "b": 40, "autoexpand": False},
+        xaxis={**x_axis, "showgrid": False, "automargin": False},
+        yaxis={**y_axis, "showgrid": False, "automargin": False},
     )
 
 
