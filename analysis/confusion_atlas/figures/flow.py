@@ -31,7 +31,7 @@ def flow(
     """A band is the classes that pass from one community to the next. ``key`` and ``selected`` stand out."""
     unit = f"{run.time_axis}s" if keys[0].epoch != keys[-1].epoch else "layers"
     # Plotly's layout takes long with many bands, so a run whose communities exchange many classes gets fewer columns.
-    bands = len(set(zip(*(run.views.partition(own).community.tolist() for own in keys[-2:]), strict=True)))
+    bands = len(set(zip(*(run.views.partition(own).community.tolist() for own in (keys[0], keys[-1])), strict=True)))
     most = np.clip(MOST_BANDS // bands, 5, MOST_COLUMNS)
     places = np.linspace(0, len(keys) - 1, np.clip(len(keys), 2, most)).round().astype(int)
     if key in keys:
