@@ -61,6 +61,8 @@ def _render(context: Context) -> list[Any]:
         rows["course"] = pd.Series(np.ma.masked_invalid(courses).tolist())
     rows = rows[rows.index.isin(in_view.classes or rows.index)]
     columns = [each for each in COLUMNS if each["field"] in rows and rows[each["field"]].notna().any()]
+    spare = {"flex": 60 + 10 * min(max(map(len, run.labels)), 30)}  # long names get the room that is left
+    columns = [each | spare if each["field"] in ("class", "taken_for") else each for each in columns]
     return [
         sortable("classes", rows, columns, 330),
         remark(f"{in_view.words or 'All classes'}. Click a heading to sort, and a class for its mistakes."),
