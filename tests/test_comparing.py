@@ -20,6 +20,7 @@ from confusion_atlas.results.comparing import tables as comparison_tables
 from confusion_atlas.results.comparing.changes import changes
 from confusion_atlas.store.bundled import bundled
 from confusion_atlas_app.cli import app
+from worlds import ROOT
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox"], dtype=object)
 TRUE = np.tile(np.arange(6), 200)
@@ -54,8 +55,8 @@ def command(*words):
     return CliRunner().invoke(app, ["compare", *map(str, words)], catch_exceptions=False)
 
 
-def test_an_intent_that_lost_its_training_rows_is_named(reference, save):
-    train, test = (pd.read_csv(reference / "data" / "banking77" / f"{name}.csv") for name in ("train", "test"))
+def test_an_intent_that_lost_its_training_rows_is_named(save):
+    train, test = (pd.read_csv(ROOT / "examples" / "banking77" / f"{name}.csv") for name in ("train", "test"))
     words = TfidfVectorizer(sublinear_tf=True).fit(train["text"])
     victim = train.index[train["category"] == "card_arrival"]
     tables = [
