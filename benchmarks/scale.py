@@ -30,14 +30,16 @@ def predictions(classes: int, each: int, seed: int = 0) -> tuple[np.ndarray, np.
 
 
 def _imported(file: Path) -> Result:
-    """Through the command, start-up included, beside pandas merely reading the file."""
-    command = [sys.executable, "-m", "confusion_atlas_app", "import", file, "--out", f"{file}-run"]
+    """Three times through the command, start-up included, in turns with pandas merely reading the file."""
+    command = [sys.executable, "-m", "confusion_atlas_app", "import", file, "--out"]
     reader = [sys.executable, "-c", f"import pandas; pandas.read_{file.suffix[1:]}({str(file)!r})"]
     result: Result = {"MB": file.stat().st_size / 1e6}
-    for name, line in (("the command", command), ("pandas alone", reader)):
-        with timed(result, name):
-            subprocess.run(line, check=True, capture_output=True)
-        result.setdefault("the command's peak GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+    for turn in range(3):
+        for name, line in (("the command", [*command, f"{file}-{turn}"]), ("pandas alone", reader)):
+            with timed(once := {}):
+                subprocess.run(line, check=True, capture_output=True)
+            result.setdefault(name, []).append(once["seconds"])
+            result.setdefault("the command's peak GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
     return result
 
 

@@ -1,6 +1,6 @@
 """One callback in a Hugging Face Trainer: LoRA on Banking77's intents. Follow it with: confusion-atlas serve runs
 
-It downloads a model of 90 MB. For a quick try: python with_trainer.py --intents 8 --steps 40
+It downloads a model of 90 MB. For a quick try on a CPU: python with_trainer.py --intents 8 --steps 40
 """
 
 import argparse

@@ -95,9 +95,11 @@ def _read(path: Path) -> pd.DataFrame | None:
     # A column of ids or scores in the place of labels shows early, and is refused before a large file is read.
     large = path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file() and path.stat().st_size > LARGE_BYTES
     for required in (["true", "predicted"], ["true"]):
-        start = read_columns(path, COLUMNS, required, 2 * MAX_CLASSES) if large and _has_short_rows(path) else None
-        if start is not None:
-            check_class_count(pd.concat([start[name] for name in required]).nunique())
+        for rows in (5000, 2 * MAX_CLASSES) if large and _has_short_rows(path) else ():
+            start = read_columns(path, COLUMNS, required, rows)
+            check_class_count(found := 0 if start is None else pd.concat([start[name] for name in required]).nunique())
+            if found < rows / 2:
+                break
         if (sheet := read_columns(path, COLUMNS, required, numbers=True)) is not None:
             return sheet
     return None
