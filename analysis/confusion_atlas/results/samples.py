@@ -18,6 +18,7 @@ from confusion_atlas.values.frames import FITTING, FrameKey
 from confusion_atlas.values.scores import Scores
 
 ONLY_TOTALS = "This run holds only totals, so it has no samples to show. Import a prediction for each sample."
+FEW_ROWS = 200
 OWN_COLUMNS = ("split", "sample", "true", "predicted", "confidence", "p_wrong", "text")
 
 Outcome = Literal["all", "wrong", "right"]
@@ -72,8 +73,9 @@ def nearest_key(run: RunFolder, key: FrameKey, split: str) -> FrameKey | None:
     return max(keys, key=lambda own: (own.layer == key.layer, depth(own.layer), own.lam == key.lam), default=None)
 
 
+@lru_cache(maxsize=8)
 def matching(run: ViewedRun, key: FrameKey, wanted: Filter, order: Order = "surest") -> np.ndarray:
-    """The rows of the key's split that pass the filter and lie in the run's slice."""
+    """The rows of the key's split that pass the filter and lie in the run's slice. Shared between callers."""
     own, inside = predictions(run.default, key), run.mask(key.split)
     kept = np.ones(len(own.true), bool) if inside is None else inside.copy()
     for column, value in ((own.true, wanted.true), (own.predicted, wanted.predicted)):
@@ -93,23 +95,27 @@ def matching(run: ViewedRun, key: FrameKey, wanted: Filter, order: Order = "sure
 
 
 @lru_cache(maxsize=2)
-def _lowered(run: RunFolder, split: str) -> list[pa.ChunkedArray]:
+def _lowered(run: RunFolder, split: str, is_ascii: bool) -> list[pa.ChunkedArray]:
     samples = run.samples(split)
     names = [] if samples is None else {"id", "text"} & set(samples.column_names)
-    return [pc.utf8_lower(samples[name].cast("string")) for name in names]  # type: ignore[index]
+    lower = pc.ascii_lower if is_ascii else pc.utf8_lower  # the first is several times as fast
+    return [lower(samples[name].cast("string")) for name in names]  # type: ignore[index]
 
 
 @lru_cache(maxsize=4)
 def _holding(run: RunFolder, split: str, text: str) -> np.ndarray:
     needle = pc.utf8_lower(text).as_py()
-    found = [pc.match_substring(column, needle).fill_null(False).to_numpy() for column in _lowered(run, split)]
+    found = [
+        pc.match_substring(column, needle).fill_null(False).to_numpy()
+        for column in _lowered(run, split, text.isascii())
+    ]
     return np.logical_or.reduce(found)
 
 
 def sample_rows(run: ViewedRun, key: FrameKey, rows: np.ndarray) -> pd.DataFrame:
     """``split, sample, true, predicted, confidence``, then the text and the user's columns."""
     own, samples = predictions(run.default, key), run.samples(key.split)
-    stored = pd.DataFrame() if samples is None else samples.take(rows).to_pandas()
+    stored = pd.DataFrame() if samples is None else _taken(samples, rows).to_pandas()
     names = np.array(run.classes, dtype=object)
     columns = {
         "split": key.split,
@@ -123,6 +129,13 @@ def sample_rows(run: ViewedRun, key: FrameKey, rows: np.ndarray) -> pd.DataFrame
         plain = name.removeprefix(METADATA)
         columns[name if plain in (*OWN_COLUMNS, *columns) else plain] = stored[name]
     return pd.DataFrame(columns, pd.RangeIndex(len(rows)))
+
+
+def _taken(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """Arrow's own way first copies every chunk of a column into one."""
+    if 0 < len(rows) <= FEW_ROWS:
+        return pa.concat_tables([table.slice(row, 1) for row in rows.tolist()])
+    return table.take(rows)
 
 
 def thumbnails(run: RunFolder, split: str, rows: np.ndarray) -> list[bytes | None]:
