@@ -55,7 +55,7 @@ def test_only_what_is_lacking_is_computed_and_earlier_epochs_stay(world, analyse
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*.npz")}
     assert "Nothing was computed" in world.analyze(out, checkpoints=checkpoints).summary
     (tmp_path / "later.pth").rename(checkpoints / "epoch_3.pth")
-    assert "Analysed 1 of 3" in world.analyze(out, checkpoints=checkpoints).summary
+    assert "2 of them earlier" in world.analyze(out, checkpoints=checkpoints).summary
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert predictions(out) == predictions(analysed)
 
@@ -79,7 +79,7 @@ def test_a_further_layer_and_lambda_join_the_run_in_order_of_depth(world, run, a
 def test_a_checkpoint_that_changed_on_disk_is_analysed_again(world, checkpoints, tmp_path):
     world.analyze(tmp_path / "run", checkpoints=checkpoints)
     shutil.copy(checkpoints / "epoch_3.pth", checkpoints / "epoch_1.pth")
-    assert "Analysed 1 of 3" in world.analyze(tmp_path / "run", checkpoints=checkpoints).summary
+    assert "2 of them earlier" in world.analyze(tmp_path / "run", checkpoints=checkpoints).summary
     found = predictions(tmp_path / "run")
     assert all(labels == found[key._replace(epoch=3)] for key, labels in found.items() if key.epoch == 1)
 

@@ -1,5 +1,6 @@
 """Tabs, metrics and kinds of job are each declared once, and everything else follows the declaration."""
 
+import sys
 from pkgutil import resolve_name
 
 import pytest
@@ -55,3 +56,18 @@ def test_the_bundled_runs_open_without_computing_a_view(name):
 
 def test_each_kind_of_job_names_a_function():
     assert all(callable(resolve_name(f"confusion_atlas.pipeline.{kind.function}")) for kind in JOB_KINDS.values())
+
+
+def test_an_option_whose_extra_is_missing_is_disabled_and_says_what_to_install(analysed, monkeypatch):
+    for extra in ("infomap", "gensim", "nltk"):
+        monkeypatch.setitem(sys.modules, extra, None)
+    view, library = State(run="tiny").model_dump(), Library(analysed)
+    parts = [
+        *rendered(library, REGIONS["controls"]["controls"], view),
+        *rendered(library, REGIONS["sheet"]["taxonomy"], view),
+    ]
+    options = [option for part in parts for inner in part._traverse() for option in getattr(inner, "data", ())]
+    disabled = {
+        option["value"]: option["label"].rpartition("pip install ")[2] for option in options if option.get("disabled")
+    }
+    assert disabled == {"infomap": "infomap)", "node2vec": "gensim)", "wordnet": "nltk)"}

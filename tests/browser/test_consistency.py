@@ -14,6 +14,7 @@ from confusion_atlas.values.frames import FrameKey
 from worlds import serving
 
 STEPS = 30
+OWN_SIDE_PANELS = ("compare",)
 CHOICES = ("metric", "across", "label", "prediction", "outcome", "order")
 FIGURES = ":is(#scores, #community-filter, #detail, #sheet, #timelines) > *:visible"
 
@@ -97,6 +98,8 @@ def check_words(viewer, expected):
         assert sorted(rows) == sorted([name, size] for (_, name), size in sizes.items())
     names, view = expected.run.classes, expected.view
     if view["sample"] or not all(expected.samples.iloc[at] for at in (view["edge"] or [view["node"] or 0])[:1]):
+        return
+    if view["tab"] in OWN_SIDE_PANELS:
         return
     if view["edge"]:
         true, predicted = (names[at] for at in view["edge"])

@@ -347,3 +347,14 @@ def test_keys_scrub_after_any_control_and_escape_closes_what_is_open(cifar):
     followed = cifar.state("community")
     page.keyboard.press(" ")
     assert page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed
+
+
+def test_a_link_of_the_first_release_finds_a_community_that_has_another_id_now(viewer, served):
+    key, renamed = next(
+        (key, each)
+        for key in RUN.keys_of(LAST.series)[::-1]
+        for each in RUN.views[key].communities
+        if each.formerly is not None and not RUN.views[key].members(each.formerly)
+    )
+    viewer.open(f"{served.url}?run=cifar&epoch={key.epoch}&community={renamed.formerly}")
+    assert viewer.state("community") == renamed.id and members(key, renamed.id) <= set(viewer.nodes())
