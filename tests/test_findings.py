@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confusion_atlas import from_predictions, open_run
+from confusion_atlas import AtlasWarning, from_predictions, open_run
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.results.findings import findings
 from confusion_atlas.results.viewed_run import ViewedRun
@@ -66,9 +66,10 @@ def test_a_confusion_that_grows_late_is_found_with_its_samples(tmp_path):
     run = imported(tmp_path, frames)
     assert of_kind(run, "late")[["true", "predicted"]].values.tolist() == [["0", "11"]]
     assert len(of_kind(run, "one_way")) == 1
-    suspects = run.table("relabel").query("predicted == '11' and true == '0'")
+    with pytest.warns(AtlasWarning, match="cannot be audited.*all late frames"):
+        suspects = run.table("relabel").query("predicted == '11' and true == '0'")
     assert sorted(suspects["sample"]) == sorted(f"sample {row}" for row in range(50))
-    assert of_kind(run, "relabel")[["true", "predicted"]].values.tolist() == [["0", "11"]]
+    assert suspects["p_wrong"].isna().all() and of_kind(run, "relabel").empty
 
 
 def test_layers_that_fade_and_layers_that_suffice(tmp_path):

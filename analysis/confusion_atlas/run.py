@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from confusion_atlas.jobs.audits import prepare_table
 from confusion_atlas.results.tables import table
 from confusion_atlas.results.viewed_run import ViewedRun, verified
 from confusion_atlas.store.folder import revision
@@ -33,7 +34,9 @@ class Run:
         return self._opened
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, taxonomy."""
+        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates,
+        outliers, labels, taxonomy. One that needs the audit waits for it."""
+        prepare_table(self._current(), name)
         self._opened = run = verified(self._current())
         for problem in run.problems:
             warnings.warn(problem, AtlasWarning, stacklevel=2)

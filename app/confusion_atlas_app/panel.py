@@ -18,7 +18,7 @@ from confusion_atlas_app.state import State
 Condition = Mapping[str, Sequence[Any] | Literal["set"]]
 """For each field, the values that it may have, or that it must not have its default."""
 
-News = Literal["revision", "options", "runs", "jobs", "finished", "findings", "chances", "measured"]
+News = Literal["revision", "options", "runs", "jobs", "finished", "findings", "chances", "measured", "audit", "review"]
 """What changes on the server. The browser hears of it through server/pulse.py."""
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import DEFAULT_TOP
+from confusion_atlas.values.audits import ListName
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class State(BaseModel):
     fitting: Annotated[bool, FILTER] = False
     page: Annotated[int, Field(ge=0)] = 0
     threshold: Annotated[float, Field(ge=0, le=1), MINOR] = 0.5
+
+    review: Annotated[ListName, Rules(resets=("review_pair", "review_page"))] = "labels"
+    review_pair: Annotated[tuple[int, int] | None, Rules(resets=("review_page",))] = None  # a label, and the suggested
+    review_page: Annotated[int | None, Field(ge=0), MINOR] = None  # by default the first with something to decide
 
     metric: str = "modularity"
     grouping: str | None = None

@@ -15,7 +15,7 @@ let fading = 0;
  * A `lasting` message stays until the next.
  * @type {(text?: string, lasting?: boolean) => void}
  */
-function toast(text, lasting = false) {
+export function toast(text, lasting = false) {
   clearTimeout(fading);
   Object.assign(byId("toast"), { textContent: text ?? "", hidden: !text, className: lasting ? "working" : "" });
   if (!lasting) fading = window.setTimeout(() => (byId("toast").hidden = true), TOAST_MS);

@@ -8,6 +8,7 @@ import { listen } from "#assets/shell/inputs.mjs";
 import { Panels } from "#assets/shell/panels.mjs";
 import { bindPointer } from "#assets/shell/pointer.mjs";
 import { bindReadout } from "#assets/shell/readout.mjs";
+import { Review } from "#assets/shell/review.mjs";
 import { bindSearch } from "#assets/shell/search.mjs";
 import { Frames, Unreachable, ask } from "#assets/shell/server.mjs";
 import { bindSliders } from "#assets/shell/sliders.mjs";
@@ -28,6 +29,7 @@ let [asked, turn, timer, listed] = [explorer.state.run, 0, 0, ""];
 bindReadout(explorer, true);
 const [chose, found] = [bindControls(explorer), bindSearch(explorer)];
 const panels = new Panels(explorer);
+const review = new Review(explorer);
 globals.dash_clientside.atlas = {
   slid: bindSliders(explorer),
   chose: (/** @type {unknown} */ value, /** @type {any} */ id) => {
@@ -64,6 +66,7 @@ async function poll() {
     if (own !== turn) return;
     byId("connection").hidden = true;
     panels.news = pulse;
+    review.hear(pulse.audit);
     listRuns(pulse.runs, pulse.run);
     if (pulse.notice && !same(pulse.notice, explorer.problem)) explorer.close(pulse.notice);
     else if (outline) adopt(outline);

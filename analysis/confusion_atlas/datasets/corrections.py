@@ -39,8 +39,9 @@ def relabelled(data: Data, path: Path | None) -> Data:
     notes = [f"{path.name} changes {changed - dropped:,} labels and drops {dropped:,} samples."]
     if len(unused := wanted.index.delete(places[places >= 0])):
         notes.append(f"{len(unused):,} rows of {path.name} name no sample in use, such as {listing(unused[:2])}.")
-    fingerprint = digest(data.fingerprint, new) if changed else data.fingerprint
-    return replace(data, train=train, val=val, fingerprint=fingerprint, notes=data.notes + notes)
+    if changed:
+        data = replace(data, fingerprint=digest(data.fingerprint, new), released_fingerprint=None)
+    return replace(data, train=train, val=val, notes=data.notes + notes)
 
 
 def _read(path: Path, classes: list[str]) -> pd.Series:

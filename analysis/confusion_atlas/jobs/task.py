@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 from confusion_atlas.jobs import queue
+from confusion_atlas.jobs.audits import audit_after
 from confusion_atlas.jobs.environments import watch_reads
 from confusion_atlas.jobs.lifetimes import WORKER, when_gone
 from confusion_atlas.store.folder import read_manifest
@@ -72,7 +73,9 @@ def run(job_id: str, device: str) -> None:
     when_gone(int(os.environ.pop(WORKER, os.getppid())), lambda: os._exit(1))
     reporter = JobReporter(queue.get_job(job_id))
     try:
-        reporter.finish("done", _carry_out(reporter.job, device, reporter))
+        summary = _carry_out(reporter.job, device, reporter)
+        audit_after(reporter.job)
+        reporter.finish("done", summary)
     except AtlasError as error:
         reporter.finish("failed", str(error))
     except OSError as error:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import edge_tests, wilson
+from confusion_atlas.results.audit_tables import duplicates, labels, outliers, relabel
+from confusion_atlas.results.audits import p_wrong
 from confusion_atlas.results.classes import scores_by_class
-from confusion_atlas.results.evidence import sample_ids
 from confusion_atlas.results.findings import findings as run_findings
 from confusion_atlas.results.metadata import search_frame
 from confusion_atlas.results.samples import Filter, matching, nearest_key, sample_rows
 from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.suspects import relabelling
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import require_taxonomies, score_table
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, unknown
@@ -82,8 +82,9 @@ def samples(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     for split in dict.fromkeys([*run.listed_splits, main.split]):
         own = [key for key in keys if key.split == split]
         if key := _outcome(run, own) if own else nearest_key(run, main, split):
-            parts.append(sample_rows(run, key, matching(run, key, Filter(), "stored")))
-            parts[-1].insert(5, "p_wrong", np.nan)
+            rows = matching(run, key, Filter(), "stored")
+            parts.append(sample_rows(run, key, rows))
+            parts[-1].insert(5, "p_wrong", p_wrong(run.default, split, rows))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -136,29 +137,27 @@ def findings(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"lambda": float})
 
 
-def relabel(run: ViewedRun, keys: Keys) -> pd.DataFrame:
-    rows = [
-        [split, sample, run.classes[true], run.classes[predicted], confidence]
-        for split in run.manifest.splits
-        if (found := relabelling(run, split))
-        for sample, true, predicted, confidence in zip(
-            sample_ids(run, split, found.rows.tolist()),
-            found.true,
-            found.predicted,
-            found.confidence,
-            strict=True,
-        )
-    ]
-    return pd.DataFrame(rows, columns=["split", "sample", "true", "predicted", "confidence"])
-
-
 def taxonomy(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     return score_table(require_taxonomies(run))
 
 
 TABLES: dict[str, Callable[[ViewedRun, Keys], pd.DataFrame]] = {
     table.__name__: table
-    for table in (confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, taxonomy)
+    for table in (
+        confusions,
+        metrics,
+        classes,
+        samples,
+        slices,
+        edges,
+        probes,
+        findings,
+        relabel,
+        duplicates,
+        outliers,
+        labels,
+        taxonomy,
+    )
 }
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from filelock import FileLock
 
 from confusion_atlas.store import archives
+from confusion_atlas.store.audits import AUDIT_FILE, DECISIONS_FILE, audit_bytes, decisions_bytes, read_decisions
 from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.store.features import read_compact_features, write_features
 from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
@@ -19,6 +20,7 @@ from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
 from confusion_atlas.store.samples import combined, write_samples, write_thumbnails
 from confusion_atlas.store.views import epoch_views
 from confusion_atlas.taxonomy.coactivation import Coactivation
+from confusion_atlas.values.audits import Audit, Decision
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.features import WIDTHS, CompactFeatures, kept_epochs
 from confusion_atlas.values.frames import OUTPUT, Frame
@@ -140,6 +142,16 @@ class RunWriter:
     def change_gaps(self, edit: Callable[[list[Gap]], list[Gap]]) -> None:
         with self._lock:
             write_gaps(self.path, edit(read_gaps(self.path)))
+
+    def add_audit(self, audit: Audit) -> None:
+        with self._lock, replacing(self.path / AUDIT_FILE) as file:
+            file.write(audit_bytes(audit))
+
+    def change_decisions(self, edit: Callable[[list[Decision]], list[Decision]]) -> None:
+        with self._lock:
+            decisions = edit(read_decisions(self.path))
+            with replacing(self.path / DECISIONS_FILE) as file:
+                file.write(decisions_bytes(decisions))
 
     def update_views(self, progress: Callable[[float], None] = lambda share: None) -> None:
         """Bring the stored views up to date."""

@@ -40,7 +40,8 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="confusions, metrics, classes, samples, slices, edges, probes, findings, relabel or taxonomy.",
+            help="confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates, "
+            "outliers, labels or taxonomy.",
         ),
     ] = None,
     out: Annotated[
@@ -60,6 +61,7 @@ def export(
     """Write one of a run's tables, a frame's graph, or the whole run as a page."""
     from confusion_atlas.exporters.catalogue import frame_bytes
     from confusion_atlas.exporters.table_files import TABLE_FORMATS, table_bytes
+    from confusion_atlas.jobs.audits import prepare_table
     from confusion_atlas.results import tables
     from confusion_atlas.results.viewed_run import ViewedRun, verified
     from confusion_atlas.store.files import replacing
@@ -85,7 +87,8 @@ def export(
             "lambda": lam if key.lam is not None else None,
             "split": split,
         }
-        content = table_bytes(tables.table(opened, table, only), suffix)
+        prepare_table(opened, table)
+        content = table_bytes(tables.table(ViewedRun(run), table, only), suffix)
     if out is None:
         sys.stdout.buffer.write(content)
     else:

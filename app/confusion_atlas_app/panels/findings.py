@@ -52,4 +52,4 @@ def _render(context: Context) -> list[Any]:
     ]
 
 
-PANEL = Panel(inputs=("run",), news=("revision", "findings"), render=_render)
+PANEL = Panel(inputs=("run",), news=("revision", "findings", "audit", "review"), render=_render)

@@ -11,6 +11,7 @@ from confusion_atlas.exporters.svg import svg_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.captions import file_stem
 from confusion_atlas.figures.drawing import Drawing
+from confusion_atlas.jobs.audits import prepare_table
 from confusion_atlas.results import tables
 from confusion_atlas.results.viewed_run import verified
 from confusion_atlas.values.errors import AtlasError, unknown
@@ -44,6 +45,9 @@ def download(library: Library, wanted: Download) -> tuple[str, bytes]:
     whole, suffix = Context(library, State(**wanted.state)), f".{wanted.format}"
     run, key = whole.run, whole.key
     if wanted.what == "table":
+        if not library.read_only:
+            prepare_table(whole.plain_run, wanted.table)
+            run = Context(library, whole.state).run
         return file_stem(run, wanted.table), table_bytes(tables.table(run, wanted.table), suffix)
     if wanted.what == "graph":
         return file_stem(run, "graph", key), frame_bytes(run, key, suffix)

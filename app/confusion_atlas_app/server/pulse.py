@@ -3,9 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
+from confusion_atlas.jobs.audits import audit_unasked
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.jobs.statistics import ask_for
+from confusion_atlas.results.audits import is_current, review_stamp, stored_audit
 from confusion_atlas.results.findings import findings
 from confusion_atlas.results.statistics import chances
 from confusion_atlas.store.caches import CACHE_FAULTS
@@ -48,8 +50,19 @@ def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
             "notice": _waiting(library.jobs(run)) or ("This run has no frames", advice),
         }
     with suppress(AtlasError, *CACHE_FAULTS):
+        news |= _audit(context, jobs)
+    with suppress(AtlasError, *CACHE_FAULTS):
         news |= _statistics(context, with_statistics)
     return news
+
+
+def _audit(context: Context, jobs: list[Job]) -> dict[str, Any]:
+    run = context.plain_run
+    if not context.library.read_only:
+        audit_unasked(run)
+    audit = stored_audit(run)
+    own = [(job.id, job.message) for job in jobs if job.spec.kind == "audit" and job.target == run.path]
+    return {"audit": digest(audit and audit.header.evidence, is_current(run, audit), own), "review": review_stamp(run)}
 
 
 def _statistics(context: Context, wanted: bool) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.jobs import READ_ONLY
 from confusion_atlas_app.schema import schema_module
+from confusion_atlas_app.server import review
 from confusion_atlas_app.server.downloads import Download, download
 from confusion_atlas_app.server.errands import Errands
 from confusion_atlas_app.server.pulse import pulse
@@ -68,6 +69,17 @@ def blueprint(library: Library) -> Blueprint:
         given = json.loads(request.args["state"])
         tab = TABS[given["tab"]]
         return tab.overlay(Context(library, State.declared(given, tab.inputs))) if tab.overlay else {}
+
+    @api.get("/review")
+    def listed() -> dict[str, Any]:
+        state = State.model_validate_json(request.args.get("state", "{}"))
+        return review.review_page(Context(library, state.model_copy(update={"run": context().state.run})))
+
+    @api.post("/review")
+    def decided() -> dict[str, Any] | tuple[dict[str, str], int]:
+        if library.read_only:
+            return {"error": review.READ_ONLY}, 403
+        return review.store_decisions(context().plain_run, review.Decisions.model_validate(request.get_json()))
 
     @api.post("/export")
     def export() -> dict[str, str]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from confusion_atlas.importers.hierarchies import find_reference, hierarchy_names
 from confusion_atlas.jobs import client, queue
+from confusion_atlas.jobs.audits import ask_for_audit
 from confusion_atlas.results.experiments import keep_upload
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import request_name
@@ -35,12 +36,14 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
         if more.layer is None and more.lam is None:
             raise AtlasError("Choose a layer or a λ to add.")
         client.extend(run, more.layer, more.lam)
+    elif kind == "audit":
+        ask_for_audit(run)
     elif kind == "taxonomy":
         return {"message": QUEUED, "change": {"taxonomy": _extract(run, given)}}
     elif kind == "experiment":
         return _try(run, given)
     else:
-        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "taxonomy", "experiment"])
+        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "audit", "taxonomy", "experiment"])
     return {"message": QUEUED}
 
 

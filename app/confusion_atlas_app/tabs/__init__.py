@@ -10,6 +10,7 @@ from confusion_atlas_app.tabs import (
     heatmap,
     matrix,
     probes,
+    review,
     samples,
     scores,
     slices,
@@ -18,5 +19,5 @@ from confusion_atlas_app.tabs import (
 
 TABS = {
     module.TAB.name: replace(module.TAB, when={"tab": [module.TAB.name]})
-    for module in (graph, matrix, classes, samples, slices, scores, heatmap, flow, probes, compare, taxonomy)
+    for module in (graph, matrix, classes, samples, review, slices, scores, heatmap, flow, probes, compare, taxonomy)
 }

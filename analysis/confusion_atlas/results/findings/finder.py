@@ -43,6 +43,7 @@ class Finder:
     """``titles`` names each kind that ``find`` yields. ``most`` of each are listed. Raise ``version`` with a change.
 
     Where the run lacks what it needs, ``find`` raises an ``AtlasError``, which the page shows beside the findings.
+    ``reads`` fingerprints what it reads beyond the frames and samples, for the cache.
     """
 
     find: Find
@@ -50,14 +51,21 @@ class Finder:
     most: int
     cost: Cost
     version: int
+    reads: Callable[[ViewedRun], object]
 
 
 FINDERS: list[Finder] = []
 
 
-def finder(most: int = 3, cost: Cost = "quick", version: int = 1, **titles: str) -> Callable[[Find], Find]:
+def finder(
+    most: int = 3,
+    cost: Cost = "quick",
+    version: int = 1,
+    reads: Callable[[ViewedRun], object] = lambda run: None,
+    **titles: str,
+) -> Callable[[Find], Find]:
     def declare(find: Find) -> Find:
-        FINDERS.append(Finder(find, titles, most, cost, version))
+        FINDERS.append(Finder(find, titles, most, cost, version, reads))
         return find
 
     return declare

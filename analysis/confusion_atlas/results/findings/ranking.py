@@ -43,7 +43,7 @@ def findings(run: ViewedRun, level: float = LEVEL, computing: Collection[Cost] =
     inputs = digest(level, run.manifest.id, run.groupings_digest, frames, run.samples_digest)
     found, pending, unable = list[Finding](), list[Cost](), list[str]()
     for each in (each for each in FINDERS if not (run.has_few_classes and each.cost == "resampling")):
-        key = ["finder", each.find.__name__, each.version, inputs]
+        key = ["finder", each.find.__name__, each.version, inputs, each.reads(run)]
         text = derived(key, partial(_best, each, survey)) if each.cost in computing else recall(key)
         if text is None:
             pending.append(each.cost)

@@ -1,6 +1,5 @@
 """Findings about single samples."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,24 +7,8 @@ import pandas as pd
 
 from confusion_atlas.graphs.findings import Finding
 from confusion_atlas.results.findings.finder import Survey, finder
-from confusion_atlas.results.suspects import relabelling
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
-
-
-@finder(relabel="Suspect labels")
-def suspect_labels(survey: Survey) -> Iterator[Finding]:
-    run, main = survey.run, survey.main
-    suspects = relabelling(run, main.split)
-    if suspects is not None and len(suspects.rows):
-        (true, predicted), most = Counter(
-            zip(suspects.true.tolist(), suspects.predicted.tolist(), strict=True)
-        ).most_common(1)[0]
-        text = (
-            f"{len(suspects.rows)} samples get the same other label in all {suspects.frames} late frames, most "
-            f"often {run.labels[true]} as {run.labels[predicted]} ({most}). The relabel table lists them for review."
-        )
-        yield Finding("relabel", main, most / float(run.confusions(main).support[true]), text, true, predicted)
 
 
 @finder(repeat_agreement="Raters")

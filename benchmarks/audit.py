@@ -1,0 +1,144 @@
+"""The label audit beside cleanlab. Times are CPU seconds on one thread. Trainings are kept, so it can be resumed.
+
+python benchmarks/audit.py DATA CIFAR10 WORK one_rater majority worst clean banking folds duplicates retraining
+
+DATA holds cifar10-crowd-labels.csv, cifar10-duplicates.csv and banking77/. cleanlab is the extra `benchmarks`.
+"""
+
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from cleanlab.filter import find_label_issues
+from cleanlab.rank import get_label_quality_scores
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, f1_score, log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
+from threadpoolctl import threadpool_limits
+
+from audit_runs import FOLDS, Bench, Case
+from confusion_atlas.pipeline.audit_inputs import AuditInputs
+from confusion_atlas.pipeline.audits import audit_run
+from confusion_atlas.results import audit_tables
+from confusion_atlas.results.audits import keep_audit
+from confusion_atlas.results.review import estimate
+from confusion_atlas.results.roster import roster_of
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.values.audits import LISTED, Audit
+from confusion_atlas.values.reporter import Reporter
+from measure import Result, report
+
+STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1)
+REVIEWED = 300
+SEEDS = (0, 1, 2)
+
+
+@cache
+def audited(path: Path) -> tuple[RunFolder, Audit, float]:
+    start, run = time.process_time(), RunFolder(path)
+    keep_audit(run, audit := audit_run(run, Reporter()))
+    return RunFolder(path), audit, time.process_time() - start
+
+
+def rows_of(case: Case) -> np.ndarray:
+    return pd.Index(roster_of(audited(case.run)[0]).ids).get_indexer(case.given.index)
+
+
+def scored(case: Case, ranking: np.ndarray, listed: np.ndarray) -> Result:
+    wrong = (case.given != case.right).to_numpy()
+    if not wrong.any():
+        return {"listed": int(listed.sum())}
+    found = {"average precision": average_precision_score(wrong, ranking), "F1": f1_score(wrong, listed)}
+    return {**found, "listed": int(listed.sum()), "precision met": wrong[listed].mean()}
+
+
+def ours(name: str, case: Case) -> np.ndarray:
+    """Scored on the training samples, whose right labels are known. Gives the list."""
+    (run, audit, seconds), rows = audited(case.run), rows_of(case)
+    p_wrong, wrong = audit.p_wrong[rows], (case.given != case.right).to_numpy()
+    listed = p_wrong > LISTED
+    result = {**scored(case, p_wrong, listed), "precision stated": float(p_wrong[listed].mean())}
+    result |= {"share wrong": wrong.mean(), "estimated": float(p_wrong.mean()), "seconds": seconds}
+    report(f"{name}, ours", result)
+
+    order = np.argsort(-p_wrong, kind="stable")[: listed.sum()]
+    first, rest = order[: min(REVIEWED, len(order) // 2)], order[min(REVIEWED, len(order) // 2) :]
+    decided = {int(rows[at]): ("relabel" if wrong[at] else "keep", None) for at in first}
+    rest_stated = {"stated before": float(p_wrong[rest].mean()), "after": estimate(run, audit, decided).precision}
+    report(f"{name}, the list's rest after reviewing {len(first)}", {**rest_stated, "met": wrong[rest].mean()})
+    return listed
+
+
+def theirs(name: str, case: Case, probabilities: np.ndarray) -> np.ndarray:
+    labels = case.given.to_numpy()
+    listed = find_label_issues(labels, probabilities, n_jobs=1)
+    result = scored(case, -get_label_quality_scores(labels, probabilities), listed)
+    by_margin = scored(case, -get_label_quality_scores(labels, probabilities, method="normalized_margin"), listed)
+    report(f"{name}, cleanlab", {**result, "average precision by margin": by_margin.get("average precision")})
+    return listed
+
+
+def probed(bench: Bench, case: Case) -> np.ndarray:
+    """Cross-validated logistic regression on all the stored features, with the penalty that predicts best."""
+
+    def make(folder: Path) -> None:
+        roster = roster_of(run := RunFolder(case.run))
+        features = np.hstack([block.values() for block in AuditInputs(run, roster).blocks.values()])
+        fit, held, fit_labels, held_labels = train_test_split(features, roster.labels, test_size=0.2, random_state=0)
+        best, least = None, np.inf
+        for model in (LogisticRegression(C=strength, max_iter=200) for strength in STRENGTHS):
+            if (loss := log_loss(held_labels, model.fit(fit, fit_labels).predict_proba(held))) > least:
+                break
+            best, least = model, loss
+        folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+        np.save(folder / "p.npy", cross_val_predict(best, features, roster.labels, cv=folds, method="predict_proba"))
+
+    return np.load(bench.once(f"{case.run.parent.name}-probed", make) / "p.npy")[rows_of(case)]
+
+
+def compared(bench: Bench, name: str) -> tuple[np.ndarray, np.ndarray]:
+    case = bench.banking() if name == "banking" else bench.crowd(name)
+    return ours(name, case), theirs(name, case, probed(bench, case))
+
+
+def folds(bench: Bench, name: str = "majority") -> None:
+    """Both sides have trained the model itself. Beyond that, we analyse and audit, and cleanlab trains five more."""
+    case, (probabilities, retraining) = bench.crowd(name), bench.out_of_fold(name)
+    theirs(f"{name}, {FOLDS} retrainings", case, probabilities)
+    training, own = bench.seconds(f"{name}-all-0"), bench.seconds(f"{name}-run") + audited(case.run)[2]
+    seconds = {"training": training, "analysis and audit": own, "retrainings": retraining}
+    ratios = {"ratio": own / retraining, "with the training on both sides": (training + own) / (training + retraining)}
+    report(f"{name}, compute", seconds | ratios)
+
+
+def duplicates(bench: Bench) -> None:
+    table = audit_tables.duplicates(audited(bench.pretrained())[0], []).query("split != other_split")
+    known = pd.read_csv(bench.data / "cifar10-duplicates.csv")
+    first = set(zip(table["sample"][:1000], table["other"][:1000], strict=True))
+    found = sum(pair in first for pair in zip(known["test"], known["train"], strict=True))
+    report("ciFAIR", {"pairs": len(known), "among our first 1,000": found, "listed across the splits": len(table)})
+
+
+def retraining(bench: Bench, name: str = "worst") -> None:
+    lists = dict(zip(("ours", "cleanlab"), compared(bench, name), strict=True))
+    accuracies: dict[str, list[float]] = {}
+    for seed in SEEDS:
+        for side, listed in {"all": np.zeros_like(lists["ours"]), **lists}.items():
+            kept, val = np.flatnonzero(~listed), bench.cifar.val
+            training = bench.training(name, side if side == "all" else f"{side}{len(kept)}", kept, seed)
+            right = bench.probabilities(training, val).argmax(1) == val.labels
+            accuracies.setdefault(side, []).append(float(right.mean()))
+        report(f"{name}, test accuracy without the listed samples", accuracies)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    given = Bench(*map(Path, sys.argv[1:4]))
+    for part in sys.argv[4:]:
+        others = {"folds": folds, "duplicates": duplicates, "retraining": retraining}
+        others[part](given) if part in others else compared(given, part)

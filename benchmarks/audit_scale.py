@@ -1,0 +1,103 @@
+"""The audit's cost on 50,000 samples of 100 classes and on ten times as many, beside one checkpoint's analysis.
+
+python benchmarks/audit_scale.py MODEL_SPEC CHECKPOINTS CIFAR100 WORK
+
+The larger run repeats the first one's samples, each with noise of half its features' spread. Times are CPU seconds
+on one thread.
+"""
+
+import shutil
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from confusion_atlas.pipeline.audits import audit_run
+from confusion_atlas.store.features import read_compact_features
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.writer import RunWriter
+from confusion_atlas.values.features import CompactFeatures
+from confusion_atlas.values.frames import OUTPUT, Confusions
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import AnalysisSpec, Options
+from measure import Result, apart, report
+
+TIMES = 10
+TRAINING_SAMPLES = 40_000
+
+
+class Stopwatch(Reporter):
+    """Times each checkpoint, without the decoding of the images that comes once before them."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+
+    def begin(self, piece: str | None) -> bool:
+        if piece is None:
+            self.seconds.append(time.process_time() - self.start)
+        self.start = time.process_time()
+        return True
+
+
+def analysed(model: str, checkpoints: Path, data: str, out: Path) -> Result:
+    import torch
+
+    from confusion_atlas.pipeline.commands import run_analysis
+
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    options, stopwatch = Options(max_samples=TRAINING_SAMPLES, device="cpu"), Stopwatch()
+    run_analysis(AnalysisSpec(out=out, model=model, checkpoints=checkpoints, data=data, options=options), stopwatch)
+    return {"seconds": float(np.mean(stopwatch.seconds))}
+
+
+def enlarge(small: Path, out: Path) -> None:
+    run, random = RunFolder(small), np.random.default_rng(0)
+    writer = RunWriter(out, run.manifest)
+    rows = {split: np.tile(np.arange(len(run.true_labels(split))), TIMES) for split in run.listed_splits}
+    for split, own in rows.items():
+        writer.add_samples(split, run.samples(split).take(own))
+
+    def jittered(codes: np.ndarray) -> np.ndarray:
+        spread = codes.std(0, dtype=np.float32) / 2
+        copies = (codes + spread * random.standard_normal(codes.shape, np.float32) for _ in range(TIMES))
+        return np.concatenate([copy.round().clip(-127, 127).astype(np.int8) for copy in copies])
+
+    for epoch, header in run.headers.items():
+        frames = []
+        for key in (key for key in (*run.records, *run.fitting_records) if key[:2] == (epoch, OUTPUT)):
+            frame, own = run.frame(key), rows[key.split]
+            cells = Confusions.of(len(run.classes), frame.true[own], frame.predicted[own])
+            taken = {"predicted": frame.predicted[own], "confidence": frame.confidence[own]}
+            frames.append(replace(frame, confusions=cells, scores=run.scores(key).take(own), **taken))
+        writer.add_epoch(epoch, frames, header.checkpoint)
+    for epoch in run.feature_layers:
+        layers = {
+            layer: CompactFeatures({split: jittered(codes) for split, codes in kept.codes.items()}, kept.scale)
+            for layer, kept in read_compact_features(run.epoch_file(epoch, "features")).items()
+        }
+        writer.add_features(epoch, run.headers[epoch].checkpoint, layers)
+
+
+def audited(path: Path) -> Result:
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    threadpool_limits(1)
+    start = time.process_time()
+    audit = audit_run(RunFolder(path), Reporter())
+    return {"samples": len(audit.p_wrong), "judged": int(audit.judged.sum()), "seconds": time.process_time() - start}
+
+
+if __name__ == "__main__":
+    model, checkpoints, data, work = sys.argv[1], Path(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
+    shutil.rmtree(work / "scale", ignore_errors=True)
+    small, large = work / "scale" / "small", work / "scale" / "large"
+    checkpoint = apart("One checkpoint", analysed, model, checkpoints, data, small)["seconds"]
+    first = apart("The audit", audited, small)["seconds"]
+    enlarge(small, large)
+    second = apart(f"The audit of {TIMES} times the samples", audited, large)["seconds"]
+    report("Ratios", {"audit over checkpoint": first / checkpoint, "large over small": second / first})

@@ -1,0 +1,181 @@
+"""The audit, on data whose wrong labels, duplicates and outliers are planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import average_precision_score
+
+from audited import audited, blobs, flipped
+from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
+from confusion_atlas.diagnosis import discriminant, duplicates, neighbours
+from confusion_atlas.diagnosis.discriminant import Block
+from confusion_atlas.diagnosis.label_audit import Evidence, audit_labels
+from confusion_atlas.diagnosis.review_estimate import sharpened
+from confusion_atlas.values.scores import Scores
+from worlds import fashion
+
+
+def block(values):
+    return Block(values.astype(np.float32), np.ones(values.shape[1], np.float32))
+
+
+def texts_of(run, kind):
+    return run.table("findings").query("kind == @kind")["text"].tolist()
+
+
+def test_the_discriminant_agrees_with_scikit_learn_and_never_sees_its_own_label():
+    features, true, _ = blobs(2000, 4, 12)
+    logits, trusted = np.empty((2000, 4)), np.ones(2000, bool)
+    for rows, values in discriminant.cross_validated([block(features)], true, 4, trusted):
+        others = np.setdiff1d(np.arange(2000), rows)
+        reference = LinearDiscriminantAnalysis().fit(features[others], true[others])
+        np.testing.assert_allclose(softmax(values, 1), reference.predict_proba(features[rows]), atol=0.03)
+    noise = np.random.default_rng(0).normal(size=(2000, 400))
+    for rows, values in discriminant.cross_validated([block(noise)], true, 4, trusted):
+        logits[rows] = values
+    assert np.mean(logits.argmax(1) == true) < 0.3
+
+
+@pytest.mark.parametrize(("classes", "towards"), [(2, None), (6, 1), (40, None), (40, 1)])
+def test_p_wrong_is_close_to_the_exact_posterior(classes, towards):
+    _, true, exact = blobs(8000, classes)
+    given = flipped(true, classes, 0.1, towards)
+    channel = np.roll(np.eye(classes), 1, 1) if towards else (1 - np.eye(classes)) / (classes - 1)
+    joint = exact * (0.9 * np.eye(classes) + 0.1 * channel)[:, given].T
+    posterior = 1 - joint[np.arange(8000), given] / joint.sum(1)
+    found = audit_labels(Evidence(classes, given, np.zeros(8000, int), outputs=[Scores.of(exact, given)]))
+    listed, wrong = found.p_wrong > 0.5, given != true
+    assert np.abs(found.p_wrong - posterior).mean() < 0.03
+    assert found.p_wrong[listed].mean() == pytest.approx(wrong[listed].mean(), abs=0.07)
+    joint[np.arange(8000), given] = 0
+    assert np.mean((found.suggested == joint.argmax(1))[listed]) > 0.95
+
+
+def test_a_model_s_ordinary_errors_are_not_wrong_labels(tmp_path):
+    features, true, exact = blobs(4000, 8, apart=2.6)
+    run = audited(from_activations({"embedding": features}, true, tmp_path / "run"))
+    assert np.sum(exact.argmax(1) != true) > 400
+    assert len(run.table("relabel")) < 30
+    assert run.table("duplicates").empty and run.table("outliers").empty
+
+
+def test_one_embedding_is_audited_whole_and_each_split_has_its_own_noise(tmp_path):
+    features, true, _ = blobs(4000, 8)
+    held_out, given = np.arange(4000) >= 3000, true.copy()
+    given[np.flatnonzero(true[:3000] == 2)[:110]] = 5
+    names = list("abcdefgh")
+    run = audited(
+        from_activations({"x": features}, given, tmp_path / "run", validation=held_out, classes=names, ids=range(4000))
+    )
+    table, samples = run.table("relabel"), run.table("samples")
+    planted = table["sample"].astype(int).isin(np.flatnonzero(given != true))
+    assert planted.sum() > 90 and planted.mean() > 0.85 and (table["split"] == "val").sum() < 6
+    assert table["p_wrong"].is_monotonic_decreasing and table["p_wrong"].min() > 0.5
+    assert len(samples) == 4000 and set(samples.query("p_wrong > 0.5")["sample"]) == set(table["sample"])
+    (text,) = texts_of(run, "relabel")
+    assert "most often c labelled as f" in text and "covered all 4,000 samples" in text
+
+
+def test_wrong_labels_are_found_among_real_images(tmp_path):
+    images, true = fashion("train", 400)
+    given = flipped(true, 10, 0.08)
+    run = audited(from_activations({"pixels": images.reshape(4000, -1)}, given, tmp_path / "run", ids=range(4000)))
+    samples = run.table("samples")
+    wrong = (given != true)[samples["sample"].astype(int)]
+    assert average_precision_score(wrong, samples["p_wrong"]) > 0.8
+
+
+def test_a_memorised_layer_is_passed_over_for_an_earlier_one(tmp_path):
+    features, true, exact = blobs(3000, 6)
+    given, held_out = flipped(true, 6, 0.1), np.arange(3000) >= 2400
+    learnt = np.where(held_out[:, None], exact, np.eye(6)[given]) + np.random.default_rng(0).normal(0, 0.02, (3000, 6))
+    run = audited(from_activations({"early": features, "late": learnt}, given, tmp_path / "a", validation=held_out))
+    assert (run.table("relabel")["split"] == "train").sum() > 0.7 * (given != true)[~held_out].sum()
+    run = audited(from_activations({"late": learnt}, given, tmp_path / "b", validation=held_out))
+    with pytest.warns(AtlasWarning, match="memorised them.*earlier checkpoint"):
+        assert set(run.table("relabel")["split"]) == {"val"}
+    assert "covered 600 (20%) of the 3,000" in texts_of(run, "relabel")[0]
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_probabilities_of_the_model_s_own_training_samples_get_a_warning(tmp_path, split):
+    features, true, _ = blobs(600, 4)
+    given = flipped(true, 4, 0.1)
+    forest = RandomForestClassifier(40, random_state=0).fit(features, given)
+    run = audited(from_predictions(given, forest.predict_proba(features), tmp_path / "run", split=split))
+    with pytest.warns(AtlasWarning, match="memorised.*out-of-fold"):
+        run.table("relabel")
+
+
+def test_a_model_that_knows_nothing_lists_nothing_and_says_so(tmp_path):
+    random = np.random.default_rng(0)
+    run = audited(from_predictions(random.integers(5, size=2000), random.dirichlet([1] * 5, 2000), tmp_path / "run"))
+    with pytest.warns(AtlasWarning, match="not audited.*better model"):
+        assert run.table("relabel").empty
+    assert run.table("samples")["p_wrong"].isna().all()
+
+
+def test_a_run_that_cannot_be_audited_says_what_it_needs(tmp_path):
+    run = from_predictions([0, 0, 1, 1], [0, 1, 1, 1], tmp_path / "run")
+    with pytest.warns(AtlasWarning, match="no probabilities"):
+        assert {"p_wrong", "text", "decision"} <= set(run.table("relabel"))
+    for name in ("duplicates", "outliers"):
+        with pytest.raises(AtlasError, match="needs features"):
+            run.table(name)
+    tiny = audited(from_predictions([0, 1, 1], np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]]), tmp_path / "tiny"))
+    with pytest.warns(AtlasWarning, match="takes 50 samples"):
+        tiny.table("relabel")
+
+
+def test_leaks_conflicts_and_outliers_are_listed_with_what_the_leaks_add(tmp_path):
+    features, true, exact = blobs(2000, 5, 32, apart=2)
+    random, held_out, predicted = np.random.default_rng(1), np.arange(2000) >= 1500, exact.argmax(1)
+    features[1500:1550], true[1500:1550] = features[:50] + random.normal(0, 0.1, (50, 32)), true[:50]
+    predicted[1500:1550] = true[1500:1550]
+    features[101], true[101] = features[100], (true[100] + 1) % 5
+    features[200:204] = random.normal(0, 5, (4, 32))
+    details = {"predicted": predicted, "validation": held_out, "ids": range(2000)}
+    run = audited(from_activations({"x": features}, true, tmp_path / "run", **details))
+    table = run.table("duplicates").query("similarity >= 0.6")
+    across = table.query("split == 'val' and other_split == 'train'")
+    assert {(int(a), int(b)) for a, b in across[["sample", "other"]].values} == {(1500 + at, at) for at in range(50)}
+    assert set(table.query("true != other_true")[["sample", "other"]].values.ravel()) == {"100", "101"}
+    assert table["similarity"].is_monotonic_decreasing and table["similarity"][0] == 1
+    assert set(run.table("outliers")["sample"]) == {"200", "201", "202", "203"}
+    right = predicted == true
+    assert f"{right[1500:].mean():.2%} with them and {right[1550:].mean():.2%} without" in texts_of(run, "leak")[0]
+
+
+def test_repeated_texts_are_found_without_features(tmp_path):
+    texts, splits = ["Hello  there", "other", "hello there", "", ""], ["val", "val", "train", "train", "val"]
+    run = audited(from_predictions(list("aabba"), list("aabbb"), tmp_path / "run", texts=texts, split=splits))
+    with pytest.warns(AtlasWarning, match="only identical texts"):
+        table = run.table("duplicates")
+    assert table[["text", "split", "true", "other_true"]].values.tolist() == [["Hello  there", "val", "a", "b"]]
+
+
+@pytest.mark.parametrize("width", [2, 3, 6])
+def test_in_few_dimensions_chance_neighbours_are_no_duplicates(width):
+    layers = [block(np.random.default_rng(0).normal(size=(3000, width)))]
+    near = neighbours.nearest(neighbours.search_space(layers))
+    assert len(duplicates.near_duplicates(near, duplicates.distances(duplicates.directions(layers), near))[0]) == 0
+
+
+def test_the_approximate_search_finds_the_exact_one_s_neighbours():
+    points = neighbours.unit(blobs(3000, 10)[0].astype(np.float32))
+    points[1:30] = points[0]
+    exact, rough = neighbours.nearest(points), neighbours.nearest(points, exact_samples=0)
+    assert np.mean(exact[30:, 0] == rough[30:, 0]) > 0.98
+    assert not (np.hstack([exact, rough]) == np.arange(3000)[:, None]).any()
+
+
+def test_a_review_corrects_an_estimate_that_is_off():
+    random = np.random.default_rng(0)
+    stated = pd.Series(random.uniform(0.5, 0.99, 2000)).sort_values(ascending=False).to_numpy()
+    wrong = random.random(2000) < stated / (stated + 5 * (1 - stated))
+    after = sharpened(stated, np.arange(400), wrong[:400])
+    assert stated[400:].mean() - wrong[400:].mean() > 0.3
+    assert after[400:].mean() == pytest.approx(wrong[400:].mean(), abs=0.1)
