@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.audits import AUDIT_FILE, DECISIONS_FILE, audit_bytes, parse_audit
+from confusion_atlas.store.audits import DECISIONS_FILE, audit_bytes, parse_audit, read_audit
 from confusion_atlas.store.caches import derived, recall
 from confusion_atlas.store.folder import RunFolder, read_manifest
 from confusion_atlas.store.writer import RunWriter
@@ -68,10 +68,7 @@ def evidence_digest(run: RunFolder) -> str:
 
 def stored_audit(run: RunFolder) -> Audit | None:
     """One of the run's present samples, which may be older than its last epoch: see ``is_current``."""
-    audit = _opened.get(run)
-    if audit is None:
-        with suppress(OSError):
-            audit = parse_audit((run.path / AUDIT_FILE).read_bytes())
+    audit = _opened.get(run) or read_audit(run.path)
     if audit is None or not is_current(run, audit):
         cached = recall(["audit", evidence_digest(run)])
         audit = audit if cached is None else parse_audit(base64.b64decode(cached))

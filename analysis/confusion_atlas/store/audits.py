@@ -1,12 +1,14 @@
 """An audit as a NumPy archive, and review decisions as JSON."""
 
 import io
-import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
+from confusion_atlas.store.damage import DamagedFile, opened
 from confusion_atlas.values.audits import Audit, AuditHeader, Decision
 from confusion_atlas.values.errors import AtlasError
 
@@ -21,14 +23,21 @@ def audit_bytes(audit: Audit) -> bytes:
     return buffer.getvalue()
 
 
-def parse_audit(content: bytes) -> Audit | None:
-    """``None`` if it is damaged: an audit can always be made again."""
-    try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-            arrays = {name: archive[name] for name in Audit.__annotations__ if name != "header"}
-            return Audit(AuditHeader.model_validate_json(archive["header"].tobytes()), **arrays)
-    except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):
-        return None
+def read_audit(run: Path) -> Audit | None:
+    """``None`` if it is damaged too: an audit can always be made again."""
+    with suppress(DamagedFile), opened(run / AUDIT_FILE) as archive:
+        return _audit_in(archive)
+    return None
+
+
+def parse_audit(content: bytes) -> Audit:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        return _audit_in(archive)
+
+
+def _audit_in(archive: Any) -> Audit:
+    arrays = {name: archive[name] for name in Audit.__annotations__ if name != "header"}
+    return Audit(AuditHeader.model_validate_json(archive["header"].tobytes()), **arrays)
 
 
 def decisions_bytes(decisions: list[Decision]) -> bytes:
