@@ -124,7 +124,7 @@ def test_images_can_be_attached_to_a_run_without_them(world, run, hostile):
     for file in (run / "thumbnails").iterdir():
         file.unlink()
     assert samples_in(ViewedRun(run), ViewedRun(run).find(), [(1, 1, 1)])[0][0].jpeg is None
-    assert attach_images(run, str(world.data)) == 280
+    assert attach_images(run, str(world.data)) == 600
     assert samples_in(ViewedRun(run), ViewedRun(run).find(), [(1, 1, 1)])[0][0].jpeg
     with pytest.raises(AtlasError, match="no sample ids"):
         attach_images(hostile.path, str(world.data))

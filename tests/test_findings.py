@@ -48,7 +48,6 @@ def test_noise_gives_a_finding_no_more_often_than_the_level_that_is_shipped(accu
     for seed in range(100):
         run = ViewedRun(from_predictions(*noise(seed, accuracy, 60), tmp_path / str(seed)).path)
         alarms += bool({found.kind for found in findings(run).found} - {"no_structure"})
-    print(alarms)
     assert alarms <= 9
 
 

@@ -1,6 +1,5 @@
 """Driving the dashboard in Chromium, for the tests and the benchmarks."""
 
-import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,7 +16,7 @@ def launch(playwright):
 class Viewer:
     def __init__(self, page):
         self.page, self.faults = page, []
-        page.set_default_timeout(int(os.environ.get("T", 90_000)))
+        page.set_default_timeout(90_000)
         page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("dialog", lambda dialog: (self.faults.append("a dialog opened"), dialog.dismiss()))
