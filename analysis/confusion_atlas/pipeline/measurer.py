@@ -15,7 +15,7 @@ from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_b
 from confusion_atlas.pipeline.output_scores import OutputScores
 from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.subject import Subject, first_batch
-from confusion_atlas.probing.adam import AdamSettings, rate_at
+from confusion_atlas.probing.adam import OF_CLASS_TOKENS, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
 from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
@@ -161,9 +161,13 @@ class Measurer:
         if not self.flattened:
             return None
         options, others = self.options, len(self.layers) - 1
-        rate = options.probe_rate or rate_at(self.layers.index(layer) / others if others else 1)
-        return AdamSettings(
-            rate, options.probe_batch_size or AdamSettings.batch_size, options.probe_weight_decay or 0.0
+        paper = AdamSettings(rate_at(self.layers.index(layer) / others if others else 1))
+        paper = OF_CLASS_TOKENS if layer.pooling.kind == "class token" else paper
+        return replace(
+            paper,
+            rate=options.probe_rate or paper.rate,
+            batch_size=options.probe_batch_size or paper.batch_size,
+            weight_decay=options.probe_weight_decay or 0.0,
         )
 
 

@@ -9,9 +9,7 @@ from torch.nn.functional import cross_entropy
 from confusion_atlas.probing.solver import Probe, chunks
 
 STAGE_RATES = (1e-4, 2e-4, 6e-4, 1e-3)
-MOST_EPOCHS = 110
-SLOW_DOWN_AFTER = 3
-PATIENCE = 5
+SLOW_DOWN_AFTER = 4
 STOPPING_SHARE = 0.1
 
 
@@ -20,6 +18,11 @@ class AdamSettings:
     rate: float
     batch_size: int = 2000
     weight_decay: float = 0.0
+    most_epochs: int = 110
+    patience: int = 5
+
+
+OF_CLASS_TOKENS = AdamSettings(0.01, 400, most_epochs=200, patience=15)
 
 
 def rate_at(depth: float) -> float:
@@ -57,7 +60,7 @@ def fit_adam(
 
     losses: list[float] = []
     best, stale = weights.detach().clone(), 0
-    while len(losses) < MOST_EPOCHS and stale < PATIENCE:
+    while len(losses) < settings.most_epochs and stale < settings.patience:
         for rows in torch.randperm(fitting, generator=random).split(settings.batch_size):
             optimiser.zero_grad()
             summed_loss(rows, backward=True)
@@ -67,6 +70,7 @@ def fit_adam(
         losses.append(round(loss, 5))
         if stale == 0:
             best = weights.detach().clone()
-        elif stale == SLOW_DOWN_AFTER:
+        elif stale % SLOW_DOWN_AFTER == 0:
             optimiser.param_groups[0]["lr"] *= 0.1**0.5
-    return Probe(best, torch.arange(classes, device=device), settings.weight_decay, stale >= PATIENCE, tuple(losses))
+    stopped = stale >= settings.patience
+    return Probe(best, torch.arange(classes, device=device), settings.weight_decay, stopped, tuple(losses))

@@ -13,6 +13,8 @@ from torchvision.models import vgg
 from torchvision.models.resnet import BasicBlock, Bottleneck, ResNet
 from torchvision.models.vision_transformer import VisionTransformer
 
+from confusion_atlas.training.effvit import EffVit
+
 
 class SmallImageResNet(ResNet):
     """torchvision's ResNet with a 3×3 stem, no first pooling, and stages of adjustable width.
@@ -94,13 +96,25 @@ def vgg16(classes: int = 100, width: int = 64, channels: int = 3) -> nn.Module:
 
 def vit(classes: int = 100, width: int = 64, channels: int = 3, depth: int = 6, side: int = 32) -> nn.Module:
     """A vision transformer with tokens of 4×``width`` values, on 8×8 patches, or 4×4 below width 32."""
-    patch, size = side // (8 if width >= 32 else 4), 4 * width
+    patch, size = _patch(width, side), 4 * width
     model = VisionTransformer(side, patch, depth, 4, size, 2 * size, num_classes=classes)
     model.conv_proj = nn.Conv2d(channels, size, patch, patch)
     torch.nn.init.normal_(model.heads.head.weight, std=0.02)
     return model
 
 
+def effvit(
+    classes: int = 100, width: int = 64, channels: int = 3, depth: int = 6, side: int = 32, bypass: bool = True
+) -> nn.Module:
+    """With the tokens and patches of ``vit``. Width 96 and depth 12 are DeiT-small's."""
+    return EffVit(classes, 4 * width, channels, depth, side, _patch(width, side), bypass)
+
+
+def _patch(width: int, side: int) -> int:
+    return side // (8 if width >= 32 else 4)
+
+
+TRANSFORMERS: dict[str, Callable[..., nn.Module]] = {"vit": vit, "effvit": effvit}
 NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "convnet": convnet,
     "resnet10": resnet10,
@@ -108,5 +122,5 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "resnet50": resnet50,
     "resnet152": resnet152,
     "vgg16": vgg16,
-    "vit": vit,
+    **TRANSFORMERS,
 }

@@ -14,7 +14,8 @@ from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.store.files import replacing
 from confusion_atlas.training import networks
-from confusion_atlas.training.loop import RECIPES, Loop
+from confusion_atlas.training.loop import Loop
+from confusion_atlas.training.recipes import OWN_RECIPES, RECIPES
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.preprocessing import Preprocessing
@@ -29,7 +30,7 @@ class Trainer:
     def __init__(self, spec: TrainingSpec) -> None:
         if spec.network not in networks.NETWORKS:
             raise unknown("network", spec.network, networks.NETWORKS)
-        recipe = spec.recipe or {"vit": "adamw", "convnet": "muon"}.get(spec.network, "sgd")
+        recipe = spec.recipe or OWN_RECIPES.get(spec.network, "sgd")
         if recipe not in RECIPES:
             raise unknown("recipe", recipe, RECIPES)
         self.spec = spec
@@ -43,8 +44,9 @@ class Trainer:
             "classes": len(data.classes),
             "width": spec.width,
             "channels": channels,
+            **spec.model_args,
         }
-        if spec.network == "vit":
+        if spec.network in networks.TRANSFORMERS:
             self.model_args |= {"depth": spec.depth, "side": side}
         levels = []
         if spec.hierarchy_aware:
@@ -69,6 +71,7 @@ class Trainer:
         if saved is not None and saved["settings"] == self._settings:
             self.model.load_state_dict(saved["model"])
             self._loop.optimiser.load_state_dict(saved["optimiser"])
+            self._loop.losses = saved.get("losses", [])
             return int(saved["epoch"])
         if any(self.spec.out.glob("epoch_*.pth")):
             raise AtlasError(f"{self.spec.out} holds checkpoints of another training. Choose another --out.")
@@ -78,7 +81,7 @@ class Trainer:
     def _save(self, epoch: int) -> None:
         state = {"model": self.model.state_dict(), "optimiser": self._loop.optimiser.state_dict()}
         with replacing(self.spec.out / RESUME_FILE) as file:
-            torch.save({**state, "epoch": epoch, "settings": self._settings}, file)
+            torch.save({**state, "epoch": epoch, "losses": self._loop.losses, "settings": self._settings}, file)
 
     def analysis_spec(self, out: Path) -> AnalysisSpec:
         """What analyses this training's checkpoints into the run ``out``."""

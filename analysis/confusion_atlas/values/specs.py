@@ -90,6 +90,7 @@ class TrainingSpec(JobSpec):
     width: int = Field(default=32, gt=0)
     depth: int = Field(default=6, gt=0)
     hierarchy_aware: bool = False
+    model_args: dict[str, Any] = {}
     recipe: str | None = None
     epochs: int = Field(default=12, gt=0)
     seed: int = Field(default=0, ge=0)

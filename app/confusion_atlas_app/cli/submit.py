@@ -148,10 +148,10 @@ def train(
     data: given.Data,
     out: Annotated[Path, Option(metavar="FOLDER", help="Where the checkpoints go. Repeat the command to resume.")],
     network: Annotated[
-        str, Option(metavar="NAME", help="convnet, resnet10, resnet18, resnet50, resnet152, vgg16 or vit.")
+        str, Option(metavar="NAME", help="convnet, resnet10, resnet18, resnet50, resnet152, vgg16, vit or effvit.")
     ] = "convnet",
-    width: Annotated[int, Option(metavar="N", help="Of the first stage. The published networks have 64.")] = 32,
-    depth: Annotated[int, Option(metavar="N", help="The number of blocks of vit.")] = 6,
+    width: Annotated[int, Option(metavar="N", help="Of the first stage. The published CNNs have 64.")] = 32,
+    depth: Annotated[int, Option(metavar="N", help="The number of blocks of vit or effvit.")] = 6,
     hierarchy_aware: Annotated[
         bool, Option("--hierarchy-aware", help="Give a ResNet a further classifier for each grouping.")
     ] = False,
@@ -159,7 +159,7 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="muon, sgd, adamw, or graphic for the paper's. By default, the network's own.",
+            help="muon, sgd, adamw, or the paper's graphic, effvit or effvit-growing. By default, the network's own.",
         ),
     ] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="By default 12, or 71 with --recipe graphic.")] = None,
