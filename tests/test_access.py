@@ -12,6 +12,8 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from confusion_atlas.jobs.queue import all_jobs
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.caches import derived
 from worlds import atlas, files_of, serving, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -122,3 +124,11 @@ def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_wor
         server.send_signal(signal.SIGINT)
         server.wait(30)
     until(lambda: not workers(own_home), 3)
+
+
+def test_findings_that_left_the_cache_are_computed_again(run):
+    opened = ViewedRun(run)
+    derived(["settled", opened.path, opened.revision, opened.detection], lambda: "yes")
+    with serving(run) as server:
+        assert answer(server.url, "/api/pulse")["findings"]
+        until(lambda: not answer(server.url, "/api/pulse")["findings"], 60)

@@ -41,12 +41,18 @@ class Interest(BaseModel):
 
 def ask_for(run: ViewedRun, key: FrameKey) -> None:
     """Say that someone is looking at this frame. Unless that is repeated, the worker soon stops."""
-    if recall(["settled", run.path, run.revision, run.detection]) is None:
+    if not _is_settled(run, key):
         interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection).model_dump_json()
         open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
         start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
         if _awaited(run, key):
             start_unless_running(FINDER, ["confusion_atlas.jobs.statistics", FINDER])
+
+
+def _is_settled(run: ViewedRun, key: FrameKey) -> bool:
+    """The mark outlives results that the cache has evicted, or that another version made."""
+    marked = recall(["settled", run.path, run.revision, run.detection]) is not None
+    return marked and bool(chances(run, key, False)) and set(findings(run, computing=[]).pending) <= {"quick"}
 
 
 def _is_small(run: ViewedRun) -> bool:
