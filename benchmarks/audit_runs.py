@@ -20,7 +20,8 @@ from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.samples import Data
 from confusion_atlas.pipeline.commands import run_analysis
 from confusion_atlas.probing.tuning import gains_from_bfloat16
-from confusion_atlas.training.loop import RECIPES, Loop
+from confusion_atlas.training.loop import Loop
+from confusion_atlas.training.recipes import RECIPES
 from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, Options

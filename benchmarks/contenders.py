@@ -14,7 +14,7 @@ from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
 from confusion_atlas.pipeline.measurer import Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.probing.adam import MOST_EPOCHS, PATIENCE, SLOW_DOWN_AFTER, rate_at
+from confusion_atlas.probing.adam import SLOW_DOWN_AFTER, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, evaluating
 from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
 from confusion_atlas.store.records import Checkpoint
@@ -135,7 +135,7 @@ def paper(spec: AnalysisSpec, most_seconds: float) -> Result:
                 torch.arange(len(true))[targets.splits[name]].split(PAPER_BATCH_SIZE) for name in ("train", "val")
             )
             best, stale = np.inf, 0
-            for _ in range(MOST_EPOCHS):
+            for _ in range(AdamSettings.most_epochs):
                 for rows in torch.randperm(targets.fitting).split(PAPER_BATCH_SIZE):
                     optimiser.zero_grad()
                     cross_entropy(*scores_and_targets(probe, capture, rows, lam)).backward()
@@ -144,7 +144,7 @@ def paper(spec: AnalysisSpec, most_seconds: float) -> Result:
                 best, stale, epochs = min(best, loss), 0 if loss < best else stale + 1, epochs + 1
                 if (seconds := time.perf_counter() - start) > most_seconds:
                     return {"seconds": seconds, "finished": False, "probe epochs": epochs, "accuracy": accuracies}
-                if stale == PATIENCE:
+                if stale == AdamSettings.patience:
                     break
                 if stale == SLOW_DOWN_AFTER:
                     optimiser.param_groups[0]["lr"] *= 0.1**0.5

@@ -12,7 +12,7 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
 
 MOST_COLUMNS = 12
-MOST_BANDS = 400
+MOST_BANDS = 300
 MOST_COMMUNITIES = 14
 LEAST_NAMED_SHARE = 0.03
 
@@ -32,7 +32,7 @@ def flow(
     unit = f"{run.time_axis}s" if keys[0].epoch != keys[-1].epoch else "layers"
     # Plotly's layout takes long with many bands, so a run whose communities exchange many classes gets fewer columns.
     bands = len(set(zip(*(run.views.partition(own).community.tolist() for own in (keys[0], keys[-1])), strict=True)))
-    most = np.clip(MOST_BANDS // bands, 5, MOST_COLUMNS)
+    most = np.clip(MOST_BANDS // bands, 4, MOST_COLUMNS)
     places = np.linspace(0, len(keys) - 1, np.clip(len(keys), 2, most)).round().astype(int)
     if key in keys:
         places[abs(places - keys.index(key)).argmin()] = keys.index(key)
