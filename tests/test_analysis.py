@@ -136,6 +136,20 @@ def test_the_paper_s_recipe_with_seeds_gives_a_band_on_the_timeline(world, tmp_p
     assert list(band.y[:3]) == pytest.approx(list(seeds.mean() + seeds.std(ddof=0)))
 
 
+def test_control_adds_probes_of_shuffled_labels_to_a_run(world, run):
+    before = open_run(run).table("metrics").query("epoch == 3 and split == 'val'")
+    assert before["accuracy_control"].isna().all()
+    assert "shuffled labels" not in [line.name for line in open_run(run).figure("accuracy").data]
+    world.analyze(run, control=True)
+    after = open_run(run).table("metrics").query("epoch == 3 and split == 'val'")
+    assert list(after["accuracy"]) == pytest.approx(list(before["accuracy"]), abs=0.011)
+    probes = after[after["layer"] != "output"]
+    assert after["accuracy_control"].count() == len(probes) and probes["accuracy"].min() > 0.5
+    assert 0.03 < probes["accuracy_control"].mean() < 0.2  # ten classes
+    line = open_run(run).figure("accuracy").data[-1]
+    assert line.name == "shuffled labels" and line.x == (1, 2, 3) and line.y[-1] in set(probes["accuracy_control"])
+
+
 def test_a_grouping_can_be_the_target(world, analysed, tmp_path):
     shoes = [name for name in CLASSES if name[0] in "fhj"]
     pd.DataFrame({"class": CLASSES, "kind": ["shoe" if name in shoes else "other" for name in CLASSES]}).to_csv(

@@ -73,7 +73,7 @@ def lines(run: ViewedRun, key: FrameKey, lam: float | None, score: Score, theme:
 
 
 def timeline(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, theme: str = "light") -> Figure:
-    """The dotted line is chance for the key's layer, as far as it has been computed."""
+    """The dotted line is for the key's layer: chance as far as it has been computed, or the probe's control."""
     traces = lines(run, key, lam, lambda own: run.views.metrics(own)[metric.name], theme)
     if "chance" in metric.resampled:
         known = {
@@ -81,19 +81,9 @@ def timeline(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
             for own in run.keys_of(key.series)
             if (found := chances(run, own, wait=False))
         }
-        look = {
-            "mode": "lines" if len(known) > 1 else "markers",
-            "line": {"color": MUTED[theme], "dash": "dot", "width": 1.4},
-        }
-        traces.append(
-            {
-                "x": list(known),
-                "y": list(known.values()),
-                "name": "chance",
-                "hovertemplate": "%{y:.3f}",
-                **look,
-            }
-        )
+        traces.append(_dotted("chance", known, theme))
+    if metric.name == "accuracy" and (controls := _controls(run, key, lam)):
+        traces.append(_dotted("shuffled labels", controls, theme))
     return styled(
         traces,
         theme,
@@ -102,6 +92,27 @@ def timeline(run: ViewedRun, key: FrameKey, lam: float | None, metric: Metric, t
         xaxis={"title": {"text": run.time_axis}},
         yaxis={"rangemode": "tozero" if metric.from_zero else "normal"},
     )
+
+
+def _controls(run: ViewedRun, key: FrameKey, lam: float | None) -> dict[int, float | None]:
+    """The output has none, so it is given the deepest probe's."""
+    layers = {
+        layer: known
+        for layer, keys in run.by_layer(lam, key.split).items()
+        if (known := {own.epoch: run.control(own) for own in keys if not own.seed and run.control(own) is not None})
+    }
+    return layers.get(key.layer) or next(reversed(layers.values()), {})
+
+
+def _dotted(name: str, values: dict[int, float | None], theme: str) -> dict[str, Any]:
+    return {
+        "x": list(values),
+        "y": list(values.values()),
+        "name": name,
+        "hovertemplate": "%{y:.3f}",
+        "mode": "lines" if len(values) > 1 else "markers",
+        "line": {"color": MUTED[theme], "dash": "dot", "width": 1.4},
+    }
 
 
 def course(run: ViewedRun, key: FrameKey, lam: float | None, true: int, predicted: int | None, theme: str) -> Figure:

@@ -98,10 +98,15 @@ class Analysis:
         features = self.subject.options.keep_features and epoch in kept_epochs({*run.headers, *coming, epoch})
         if header is None or header.checkpoint is None or header.checkpoint.digest != weights:
             return Lacking(wanted, features)
-        keys = [key for key in wanted if key not in run.records] if run.is_intact(epoch) else wanted
+        keys = [key for key in wanted if not self._holds(run, key)] if run.is_intact(epoch) else wanted
         if features and epoch not in run.feature_layers:
             return Lacking(list(dict.fromkeys([*keys, wanted[0]])), True)
         return Lacking(keys, features) if keys else None
+
+    def _holds(self, run: RunFolder, key: FrameKey) -> bool:
+        if (record := run.records.get(key)) is None:
+            return False
+        return not self.subject.options.control or record.probe is None or record.probe.control is not None
 
     def store(self, epoch: int, checkpoint: Checkpoint, measurement: Measurement) -> None:
         checkpoint = checkpoint.model_copy(update={"precision": measurement.precision})

@@ -101,7 +101,8 @@ class Measurer:
                 if probes := dict.fromkeys((key.lam or 0.0, key.seed) for key in wanted if key.layer == layer.name):
                     stands_in = outputs is None and layer == self.layers[-1]
                     fitter = Fitter(targets.whole if stands_in else targets, epoch, predicted, device)
-                    frames += fitter.frames(layer.name, str(layer.pooling), features, probes, self._adam(layer))
+                    how = self._adam(layer), self.options.control
+                    frames += fitter.frames(layer.name, str(layer.pooling), features, probes, *how)
                 if layer.name in widths:
                     compacted[layer.name] = compact(features, targets.parts, widths[layer.name], device)
                 progress(FORWARD_SHARE + (1 - FORWARD_SHARE) * done / len(layers))

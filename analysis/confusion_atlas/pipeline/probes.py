@@ -14,6 +14,8 @@ from confusion_atlas.probing.solver import Probe, Solver, choose_penalty, chunks
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey, ProbeReport
 
+SHUFFLE_SEED = 3
+
 
 class Diverged(AtlasError):
     def __init__(self, layer: str) -> None:
@@ -37,6 +39,7 @@ class Fitter:
         features: torch.Tensor,
         wanted: Iterable[tuple[float, int]],
         adam: AdamSettings | None = None,
+        control: bool = False,
     ) -> list[Frame]:
         """Both splits' frames for each wanted λ and seed. ``features`` are overwritten."""
         targets, rows = self.targets, self.targets.fitting
@@ -51,16 +54,23 @@ class Fitter:
         if not finite:
             raise Diverged(layer)
 
+        def fit(solver: Solver, predicted: torch.Tensor, lam: float, seed: int) -> Probe:
+            if adam is None:
+                return solver.fit(lam, predicted, len(targets.classes))
+            return fit_adam(solver.features, solver.true, predicted, lam, len(targets.classes), adam, seed)
+
         solver = Solver(features[:rows], true, choose_penalty(rows, features.shape[1]))
+        order = torch.from_numpy(np.random.default_rng(SHUFFLE_SEED).permutation(rows)).to(self.device)
+        shuffled = Solver(solver.features, true[order], solver.penalty)
         frames = []
         for lam, seed in wanted:
-            if adam is None:
-                probe = solver.fit(lam, predicted, len(targets.classes))
-            else:
-                probe = fit_adam(features[:rows], true, predicted, lam, len(targets.classes), adam, seed)
+            probe = fit(solver, predicted, lam, seed)
+            blind = fit(shuffled, predicted[order], lam, seed) if control else None
             for split, part in targets.splits.items():
+                hits = blind and blind.predict(features[part])[0].cpu().numpy() == targets.labels[part]
+                report = _report(probe, pooling, None if hits is None else float(hits.mean()))
                 key = FrameKey(self.epoch, layer, lam, split, seed)
-                frames.append(self.frame(key, *probe.predict(features[part]), _report(probe, pooling)))
+                frames.append(self.frame(key, *probe.predict(features[part]), report))
         return frames
 
     def frame(
@@ -76,5 +86,5 @@ class Fitter:
         return Frame(key, confusions, taken_for, None if confidence is None else confidence.cpu().numpy(), probe)
 
 
-def _report(probe: Probe, pooling: str) -> ProbeReport:
-    return ProbeReport(len(probe.weights) - 1, pooling, probe.penalty, probe.converged, probe.losses)
+def _report(probe: Probe, pooling: str, control: float | None) -> ProbeReport:
+    return ProbeReport(len(probe.weights) - 1, pooling, probe.penalty, probe.converged, probe.losses, control)

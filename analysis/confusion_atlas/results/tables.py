@@ -47,7 +47,8 @@ def confusions(run: ViewedRun, keys: Keys) -> pd.DataFrame:
 def metrics(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     types = {name: dtype for metric in run.metrics.values() for name, dtype in metric.columns.items()}
     rows = [[*key, *map((run.views.metrics(key) | chances(run, key).columns()).get, types)] for key in keys]
-    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, *types]).astype({"lambda": float, **types})
+    found = pd.DataFrame(rows, columns=[*KEY_COLUMNS, *types]).astype({"lambda": float, **types})
+    return found.assign(accuracy_control=np.array(list(map(run.control, keys)), float))
 
 
 def classes(run: ViewedRun, keys: Keys) -> pd.DataFrame:

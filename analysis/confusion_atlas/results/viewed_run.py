@@ -82,6 +82,11 @@ class ViewedRun(RunFolder):
     def name_of(self, key: FrameKey) -> str:
         return str(key).replace("epoch", self.time_axis, 1) + (f", {self.slice}" if self.slice else "")
 
+    def control(self, key: FrameKey) -> float | None:
+        """The accuracy of the frame's probe when it is fitted to shuffled labels. It is not known for a slice."""
+        probe = self.records[key].probe
+        return None if probe is None or self.slice else probe.control
+
     def community_name(self, community: Community) -> str:
         home = self.views.home(community.id)
         return (home[1] if home else community).name(self.labels)

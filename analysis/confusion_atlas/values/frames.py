@@ -108,13 +108,17 @@ class Confusions:
 
 @dataclass(frozen=True)
 class ProbeReport:
-    """How a probe was fitted. ``losses`` has one value per pass over the fitting data."""
+    """How a probe was fitted. ``losses`` has one value per pass over the fitting data.
+
+    ``control`` is the accuracy, on the frame's samples, of the same probe fitted to shuffled labels.
+    """
 
     features: int
     pooling: str
     penalty: float
     converged: bool
     losses: tuple[float, ...]
+    control: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

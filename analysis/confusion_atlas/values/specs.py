@@ -29,6 +29,7 @@ class Options(Spec):
     metadata: Path | None = None
     drop_columns: tuple[str, ...] = ()
     keep_features: bool = True
+    control: bool = False
     max_samples: int | None = Field(default=None, ge=10)
     batch_size: int | None = Field(default=None, gt=0)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")

@@ -30,6 +30,9 @@ DropColumn = Annotated[
 KeepFeatures = Annotated[
     bool, Option(help="Store compact features of each sample, which the audit and the nearest samples need.")
 ]
+Control = Annotated[
+    bool, Option("--control", help="Also fit each probe to shuffled labels, to see what accuracy luck can give it.")
+]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 ImageSize = Annotated[int | None, Option(metavar="PIXELS", help="Resize and crop images to this square.")]
 MaxSamples = Annotated[int | None, Option(metavar="N", help="Use at most this many samples of each split.")]

@@ -56,6 +56,7 @@ def analyze(
     metadata: given.Metadata = None,
     drop_column: given.DropColumn = None,
     keep_features: given.KeepFeatures = True,
+    control: given.Control = False,
     max_samples: given.MaxSamples = None,
     device: given.Device = "auto",
     precision: Annotated[
@@ -95,6 +96,7 @@ def analyze(
         "recipe": recipe,
         "seeds": seeds,
         "keep_features": keep_features,
+        "control": control,
     }
     source = {
         "model": model,
@@ -170,6 +172,7 @@ def train(
     labels: given.Labels = None,
     image_size: given.ImageSize = None,
     keep_features: given.KeepFeatures = True,
+    control: given.Control = False,
     max_samples: given.MaxSamples = None,
     device: given.Device = "auto",
     background: given.Background = False,
@@ -178,7 +181,7 @@ def train(
     from confusion_atlas.values.specs import TrainingSpec, checked, options_of
 
     of_data = {"groups": groups, "labels": labels, "image_size": image_size, "max_samples": max_samples}
-    options = options_of(of_data | {"device": device, "keep_features": keep_features})
+    options = options_of(of_data | {"device": device, "keep_features": keep_features, "control": control})
     shape = {"network": network, "width": width, "depth": depth, "hierarchy_aware": hierarchy_aware}
     epochs = (71 if recipe == "graphic" else 12) if epochs is None else epochs
     schedule = {"recipe": recipe, "epochs": epochs, "seed": seed, "order_seed": order_seed}

@@ -34,6 +34,7 @@ def _render(context: Context) -> list[Any]:
         chooser = choice(list(groupings), grouping, "grouping", "Grouping", variant="unstyled", comboboxProps={})
         shown.insert(2, (["Assortativity", chooser], course(f"assortativity_{grouping}")))
     keyed, taxonomies = list(shown[1][1]["data"]), stored_taxonomies(run)
+    keyed += [trace for trace in shown[0][1]["data"] if trace.get("name") not in [own.get("name") for own in keyed]]
     own = [each for each in taxonomies if (each.request, each.source) == (taxonomies[0].request, taxonomies[0].source)]
     if len(own) > 1:
         shown.append(("Taxonomy", adequacy_timeline(own, "cosine", "average", context.theme)))
