@@ -46,6 +46,7 @@ def page(logo: str) -> dmc.MantineProvider:
         html.Div([play, _slider("epoch"), _slider("layer")], id="scrubber"),
         _region("timelines"),
         _region("detail"),
+        _region("images"),
         html.Div([html.P(id=name, hidden=True) for name in ("connection", "toast")], id="messages", role="status"),
         *(dcc.Store(id=f"{name}-request") for name in REGIONS),
     ]

@@ -1,7 +1,7 @@
 """The regions of the page that the server fills, and the panels that each can show."""
 
 from confusion_atlas_app.panel import Panel
-from confusion_atlas_app.panels import changes, controls, edge, findings, jobs, node, sample, slices, timelines
+from confusion_atlas_app.panels import changes, controls, edge, findings, images, jobs, node, sample, slices, timelines
 from confusion_atlas_app.tabs import TABS
 
 REGIONS: dict[str, dict[str, Panel]] = {
@@ -15,6 +15,7 @@ REGIONS: dict[str, dict[str, Panel]] = {
         "node": node.PANEL,
         "findings": findings.PANEL,
     },
+    "images": {"images": images.PANEL},
     "timelines": {"timelines": timelines.PANEL},
     "jobs-title": {"title": jobs.TITLE},
     "job-list": {"jobs": jobs.LIST},

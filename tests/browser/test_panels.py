@@ -52,7 +52,7 @@ def test_timelines_jump_and_findings_open_their_evidence(cifar, served):
     first = open_run(served.folder / "cifar").table("findings").query("kind == 'two_way'").iloc[0]
     cifar.page.locator(".finding", has_text=first["text"]).click()
     assert cifar.rest(f"12|{first['layer']}").text("#detail h3") == f"{first['true']} → {first['predicted']}"
-    assert ".png" in cifar.text(".mistakes") and "confusion-atlas attach" in cifar.text("#detail")
+    assert ".png" in cifar.text(".mistakes") and "Fetch CIFAR-100" in cifar.text("#images")
 
 
 def click_cell(viewer, across, down):

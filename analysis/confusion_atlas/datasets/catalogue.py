@@ -12,13 +12,17 @@ from confusion_atlas.values.errors import AtlasError, listing
 
 @dataclass(frozen=True)
 class ImageList:
-    """``content`` identifies the images wherever they lie; ``version`` changes when one is touched."""
+    """``content`` identifies the images wherever they lie; ``version`` changes when one is touched.
+
+    ``files`` are the paths that the images once had, where their ``ids`` are only row numbers.
+    """
 
     ids: list[str]
     labels: np.ndarray
     open: Callable[[int], Image.Image]
     content: str
     version: str = ""
+    files: list[str] | None = None
 
     def take(self, rows: np.ndarray) -> "ImageList":
         return ImageList(
@@ -27,6 +31,7 @@ class ImageList:
             lambda index: self.open(int(rows[index])),
             self.content,
             self.version,
+            self.files and [self.files[row] for row in rows],
         )
 
 

@@ -1,6 +1,9 @@
 """Datasets known by name: torchvision's three, and the subset that ships for the demo."""
 
+import pickle
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -38,7 +41,16 @@ def read_named(name: str, root: Path | None = None) -> Catalogue:
         _in_memory(split, np.asarray(part.data), np.asarray(part.targets))
         for split, part in zip(("train", "test"), parts, strict=True)
     )
+    if name == "cifar100":
+        train, val = replace(train, files=_files("train", parts[0])), replace(val, files=_files("test", parts[1]))
     return Catalogue(list(parts[0].classes), train, val, own_ids=False)
+
+
+def _files(split: str, part: Any) -> list[str] | None:
+    """torchvision has checked this pickle against its checksum and loaded it, but does not keep the names."""
+    with Path(part.root, part.base_folder, split).open("rb") as file:
+        names = pickle.load(file, encoding="latin1").get("filenames")
+    return names and [f"{split}/{part.classes[label]}/{name}" for label, name in zip(part.targets, names, strict=True)]
 
 
 def _in_memory(split: str, pixels: np.ndarray, labels: np.ndarray) -> ImageList:

@@ -6,7 +6,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import AnalysisSpec, AuditSpec, ExperimentSpec, JobSpec, TaxonomySpec, TrainingSpec
+from confusion_atlas.values.specs import (
+    AnalysisSpec,
+    AuditSpec,
+    ExperimentSpec,
+    FetchSpec,
+    JobSpec,
+    TaxonomySpec,
+    TrainingSpec,
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ JOB_KINDS: dict[str, JobKind] = {
             lambda spec: bool(spec.run),
         ),
         JobKind(AuditSpec, "Audit", "audits:run_audit"),
+        JobKind(FetchSpec, "Images for", "cifar:fetch_images"),
         JobKind(TaxonomySpec, "Taxonomy of", "taxonomies:extract_taxonomies"),
         JobKind(
             ExperimentSpec, "Experiment on", "experiments:run_experiment", lambda spec: spec.analysis.options.device

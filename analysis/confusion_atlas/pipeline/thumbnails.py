@@ -19,8 +19,10 @@ def attach_images(path: Path, data: str) -> int:
     places: dict[object, tuple[ImageList, int] | None] = {}
     for images in (catalogue.train, catalogue.val):
         for row, (id_, label) in enumerate(zip(images.ids, images.labels, strict=True)):
-            loose = catalogue.classes[label], PurePosixPath(id_).name
-            places[id_], places[loose] = (images, row), None if loose in places else (images, row)
+            file = images.files[row] if images.files else id_
+            loose = catalogue.classes[label], PurePosixPath(file).name
+            places[id_] = places[file] = images, row
+            places[loose] = None if loose in places else (images, row)
     found, examples = {}, []
     for split in run.listed_splits:
         samples = run.samples(split)

@@ -129,6 +129,12 @@ class AuditSpec(JobSpec):
     kind: Literal["audit"] = "audit"
 
 
+class FetchSpec(JobSpec):
+    """``out`` is the run that gets CIFAR-100's images."""
+
+    kind: Literal["fetch"] = "fetch"
+
+
 class Experiment(Spec):
     """Change the images of two classes, or with ``upload`` put an edited image in the place of ``sample``."""
 

@@ -13,7 +13,7 @@ from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas_app.components import bar, heading, link, plot, remark
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel
-from confusion_atlas_app.panels import experiment
+from confusion_atlas_app.panels import experiment, images
 from confusion_atlas_app.panels.samples import gallery
 from confusion_atlas_app.state import FRAME
 
@@ -79,7 +79,7 @@ def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predic
     if run.split_file(key.split, "thumbnails").exists() or "text" in columns:
         for index in (true, predicted):
             parts += gallery(run, key, f"Correct: {run.labels[index]}", Filter(index, index), CORRECT_SHOWN, "correct")
-    elif run.has_own_ids(key.split):
+    elif run.has_own_ids(key.split) and not images.is_offered(library, run):
         where = "RUN" if library.read_only else run.path
         parts.append(remark("If these are images: ", html.Code(f"confusion-atlas attach {where} --data FOLDER")))
     return parts

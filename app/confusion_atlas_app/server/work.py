@@ -11,8 +11,9 @@ from confusion_atlas.results.experiments import keep_upload
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import request_name
 from confusion_atlas.values.errors import AtlasError, unknown
-from confusion_atlas.values.specs import Experiment, TaxonomySpec
+from confusion_atlas.values.specs import Experiment, FetchSpec, TaxonomySpec
 from confusion_atlas_app.library import Library
+from confusion_atlas_app.panels import images
 
 QUEUED = "Queued. Jobs, at the top, shows its progress."
 
@@ -38,13 +39,23 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
         client.extend(run, more.layer, more.lam)
     elif kind == "audit":
         ask_for_audit(run)
+    elif kind == "fetch":
+        return _fetch(library, run)
     elif kind == "taxonomy":
         return {"message": QUEUED, "change": {"taxonomy": _extract(run, given)}}
     elif kind == "experiment":
         return _try(run, given)
     else:
-        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "audit", "taxonomy", "experiment"])
+        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "audit", "fetch", "taxonomy", "experiment"])
     return {"message": QUEUED}
+
+
+def _fetch(library: Library, run: ViewedRun) -> dict[str, Any]:
+    if not images.is_offered(library, run):
+        raise AtlasError("This run has its images already, or they are not CIFAR-100's.")
+    if (job := images.last_fetch(library, run)) is None or not job.active:
+        client.submit(FetchSpec(out=run.path.resolve()))
+    return {}
 
 
 def _extract(run: ViewedRun, given: dict[str, Any]) -> str:

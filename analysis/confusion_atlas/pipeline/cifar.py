@@ -1,0 +1,27 @@
+"""The job that fetches CIFAR-100 and attaches it to a run."""
+
+from torchvision.datasets import CIFAR100
+
+from confusion_atlas.datasets.download import download_archive
+from confusion_atlas.pipeline.thumbnails import attach_images
+from confusion_atlas.results.cifar import DOWNLOAD_MEGABYTES
+from confusion_atlas.store.home import home
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import FetchSpec
+
+DOWNLOAD_SHARE = 0.85
+
+
+def fetch_images(spec: FetchSpec, reporter: Reporter) -> str:
+    def arrived(size: int) -> None:
+        megabytes = min(size / 1e6, DOWNLOAD_MEGABYTES)
+        message = f"Downloading CIFAR-100: {megabytes:.0f} of {DOWNLOAD_MEGABYTES} MB"
+        reporter.progress(message, DOWNLOAD_SHARE * megabytes / DOWNLOAD_MEGABYTES)
+
+    arrived(0)
+    folder = home("datasets")
+    download_archive(CIFAR100.url, CIFAR100.tgz_md5, folder / CIFAR100.filename, arrived)
+    reporter.progress("Unpacking CIFAR-100", DOWNLOAD_SHARE)
+    CIFAR100(folder, train=False, download=True)
+    reporter.progress("Attaching the images", (1 + DOWNLOAD_SHARE) / 2)
+    return f"Attached {attach_images(spec.out, f'cifar100:{folder}'):,} images to {spec.out.name}."
