@@ -109,7 +109,7 @@ class Recorder:
 
     def _measure(self, epoch: int) -> None:
         if self._analysis is None:
-            subject = prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares)
+            subject = prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares, self._tables)
             self._analysis = Analysis(subject, self._out, self._time_axis, self._tables)
         state, run = self._model.module.state_dict(), RunFolder(self._out)
         ours = Checkpoint(

@@ -8,8 +8,9 @@ import pandas as pd
 
 from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.images import ImageSamples
+from confusion_atlas.datasets.item_tables import given_ids, row_for_row
 from confusion_atlas.datasets.samples import Data, Samples
-from confusion_atlas.importers.metadata import FILE_HEADINGS, ID_HEADINGS, match_ids
+from confusion_atlas.importers.metadata import FILE_HEADINGS, ID_HEADINGS, Tables, match_ids
 from confusion_atlas.importers.sheets import read_columns
 from confusion_atlas.values import names
 from confusion_atlas.values.digests import digest
@@ -19,13 +20,14 @@ DROPPED = -1
 _COLUMNS = {"id": (*ID_HEADINGS, *FILE_HEADINGS), "label": ("label",), "decision": ("decision",)}
 
 
-def relabelled(data: Data, path: Path | None) -> Data:
-    """Samples that the table does not name keep their labels. The splits stay as they are."""
+def relabelled(data: Data, path: Path | None, tables: Tables | None = None) -> Data:
+    """Samples that the table does not name keep their labels. The splits stay. ``tables`` may give the ids."""
     if path is None:
         return data
     wanted, parts = _read(path, data.classes), (data.train, data.val)
-    ids, old = [id_ for part in parts for id_ in part.ids], np.concatenate([part.labels for part in parts])
-    places = match_ids(ids, wanted.index.tolist(), data.own_ids)
+    given, old = given_ids(data, row_for_row(data, tables)), np.concatenate([part.labels for part in parts])
+    ids = given or [id_ for part in parts for id_ in part.ids]
+    places = match_ids(ids, wanted.index.tolist(), data.own_ids or given is not None)
     if (places < 0).all():
         raise AtlasError(
             f"{path.name} names none of the samples. They are called {listing(ids, 2)}, "
@@ -41,7 +43,8 @@ def relabelled(data: Data, path: Path | None) -> Data:
         notes.append(f"{len(unused):,} rows of {path.name} name no sample in use, such as {listing(unused[:2])}.")
     if changed:
         data = replace(data, fingerprint=digest(data.fingerprint, new), released_fingerprint=None)
-    return replace(data, train=train, val=val, notes=data.notes + notes)
+    gone = {ids[row]: "train" if row < len(data.train.ids) else "val" for row in np.flatnonzero(new == DROPPED)}
+    return replace(data, train=train, val=val, notes=data.notes + notes, dropped=gone)
 
 
 def _read(path: Path, classes: list[str]) -> pd.Series:

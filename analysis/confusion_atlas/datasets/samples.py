@@ -35,9 +35,9 @@ class Data:
     """A dataset that is ready for the model.
 
     ``own_ids`` is false where the ids are made from row numbers. ``train_counts`` has each class's training
-    samples where ``train`` is only a part of them. The last three are of loaders: the memory that their kept
-    batches take, each one's dataset as its identity and length, and the fingerprint that release 0.1 gave them,
-    which followed the batch size.
+    samples where ``train`` is only a part of them. ``dropped`` has the split of each id that a corrected label table
+    took out. The last three are of loaders: the memory that their kept batches take, each one's dataset as its
+    identity and length, and the fingerprint that release 0.1 gave them, which followed the batch size.
     """
 
     classes: list[str]
@@ -48,6 +48,7 @@ class Data:
     notes: list[str] = field(default_factory=list)
     own_ids: bool = False
     train_counts: np.ndarray | None = None
+    dropped: dict[str, str] = field(default_factory=dict)
     held_bytes: int = 0
     datasets: dict[str, tuple[int, int]] = field(default_factory=dict)
     released_fingerprint: str | None = None

@@ -52,7 +52,7 @@ def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object, 
             analyze_checkpoints(
                 model,
                 spec.checkpoints,
-                lambda: prepare(model, train, val, spec.options, reporter),
+                lambda: prepare(model, train, val, spec.options, reporter, tables=tables),
                 spec.out,
                 reporter,
                 tables=tables,

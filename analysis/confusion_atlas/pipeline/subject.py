@@ -13,6 +13,7 @@ from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.samples import Data, Inputs
 from confusion_atlas.datasets.texts import prepare_texts
 from confusion_atlas.importers.class_files import read_classes, read_groupings
+from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.layers import SCRIPTED_NOTE, select_layers, trace_layers
 from confusion_atlas.models.outputs import Outputs, find_ending, match_outputs
@@ -50,7 +51,13 @@ def device_of(model: Model) -> torch.device:
 
 
 def prepare(
-    model: Model, train: object, val: object | None, options: Options, reporter: Reporter, shares: str = ""
+    model: Model,
+    train: object,
+    val: object | None,
+    options: Options,
+    reporter: Reporter,
+    shares: str = "",
+    tables: Tables | None = None,
 ) -> Subject:
     """``train`` is a dataset's path or name, a Dataset or a DataLoader. Other ranks post under ``shares``."""
     adam = (options.probe_rate, options.probe_batch_size, options.probe_weight_decay)
@@ -58,7 +65,7 @@ def prepare(
         raise AtlasError("Seeds and Adam's settings need --recipe paper. The default probe has only one solution.")
     if isinstance(train, str | Path) and model.tokenizer is None:
         _check(model, load_data(model, train, val, options, rehearsal=True), options)
-    data = relabelled(load_data(model, train, val, options, reporter, shares=shares), options.labels)
+    data = relabelled(load_data(model, train, val, options, reporter, shares=shares), options.labels, tables)
     available, layers, outputs = _check(model, data, options)
     data.notes += [SCRIPTED_NOTE] * (not layers)
     if outputs and outputs.columns and len(outputs.columns) < len(model.classes or ()):

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.results import audits
-from confusion_atlas.results.review import Choice, decisions
+from confusion_atlas.results.review import Choice, decisions, left_out
 from confusion_atlas.results.roster import roster_of
 from confusion_atlas.results.suspects import relabelling
 from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.values import names
 from confusion_atlas.values.audits import Audit
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.frames import FrameKey
@@ -105,16 +106,19 @@ def outliers(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
 
 
 def labels(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
-    """Every sample's label after the review. A dropped sample has none."""
+    """Every sample's label after the review. A dropped sample has none, nor has one that an earlier review dropped."""
     roster, decided = roster_of(run), decisions(run)
     if not len(roster):
         raise AtlasError("This run holds only totals, so it has no samples to list. Import a prediction for each.")
-    original = _names(run, roster.labels)
+    classes = np.array(names.distinct(run.classes), dtype=object)
+    original = classes[roster.labels]
     corrected = original.copy()
     for sample, (action, label) in decided.items():
         if action != "keep":
-            corrected[sample] = None if label is None else run.classes[label]
+            corrected[sample] = None if label is None else classes[label]
     actions = _actions(decided, np.arange(len(roster)))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {"split": roster.split, "sample": roster.ids, "label": corrected, "original": original, "decision": actions}
     )
+    earlier = [(each.split, each.sample, None, None, each.action) for each in left_out(run)]
+    return pd.concat([table, pd.DataFrame(earlier, columns=table.columns).astype(table.dtypes)], ignore_index=True)

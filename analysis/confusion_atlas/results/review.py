@@ -10,7 +10,8 @@ from confusion_atlas.results.roster import Roster, roster_of
 from confusion_atlas.store.audits import read_decisions
 from confusion_atlas.store.folder import RunFolder, read_manifest
 from confusion_atlas.store.writer import RunWriter
-from confusion_atlas.values.audits import Action, Audit, Decision
+from confusion_atlas.values import names
+from confusion_atlas.values.audits import LEFT_OUT, Action, Audit, Decision
 from confusion_atlas.values.errors import AtlasError
 
 Choice = tuple[Action, int | None]
@@ -20,12 +21,17 @@ Choice = tuple[Action, int | None]
 def decisions(run: RunFolder) -> dict[int, Choice]:
     """By sample. Those about samples or classes that the run no longer has are stored, but left out here."""
     stored, roster = read_decisions(run.path), roster_of(run)
-    classes = {name: index for index, name in enumerate(run.classes)}
+    classes = {name: index for index, name in enumerate(names.distinct(run.classes))}
     return {
         sample: (each.action, classes.get(each.label or ""))
         for each, sample in zip(stored, _samples_of(roster, stored), strict=True)
         if sample is not None and (each.action != "relabel" or each.label in classes)
     }
+
+
+def left_out(run: RunFolder) -> list[Decision]:
+    """The samples that a corrected label table dropped before the run was made."""
+    return [each for each in read_decisions(run.path) if each.row == LEFT_OUT]
 
 
 def _samples_of(roster: Roster, stored: list[Decision]) -> list[int | None]:
@@ -41,7 +47,7 @@ def _samples_of(roster: Roster, stored: list[Decision]) -> list[int | None]:
 
 def decide(run: RunFolder, choices: Mapping[int, Choice | None]) -> None:
     """Store the choices, each in the place of any earlier one. ``None`` takes a decision back."""
-    roster, new = roster_of(run), []
+    roster, classes, new = roster_of(run), names.distinct(run.classes), []
     for sample, choice in choices.items():
         if not 0 <= sample < len(roster):
             raise AtlasError("That sample is not in this run. Reload the page.")
@@ -51,7 +57,7 @@ def decide(run: RunFolder, choices: Mapping[int, Choice | None]) -> None:
                 raise AtlasError("That class is not in this run. Reload the page.")
             action = "keep" if action == "relabel" and label == roster.labels[sample] else action
             place = {"split": roster.splits[roster.part[sample]], "row": int(roster.row[sample])}
-            name = run.classes[label] if action == "relabel" and label is not None else None
+            name = classes[label] if action == "relabel" and label is not None else None
             new.append(Decision(**place, sample=roster.ids[sample], action=action, label=name))
 
     def edit(stored: list[Decision]) -> list[Decision]:

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 LISTED = 0.5
 """A sample is listed for review where ``p_wrong`` is above this."""
+LEFT_OUT = -1
+"""The row of a sample that was dropped before the run was made."""
 
 Action = Literal["keep", "relabel", "drop"]
 ListName = Literal["labels", "leaks", "conflicts", "outliers"]
