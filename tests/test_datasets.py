@@ -77,13 +77,6 @@ def test_an_image_folder_dataset_s_ids_hold_no_path_of_this_machine(world):
     assert prepare_loaders(dataset, dataset, Tiny(), None, None).val.ids[0] == f"val/{CLASSES[0]}/test0000.png"
 
 
-def test_images_are_decoded_once(data, monkeypatch):
-    wanted = Preprocessing((28, 28), 1)
-    first = prepare_images(find_images(str(data)), wanted).val.pixels
-    monkeypatch.setattr("confusion_atlas.datasets.images.fitted", None)
-    assert np.array_equal(prepare_images(find_images(str(data)), wanted).val.pixels, first)
-
-
 def test_a_head_of_another_size_is_refused_unless_only_lambda_1_is_wanted(world, data, tmp_path):
     for split in ("train", "val"):
         shutil.rmtree(data / split / CLASSES[0])

@@ -320,7 +320,7 @@ def test_a_dark_image_stays_dark(source, tmp_path):
     dataset = torchvision.datasets.ImageFolder(tmp_path, normalise)
     data = read(torch_data.Subset(dataset, range(20)) if source == "files" else list(dataset), model=nn.Flatten())
     rows = [int(id_[-6:-4] if source == "files" else id_[6:]) for id_ in data.train.ids]
-    (tmp_path / "seen.jpg").write_bytes(data.train.thumbnails(np.array([[row % 2 for row in rows].index(1)]))[0])
+    (tmp_path / "seen.jpg").write_bytes(next(data.train.thumbnails(np.array([[row % 2 for row in rows].index(1)]))))
     assert np.asarray(Image.open(tmp_path / "seen.jpg"))[12, 8] == pytest.approx([40] * 3, abs=2)
     assert data.own_ids == (source == "files")
 

@@ -52,19 +52,21 @@ class BatchedSamples:
                 # Indexing copies, so a model that changes its input in place leaves the kept batch alone.
                 yield to_device(each_tensor(inputs, lambda values, kept=kept: values[kept]), device)  # type: ignore[misc]
 
-    def thumbnails(self, rows: np.ndarray) -> list[bytes] | None:
+    def thumbnails(self, rows: np.ndarray) -> Iterator[bytes | None]:
+        done = 0
         if FILE in self.details and self.details[FILE].notna().all():
-            with suppress(*UNREADABLE):
-                return [_from_file(file) for file in self.details[FILE].iloc[rows]]
-        if self.span is None:
-            return None
-        (black, white), wanted, jpegs, row = self.span[:, :, None, None], set(rows.tolist()), {}, itertools.count()
-        for images in map(main_input, self.batches(0, torch.device("cpu"))):
-            for image, at in zip(images, row, strict=False):
-                if at in wanted:
-                    pixels = (255 * (image.float() - black) / (white - black)).round().clamp(0, 255).byte()
-                    jpegs[at] = thumbnail(as_image(pixels.permute(1, 2, 0).numpy()))
-        return [jpegs[at] for at in rows]
+            with suppress(*UNREADABLE):  # the dataset has a loader of its own, so its tensors serve
+                for file in self.details[FILE].iloc[rows]:
+                    yield _from_file(file)
+                    done += 1
+        if self.span is None or done == len(rows):
+            return
+        (black, white), wanted = self.span[:, :, None, None], set(rows[done:].tolist())
+        images = itertools.chain.from_iterable(map(main_input, self.batches(0, torch.device("cpu"))))
+        for at, image in enumerate(itertools.islice(images, rows[-1] + 1)):
+            if at in wanted:
+                pixels = (255 * (image.float() - black) / (white - black)).round().clamp(0, 255).byte()
+                yield thumbnail(as_image(pixels.permute(1, 2, 0).numpy()))
 
 
 def _from_file(file: Path) -> bytes:

@@ -12,7 +12,7 @@ from confusion_atlas.values.errors import AtlasError, listing
 
 @dataclass(frozen=True)
 class ImageList:
-    """``content`` identifies the images wherever they lie; ``version`` changes when one is touched.
+    """``content`` identifies the images wherever they lie; each one's ``stamps`` entry changes when it is touched.
 
     ``files`` are the paths that the images once had, where their ``ids`` are only row numbers.
     """
@@ -21,7 +21,7 @@ class ImageList:
     labels: np.ndarray
     open: Callable[[int], Image.Image]
     content: str
-    version: str = ""
+    stamps: np.ndarray
     files: list[str] | None = None
 
     def take(self, rows: np.ndarray) -> "ImageList":
@@ -30,13 +30,26 @@ class ImageList:
             self.labels[rows],
             lambda index: self.open(int(rows[index])),
             self.content,
-            self.version,
+            self.stamps[rows],
             self.files and [self.files[row] for row in rows],
+        )
+
+    def followed_by(self, other: "ImageList") -> "ImageList":
+        return ImageList(
+            self.ids + other.ids,
+            np.concatenate([self.labels, other.labels]),
+            lambda index: self.open(index) if index < len(self.ids) else other.open(index - len(self.ids)),
+            self.content + other.content,
+            np.concatenate([self.stamps, other.stamps]),
+            self.files and other.files and self.files + other.files,
         )
 
 
 @dataclass(frozen=True)
 class Catalogue:
+    """``origin`` is the dataset's folder or name."""
+
+    origin: str
     classes: list[str]
     train: ImageList
     val: ImageList
@@ -57,6 +70,6 @@ CARVED_NOTE = (
 )
 
 
-def carve_validation(classes: list[str], images: ImageList, notes: list[str]) -> Catalogue:
+def carve_validation(origin: str, classes: list[str], images: ImageList, notes: list[str]) -> Catalogue:
     kept, held = hold_out(images.labels, seed=2)
-    return Catalogue(classes, images.take(kept), images.take(held), [*notes, CARVED_NOTE])
+    return Catalogue(origin, classes, images.take(kept), images.take(held), [*notes, CARVED_NOTE])

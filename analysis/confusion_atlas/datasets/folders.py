@@ -1,8 +1,10 @@
 """Images in one folder per class, and Tiny ImageNet's variation on that."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList, carve_validation
@@ -14,7 +16,8 @@ EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", "
 TRAIN_NAMES = ("train", "training")
 VAL_NAMES = ("val", "valid", "validation", "test", "testing")
 
-Files = dict[str, list[Path]]
+Files = dict[str, list[str]]
+"""Each class's paths. A million ``Path`` objects would take a gigabyte."""
 
 
 def read_folder(root: Path, classes: list[str] | None = None) -> Catalogue:
@@ -43,9 +46,10 @@ def read_folder(root: Path, classes: list[str] | None = None) -> Catalogue:
             f"{root} has class folders that are not in {known}: {listing(strangers)}. "
             "Give every folder's name, in the order of the model's outputs, with --classes."
         )
+    origin = str(root.resolve())
     if not val:
-        return carve_validation(names, _image_list(root, train, names), notes)
-    return Catalogue(names, _image_list(root, train, names), _image_list(root, val, names), notes)
+        return carve_validation(origin, names, _image_list(root, train, names), notes)
+    return Catalogue(origin, names, _image_list(root, train, names), _image_list(root, val, names), notes)
 
 
 def _is_litter(name: str) -> bool:
@@ -56,15 +60,15 @@ def _subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_litter(path.name))
 
 
-def _images(folder: Path) -> list[Path]:
+def _images(folder: Path) -> list[str]:
     found = []
-    for path in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if _is_litter(path.name):
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if _is_litter(entry.name):
             continue
-        if path.suffix.lower() in EXTENSIONS:
-            found.append(path)
-        elif path.is_dir():
-            found += _images(path)
+        if entry.name[entry.name.rfind(".") :].lower() in EXTENSIONS:
+            found.append(entry.path)
+        elif entry.is_dir():
+            found += _images(Path(entry))
     return found
 
 
@@ -79,7 +83,7 @@ def _validation_files(split: Path) -> Files:
     files: Files = {}
     for fields in map(str.split, annotations.read_text(encoding="utf-8-sig").splitlines()):
         if len(fields) >= 2:
-            files.setdefault(fields[1], []).append(split / "images" / fields[0])
+            files.setdefault(fields[1], []).append(str(split / "images" / fields[0]))
     return files
 
 
@@ -97,12 +101,21 @@ def _image_list(root: Path, files: Files, classes: list[str]) -> ImageList:
     if not paths:
         raise AtlasError(f"The class folders of {root} hold no images ({listing(sorted(EXTENSIONS), 10)}).")
     labels = np.repeat(np.arange(len(classes)), [len(files.get(name, ())) for name in classes])
-    ids = ["/".join(path.parts[len(root.parts) :]) for path in paths]
-    stats = [path.stat() if path.exists() else root.stat() for path in paths]
+    prefix = len(str(root / "_")) - 1
+    ids = [path[prefix:].replace(os.sep, "/") for path in paths]
+    stats = np.fromiter((_size_and_time(path, root) for path in paths), np.dtype((np.int64, 2)), len(paths))
     return ImageList(
         ids,
         labels,
         lambda index: Image.open(paths[index]),
-        content=digest(ids, labels, [stat.st_size for stat in stats]),
-        version=digest(str(root.resolve()), [stat.st_mtime_ns for stat in stats]),
+        content=digest(ids, labels, stats[:, 0].tolist()),
+        stamps=pd.util.hash_pandas_object(pd.DataFrame(stats), index=False).to_numpy(),
     )
+
+
+def _size_and_time(path: str, root: Path) -> tuple[int, int]:
+    try:
+        stat = os.stat(path)  # noqa: PTH116
+    except OSError:  # it will be named as unreadable
+        stat = root.stat()
+    return stat.st_size, stat.st_mtime_ns

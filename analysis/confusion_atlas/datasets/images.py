@@ -1,43 +1,40 @@
-"""Decoding images once, and serving them as normalised batches."""
+"""A dataset of image files as normalised batches."""
 
 import io
-import shutil
-import time
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from filelock import FileLock
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
+from confusion_atlas.datasets.decoded import UNREADABLE as UNREADABLE
+from confusion_atlas.datasets.decoded import DecodedImages
 from confusion_atlas.datasets.samples import Data, moved
 from confusion_atlas.datasets.splits import at_most
-from confusion_atlas.store.home import home
+from confusion_atlas.store.image_cache import Entry
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.preprocessing import Preprocessing
 
 THUMBNAIL_SIDE = 96
-KEEP_DECODED_SECONDS = 7 * 24 * 3600
-UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-_CHUNK = 256
+_CHUNK = 64
 
 
 @dataclass
 class ImageSamples:
-    """``pixels`` is (images, height, width, channels) bytes, of which ``rows`` were readable."""
+    """``rows`` are this split's readable images among the dataset's ``pixels``."""
 
     ids: list[str]
     labels: np.ndarray
-    pixels: np.ndarray
+    pixels: DecodedImages
     rows: np.ndarray
     preprocessing: Preprocessing
     details: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -63,8 +60,9 @@ class ImageSamples:
     def _statistics(self) -> torch.Tensor:
         return 255 * torch.tensor([self.preprocessing.mean, self.preprocessing.std])[:, :, None, None]
 
-    def thumbnails(self, rows: np.ndarray) -> list[bytes]:
-        return [thumbnail(as_image(self.pixels[row])) for row in self.rows[rows]]
+    def thumbnails(self, rows: np.ndarray) -> Iterator[bytes]:
+        for start in range(0, len(rows), _CHUNK):
+            yield from map(thumbnail, map(as_image, self.pixels[self.rows[rows[start : start + _CHUNK]]]))
 
 
 def as_image(pixels: np.ndarray) -> Image.Image:
@@ -83,21 +81,21 @@ def prepare_images(
     wanted: Preprocessing,
     max_samples: int | None = None,
     progress: Callable[[float], None] = lambda share: None,
+    cached: bool = True,
 ) -> Data:
     """Decode both splits. What ``wanted`` leaves open is taken from the training images."""
     train, val = (part.take(at_most(part.labels, max_samples)) for part in (catalogue.train, catalogue.val))
     settled, notes = _settle_shape(train, wanted)
-    share = len(train.ids) / (len(train.ids) + len(val.ids))
-    train_pixels, train_sizes = _decoded(train, settled, lambda done: progress(done * share))
-    val_pixels, val_sizes = _decoded(val, settled, lambda done: progress(share + done * (1 - share)))
-    settled = _settle_statistics(train_pixels, np.flatnonzero(train_sizes[:, 0]), settled)
+    pixels = _decoded(train.followed_by(val), settled, catalogue.origin if cached else None, progress)
+    train_sizes, val_sizes = np.split(pixels.sizes, [len(train.ids)])
+    settled = _settle_statistics(pixels, np.flatnonzero(train_sizes[:, 0]), settled)
 
     splits, unreadable = [], []
-    for images, pixels, sizes in ((train, train_pixels, train_sizes), (val, val_pixels, val_sizes)):
+    for images, first, sizes in ((train, 0, train_sizes), (val, len(train.ids), val_sizes)):
         rows = np.flatnonzero(sizes[:, 0])
         kept, details = images.take(rows), pd.DataFrame(sizes[rows], columns=["width", "height"])
-        splits.append(ImageSamples(kept.ids, kept.labels, pixels, rows, settled, details))
-        unreadable += sorted(set(images.ids) - set(kept.ids))
+        splits.append(ImageSamples(kept.ids, kept.labels, pixels, first + rows, settled, details))
+        unreadable += sorted(images.take(np.flatnonzero(sizes[:, 0] == 0)).ids)
     notes += catalogue.notes
     if unreadable:
         notes.append(f"Unreadable images were left out ({len(unreadable)}): {listing(unreadable)}.")
@@ -129,10 +127,10 @@ def _settle_shape(images: ImageList, wanted: Preprocessing) -> tuple[Preprocessi
     return settled, [note] * (wanted.size is None and len(sizes) > 1)
 
 
-def _settle_statistics(pixels: np.ndarray, rows: np.ndarray, wanted: Preprocessing) -> Preprocessing:
+def _settle_statistics(pixels: DecodedImages, rows: np.ndarray, wanted: Preprocessing) -> Preprocessing:
     channels = pixels.shape[-1]
     if wanted.mean is None or wanted.std is None:
-        step = max(1, len(rows) * pixels[0].size // 20_000_000)
+        step = max(1, len(rows) * math.prod(pixels.shape[1:]) // 20_000_000)
         sample = torch.from_numpy(pixels[rows[::step]]).reshape(-1, channels).T.float() / 255
         mean, std = (tuple(round(float(v), 4) for v in s) for s in (sample.mean(1), sample.std(1).clamp(1e-3)))
         wanted = replace(wanted, mean=wanted.mean or mean, std=wanted.std or std)
@@ -181,56 +179,16 @@ def _trial_images() -> list[Image.Image]:
     return [noise.resize(size, Image.Resampling.BICUBIC) for size in ((500, 375), (333, 500), (64, 64))]
 
 
-def _decoded(images: ImageList, how: Preprocessing, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels, mapped from a file that later jobs reuse, and each file's width and height: 0 if unreadable."""
-    shaping = [fitted(image, how) for image in _trial_images()] if how.library else []
-    key = digest(images.content, images.version, images.ids, replace(how, mean=None, std=None).described(), *shaping)
-    path = home("images") / f"{key}.npy"
-    sizes = path.with_suffix(".sizes.npy")
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(OSError, ValueError, EOFError):
-            found = np.load(path, mmap_mode="r"), np.load(sizes)
-            path.touch()
-            return found
-        sizes.unlink(missing_ok=True)
-        _forget_unused(path.parent)
-        np.save(sizes, _decode(images, how, path, progress))
-    return np.load(path, mmap_mode="r"), np.load(sizes)
-
-
-def _decode(images: ImageList, how: Preprocessing, path: Path, progress: Callable[[float], None]) -> np.ndarray:
+def _decoded(
+    images: ImageList, how: Preprocessing, origin: str | None, progress: Callable[[float], None]
+) -> DecodedImages:
+    """Through the cache's entry for the dataset at ``origin``, if that is given."""
     assert how.size is not None and how.channels is not None
-    shape = (len(images.ids), *how.size, how.channels)
-    needed, free = int(np.prod(shape)), shutil.disk_usage(path.parent).free
-    if needed > free:
-        raise AtlasError(
-            f"The decoded images need {needed / 1e9:.1f} GB in {path.parent}, which has {free / 1e9:.1f} GB "
-            "free. Use fewer with --max-samples, or point CONFUSION_ATLAS_HOME at a larger disk."
-        )
-    sizes = np.zeros((shape[0], 2), np.int32)
-
-    def chunk(start: int) -> np.ndarray:
-        pixels = np.zeros((min(_CHUNK, shape[0] - start), *shape[1:]), dtype=np.uint8)
-        for offset in range(len(pixels)):
-            with suppress(*UNREADABLE), images.open(start + offset) as image:
-                pixels[offset] = fitted(image, how)
-                sizes[start + offset] = image.size
-        return pixels
-
-    # Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it.
-    threads = torch.get_num_threads() if how.size[0] >= 64 else 1
-    starts = range(0, shape[0], _CHUNK)
-    with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
-        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
-        for first in range(0, len(starts), threads):
-            for pixels in pool.map(chunk, starts[first : first + threads]):
-                file.write(pixels.tobytes())
-            progress(first / len(starts))
-    return sizes
-
-
-def _forget_unused(folder: Path) -> None:
-    for path in folder.glob("*.npy"):
-        with suppress(OSError):
-            if path.suffixes == [".npy"] and time.time() - path.stat().st_mtime > KEEP_DECODED_SECONDS:
-                path.unlink()
+    pixels = DecodedImages(images, (*how.size, how.channels), lambda image: fitted(image, how))
+    if origin is None:
+        pixels.check(progress)
+    else:
+        shaping = [fitted(image, how) for image in _trial_images()] if how.library else []
+        entry = Entry(digest(origin, replace(how, mean=None, std=None).described(), *shaping))
+        pixels.fill(entry, f"{origin} at {how.size[1]}×{how.size[0]}", progress)
+    return pixels

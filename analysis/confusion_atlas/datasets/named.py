@@ -26,7 +26,7 @@ def read_named(name: str, root: Path | None = None) -> Catalogue:
     if name == DEMO:
         with np.load(bundled("fashion-mnist", "subset.npz")) as file:
             train, val = (_in_memory(s, file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "test"))
-        return Catalogue(list(datasets.FashionMNIST.classes), train, val, own_ids=False)
+        return Catalogue(name, list(datasets.FashionMNIST.classes), train, val, own_ids=False)
     try:
         parts = [
             getattr(datasets, TORCHVISION[name])(root or home("datasets"), train, download=not root)
@@ -43,7 +43,7 @@ def read_named(name: str, root: Path | None = None) -> Catalogue:
     )
     if name == "cifar100":
         train, val = replace(train, files=_files("train", parts[0])), replace(val, files=_files("test", parts[1]))
-    return Catalogue(list(parts[0].classes), train, val, own_ids=False)
+    return Catalogue(name, list(parts[0].classes), train, val, own_ids=False)
 
 
 def _files(split: str, part: Any) -> list[str] | None:
@@ -55,4 +55,6 @@ def _files(split: str, part: Any) -> list[str] | None:
 
 def _in_memory(split: str, pixels: np.ndarray, labels: np.ndarray) -> ImageList:
     ids = [f"{split}/{index}" for index in range(len(labels))]
-    return ImageList(ids, labels.astype(np.int64), lambda i: Image.fromarray(pixels[i]), digest(pixels, labels))
+    content = digest(pixels, labels)
+    stamps = np.full(len(ids), int(content[:16], 16), np.uint64)
+    return ImageList(ids, labels.astype(np.int64), lambda i: Image.fromarray(pixels[i]), content, stamps)

@@ -26,8 +26,8 @@ class Samples(Protocol):
 
     def batches(self, size: int, device: torch.device) -> Iterator[Inputs]: ...
 
-    def thumbnails(self, rows: np.ndarray) -> list[bytes] | None:
-        """A JPEG of each row, where the samples are images."""
+    def thumbnails(self, rows: np.ndarray) -> Iterator[bytes | None]:
+        """A JPEG of each of the ascending ``rows``, made as it is asked for. Nothing unless the samples are images."""
 
 
 @dataclass

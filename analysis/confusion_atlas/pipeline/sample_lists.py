@@ -1,5 +1,7 @@
 """A dataset's samples as a run lists them: ids, texts, metadata and thumbnails, the fitting rows included."""
 
+import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,14 +12,12 @@ from confusion_atlas.datasets.item_tables import details_of, given_ids, row_for_
 from confusion_atlas.datasets.samples import PRIVATE
 from confusion_atlas.importers.metadata import Tables, joined, stored_names
 from confusion_atlas.pipeline.subject import Subject
+from confusion_atlas.pipeline.thumbnail_budget import Thumbnails
 from confusion_atlas.store.damage import DamagedFile
 from confusion_atlas.store.folder import RunFolder, is_run
 from confusion_atlas.store.samples import METADATA, sample_table
 from confusion_atlas.store.writer import RunWriter
 from confusion_atlas.values.audits import LEFT_OUT, Decision
-from confusion_atlas.values.frames import FITTING
-
-MOST_FITTING_THUMBNAILS = 100_000
 
 
 class SampleLists:
@@ -41,18 +41,22 @@ class SampleLists:
         held = RunFolder(out).samples("train") if options.drop_columns and is_run(out) else None
         columns = dict.fromkeys([*self.details.columns, *(() if held is None else held.column_names)])
         self.dropped = stored_names(options.drop_columns, columns)
+        targets, run = subject.targets, RunFolder(out) if is_run(out) else None
+        splits = {split: targets.order[part] for split, part in targets.parts.items()}
+        listed = run is not None and all(_is_listed(run, split) for split in splits)
+        self._thumbnails = None if listed else Thumbnails(splits, self._jpegs, options.thumbnails_mb)
+        self.notes += self._thumbnails.notes if self._thumbnails else []
+
+    def _jpegs(self, samples: np.ndarray) -> Iterator[bytes | None]:
+        train, val = self.subject.data.train, self.subject.data.val
+        first = len(train.ids)
+        for part, rows in ((train, samples[samples < first]), (val, samples[samples >= first] - first)):
+            yield from itertools.islice(itertools.chain(part.thumbnails(rows), itertools.repeat(None)), len(rows))
 
     def write(self, writer: RunWriter) -> None:
         data, targets, run = self.subject.data, self.subject.targets, RunFolder(writer.path)
-        unlisted = [split for split in targets.parts if not _is_listed(run, split)]
-        sources = ((data.train, 0, (FITTING, "train")), (data.val, len(data.train.ids), tuple(data.held_out)))
-        for samples, first, splits in sources:
-            rows = {split: targets.order[targets.parts[split]] - first for split in splits if split in unlisted}
-            shown = {split: own[: MOST_FITTING_THUMBNAILS if split == FITTING else None] for split, own in rows.items()}
-            if shown and (jpegs := samples.thumbnails(np.concatenate(list(shown.values())))):
-                for split, own in shown.items():
-                    writer.add_thumbnails(split, [*jpegs[: len(own)], *[None] * (len(rows[split]) - len(own))])
-                    del jpegs[: len(own)]
+        if self._thumbnails is not None:
+            self._thumbnails.write(run, [split for split in targets.parts if not _is_listed(run, split)])
         for split, part in targets.parts.items():
             table = sample_table(targets.labels[part], self.details.iloc[targets.order[part]], self.own_ids)
             writer.add_samples(split, table, self.dropped)
@@ -63,5 +67,5 @@ class SampleLists:
 
 def _is_listed(run: RunFolder, split: str) -> bool:
     with suppress(DamagedFile):
-        return run.samples(split) is not None
+        return split in run.listed_splits and run.samples(split) is not None
     return False

@@ -20,6 +20,7 @@ from confusion_atlas.models.outputs import Outputs, find_ending, match_outputs
 from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
 from confusion_atlas.pipeline.targets import Targets, choose_targets
 from confusion_atlas.probing.capture import Layer, batch_rows
+from confusion_atlas.store.image_cache import LIMIT_VARIABLE
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import Options
@@ -116,7 +117,14 @@ def load_data(
     )
     reporter = reporter or Reporter()
     catalogue = find_images(str(train), classes)
-    data = prepare_images(catalogue, wanted, most, lambda share: reporter.progress(f"Decoding images: {share:.0%}", 0))
+    data = prepare_images(
+        catalogue, wanted, most, lambda share: reporter.progress(f"Decoding images: {share:.0%}", 0), not rehearsal
+    )
+    if isinstance(data.train, ImageSamples) and (streamed := data.train.pixels.streamed):
+        reporter.note(
+            f"The cache has no room for {streamed:,} of the images, so they are decoded again for each checkpoint. "
+            f"{LIMIT_VARIABLE} sets its bound, and it takes at most half of the free disk."
+        )
     if wanted.mean is None or wanted.std is None:
         reporter.note(
             "The images are normalised by the training images' own statistics. "

@@ -70,3 +70,8 @@ def derived(key: object, compute: Callable[[], str]) -> str:
         with suppress(*CACHE_FAULTS):
             open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).set(digest(key), found)
     return found
+
+
+def forget_derived() -> None:
+    """Whoever has the cache open goes on with a new one."""
+    shutil.rmtree(home("derived"))

@@ -1,6 +1,7 @@
 """Where this user's queue and caches live."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -13,3 +14,13 @@ def home(*parts: str) -> Path:
     folder = root.absolute().joinpath(*parts)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def size_of(folder: Path) -> int:
+    """In bytes. A job may remove files meanwhile."""
+    total = 0
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            with suppress(FileNotFoundError):
+                total += Path(parent, name).lstat().st_size
+    return total

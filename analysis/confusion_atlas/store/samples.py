@@ -1,7 +1,8 @@
 """A split's samples and their thumbnails, as Parquet files."""
 
+import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -62,10 +63,15 @@ def read_samples(path: Path) -> pa.Table:
     return samples
 
 
-def write_thumbnails(path: Path, jpegs: Sequence[bytes | None]) -> None:
-    with replacing(path) as file:
-        table = pa.table({"jpeg": pa.array(jpegs, pa.binary())})
-        pq.write_table(table, file, THUMBNAILS_PER_GROUP, compression="zstd", use_dictionary=False)
+def write_thumbnails(path: Path, jpegs: Iterable[bytes | None]) -> None:
+    """Holds one row group at a time."""
+    schema, coming = pa.schema({"jpeg": pa.binary()}), iter(jpegs)
+    with (
+        replacing(path) as file,
+        pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
+    ):
+        while group := list(itertools.islice(coming, THUMBNAILS_PER_GROUP)):
+            writer.write_table(pa.table({"jpeg": group}, schema))
 
 
 def read_thumbnails(path: Path, rows: Sequence[int]) -> list[bytes | None]:

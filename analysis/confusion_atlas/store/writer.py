@@ -17,7 +17,7 @@ from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
 from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
 from confusion_atlas.store.gaps import Gap, read_gaps, write_gaps
 from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
-from confusion_atlas.store.samples import combined, write_samples, write_thumbnails
+from confusion_atlas.store.samples import combined, write_samples
 from confusion_atlas.store.views import epoch_views
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.audits import Audit, Decision
@@ -82,10 +82,6 @@ class RunWriter:
             samples = combined(held, samples, dropped)
             if held is None or samples.shape != held.shape or not samples.equals(held.select(samples.column_names)):
                 write_samples(run.split_file(split, "samples"), samples)
-
-    def add_thumbnails(self, split: str, jpegs: Sequence[bytes | None]) -> None:
-        with self._lock:
-            write_thumbnails(RunFolder(self.path).split_file(split, "thumbnails"), jpegs)
 
     def add_features(self, epoch: int, checkpoint: Checkpoint | None, layers: Mapping[str, CompactFeatures]) -> None:
         """Call it after ``add_epoch``. Only the deepest layers of a few epochs stay."""

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from confusion_atlas.values.errors import AtlasError, listing
 
+THUMBNAILS_MB = 500
+
 
 class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -29,6 +31,7 @@ class Options(Spec):
     metadata: Path | None = None
     drop_columns: tuple[str, ...] = ()
     keep_features: bool = True
+    thumbnails_mb: float = Field(default=THUMBNAILS_MB, ge=0, allow_inf_nan=False)
     control: bool = False
     max_samples: int | None = Field(default=None, ge=10)
     batch_size: int | None = Field(default=None, gt=0)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas_app.cli import compare, files, jobs, serve, submit
+from confusion_atlas_app.cli import cache, compare, files, jobs, serve, submit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve.demo)
@@ -22,6 +22,7 @@ app.command()(files.attach)
 app.command()(submit.train)
 app.command()(jobs.worker)
 app.command()(jobs.jobs)
+app.command()(cache.cache)
 
 
 def _print_version(wanted: bool) -> None:

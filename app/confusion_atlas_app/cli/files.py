@@ -96,8 +96,10 @@ def export(
             file.write(content)
 
 
-def attach(run: given.RunPath, data: given.Data) -> None:
+def attach(run: given.RunPath, data: given.Data, thumbnails_mb: given.ThumbnailsMb = None) -> None:
     """Store thumbnails of a dataset's images in a run that has none."""
     from confusion_atlas.pipeline.thumbnails import attach_images
+    from confusion_atlas.values.specs import options_of
 
-    print(f"Attached {attach_images(run, data):,} images to {run}.", file=sys.stderr)
+    attached = attach_images(run, data, options_of({"thumbnails_mb": thumbnails_mb}).thumbnails_mb)
+    print(f"Attached {attached:,} images to {run}.", file=sys.stderr)

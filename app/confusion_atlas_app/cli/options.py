@@ -35,6 +35,9 @@ Control = Annotated[
 ]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 ImageSize = Annotated[int | None, Option(metavar="PIXELS", help="Resize and crop images to this square.")]
+ThumbnailsMb = Annotated[
+    float | None, Option(metavar="MB", help="The most that the run's thumbnails take. By default 500; 0 for none.")
+]
 MaxSamples = Annotated[int | None, Option(metavar="N", help="Use at most this many samples of each split.")]
 Background = Annotated[bool, Option("--background", help="Queue the job and return at once.")]
 Port = Annotated[

@@ -56,6 +56,7 @@ def analyze(
     metadata: given.Metadata = None,
     drop_column: given.DropColumn = None,
     keep_features: given.KeepFeatures = True,
+    thumbnails_mb: given.ThumbnailsMb = None,
     control: given.Control = False,
     max_samples: given.MaxSamples = None,
     device: given.Device = "auto",
@@ -96,6 +97,7 @@ def analyze(
         "recipe": recipe,
         "seeds": seeds,
         "keep_features": keep_features,
+        "thumbnails_mb": thumbnails_mb,
         "control": control,
     }
     source = {

@@ -1,0 +1,126 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from confusion_atlas import AtlasError
+from confusion_atlas.datasets import images
+from confusion_atlas.datasets.locate import find_images
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.home import size_of
+from confusion_atlas.store.image_cache import LIMIT_VARIABLE, entries
+from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.values.preprocessing import Preprocessing
+from worlds import CLASSES, atlas
+
+pytestmark = pytest.mark.usefixtures("own_home")
+
+
+@pytest.fixture
+def data(world, tmp_path):
+    return shutil.copytree(world.data, tmp_path / "data")
+
+
+@pytest.fixture
+def decodings(monkeypatch):
+    seen, fitted = [], images.fitted
+    monkeypatch.setattr(images, "fitted", lambda image, how: seen.append(image.filename) or fitted(image, how))
+    return seen
+
+
+def prepared(data, most=None, side=28):
+    return images.prepare_images(find_images(str(data)), Preprocessing((side, side), 1, mean=(0,), std=(1,)), most)
+
+
+def assert_pixels_are_the_files(found, data):
+    for part in (found.train, found.val):
+        order = np.random.default_rng(0).permutation(len(part.ids))
+        files = np.stack([np.asarray(Image.open(data / id_))[..., None] for id_ in part.ids])
+        assert np.array_equal(part.pixels[part.rows], files)
+        assert np.array_equal(part.pixels[part.rows[order]], files[order])
+
+
+def test_more_samples_and_a_changed_file_decode_only_themselves(data, decodings, own_home):
+    prepared(data, 50)
+    assert len(decodings) == 100
+    prepared(data), prepared(data, 120)
+    assert len(decodings) == len(set(decodings)) == 600
+    size, changed = size_of(own_home), next((data / "val" / CLASSES[3]).iterdir())
+    Image.new("L", (28, 28), 77).save(changed)
+    assert_pixels_are_the_files(prepared(data), data)
+    assert decodings[600:] == [str(changed)] and size_of(own_home) == size
+
+
+@pytest.mark.parametrize("limit", [0, 200_000])
+def test_what_does_not_fit_is_streamed(limit, data, own_home, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, str(limit / 1e9))
+    broken = data / "val" / CLASSES[9] / "cut.jpg"
+    Image.effect_noise((200, 200), 60).save(broken)
+    os.truncate(broken, broken.stat().st_size // 2)
+    for _ in range(2):
+        found = prepared(data)
+        assert 0.9 * limit <= size_of(own_home) <= limit and found.val.pixels.streamed >= 600 - limit / 28**2
+        assert found.notes == [f"Unreadable images were left out (1): val/{CLASSES[9]}/cut.jpg."]
+        assert_pixels_are_the_files(found, data)
+    (data / found.val.ids[-1]).unlink()
+    with pytest.raises(AtlasError, match=f"{found.val.ids[-1]} can no longer be read"):
+        found.val.pixels[found.val.rows]
+
+
+def test_the_least_recently_used_entry_gives_way_and_its_reader_goes_on(data, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.0009")
+    prepared(data, side=20)
+    reader = prepared(data)
+    prepared(data, side=20), prepared(data, side=24)
+    assert [entry.read_index()[1][-5:] for entry in entries()] == ["20×20", "24×24"]
+    assert_pixels_are_the_files(reader, data)
+
+
+def test_a_full_entry_makes_way_for_other_images_of_its_dataset(data, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.0002")
+    reader, few = prepared(data), prepared(data, 50)
+    assert few.val.pixels.streamed == 0
+    assert_pixels_are_the_files(few, data), assert_pixels_are_the_files(reader, data)
+
+
+@pytest.mark.parametrize("suffix", [".pixels", ".index"])
+def test_a_damaged_entry_is_made_again(suffix, data):
+    prepared(data)
+    os.truncate(entries()[0].pixels.with_suffix(suffix), 1000)
+    assert_pixels_are_the_files(prepared(data), data)
+
+
+def test_an_interrupted_decoding_leaves_no_blank_images(data, monkeypatch):
+    prepared(data, 50)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(images, "fitted", None)
+        prepared(data)
+    assert_pixels_are_the_files(prepared(data), data)
+
+
+def test_the_command_shows_and_clears(data, own_home, monkeypatch):
+    prepared(data)
+    (own_home / "images" / "old.npy").write_bytes(bytes(300_000))
+    shown = atlas("cache").stdout
+    assert f"600 of 600 images of {data} at 28×28" in shown and "0.3 MB    Left by an earlier version" in shown
+    assert "Freed 0.8 MB" in atlas("cache", "--clear").stderr and not entries()
+    monkeypatch.setenv(LIMIT_VARIABLE, "20GB")
+    assert "Give a number of gigabytes" in atlas("cache", fails=True).stderr
+
+
+def test_thumbnails_keep_to_their_budget_and_to_their_rows(world, analysed, tmp_path):
+    def thumbnails(run):
+        files = {split: run.split_file(split, "thumbnails") for split in run.listed_splits}
+        return {s: read_thumbnails(file, range(len(run.samples(s)))) for s, file in files.items() if file.exists()}
+
+    whole = thumbnails(RunFolder(analysed))
+    budget = sum(map(len, whole["val"] + whole["train"] + whole["fitting"][:100]))
+    world.analyze(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth", thumbnails_mb=budget / 1e6)
+    run = RunFolder(tmp_path / "run")
+    cut = thumbnails(run)
+    assert cut["val"] == whole["val"] and cut["train"] == whole["train"]
+    assert all(ours in (None, theirs) for ours, theirs in zip(cut["fitting"], whole["fitting"], strict=True))
+    assert 0.9 * budget < sum(len(jpeg or b"") for part in cut.values() for jpeg in part) <= budget
+    assert any("of the samples have a thumbnail" in note for note in run.notes)
