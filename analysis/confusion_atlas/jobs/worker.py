@@ -25,6 +25,8 @@ from confusion_atlas.values.secrets import redacted
 
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5
+KEEPING_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+"""Otherwise glibc hands each batch's activations back to the system, and the next batch faults them in again."""
 
 
 def work(device: str) -> bool:
@@ -66,6 +68,7 @@ def _inode(file: Path) -> int | None:
 
 def _supervise(job: Job, device: str) -> None:
     given = {
+        **KEEPING_FREED_MEMORY,
         **(environments.kept(job.id) or os.environ),
         **job.context.environment,
         "CONFUSION_ATLAS_HOME": str(home()),

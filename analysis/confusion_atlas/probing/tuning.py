@@ -1,12 +1,16 @@
 """Making the forward pass cheaper wherever a trial batch shows that the results hold."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
 from confusion_atlas.probing.capture import Capture, Inputs
+from confusion_atlas.probing.folding import folded
 
 LARGEST_RELATIVE_ERROR = 0.03
+LARGEST_FOLDING_ERROR = 1e-4
+"""Folding changes nothing but the rounding."""
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
@@ -17,20 +21,26 @@ def gains_from_bfloat16(device: torch.device) -> bool:
 
 
 def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
-    """``capture`` with channels-last images and fewer bits, each only if the model takes to it."""
+    """``capture`` with channels-last images, folded batch norms and fewer bits, each only if the model takes to it."""
     exact = _outputs(capture, inputs)
+
+    def agrees(candidate: Capture, error: float) -> bool:
+        pairs = zip(_outputs(candidate, inputs), exact, strict=True)
+        return all((found - true).norm() <= error * (true - true.mean(0)).norm() for found, true in pairs)
 
     def holds(candidate: Capture) -> bool:
         try:
-            pairs = zip(_outputs(candidate, inputs), exact, strict=True)
-            return all(
-                (found - true).norm() <= LARGEST_RELATIVE_ERROR * (true - true.mean(0)).norm() for found, true in pairs
-            )
+            return agrees(candidate, LARGEST_RELATIVE_ERROR)
         except (RuntimeError, TypeError):  # as where the model calls .view() on a feature map
             return False
 
     if isinstance(inputs, torch.Tensor) and inputs.ndim == 4 and holds(last := replace(capture, channels_last=True)):
         capture = last
+    if capture.channels_last and capture.device.type == "cpu":
+        with suppress(Exception):  # the model's own code may ask anything of the modules that were replaced
+            model = folded(capture.model, lambda: last(inputs), {layer.module for layer in capture.layers})
+            if model is not capture.model and agrees(fewer := replace(capture, model=model), LARGEST_FOLDING_ERROR):
+                capture = fewer
     if not try_bfloat16:
         return capture
     cheaper = [replace(capture, precision="bfloat16")]

@@ -1,0 +1,52 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from confusion_atlas.models.layers import trace_layers
+from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.tuning import tuned
+
+
+class Net(nn.Module):
+    def __init__(self, between):
+        super().__init__()
+        self.between = between
+        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(inplace=True))
+        self.conv, self.norm, self.head = nn.Conv2d(8, 8, 3, groups=2), nn.BatchNorm2d(8), nn.Linear(8, 5)
+        for norm in (self.stem[1], self.norm):
+            for values in (norm.running_mean, norm.running_var, norm.weight.data, norm.bias.data):
+                values.uniform_(0.5, 1.5)
+
+    def forward(self, images):
+        return self.head(self.between(self, self.conv(self.stem(images))).mean((2, 3)))
+
+
+def plain(net, maps):
+    return net.norm(maps)
+
+
+@pytest.mark.parametrize(
+    ("between", "probed", "norms_left"),
+    [
+        (plain, "norm", 0),
+        (plain, "conv", 1),
+        (lambda net, maps: net.norm(maps.relu()), "norm", 1),
+        (lambda net, maps: net.norm(net.norm(maps)), "stem", 1),
+        (lambda net, maps: net.norm(maps.relu_()), "norm", 2),
+        (lambda net, maps: net.norm(maps) + 0.01 * maps, "norm", 2),
+        (lambda net, maps: net.norm(maps) * net.norm.weight.mean(), "norm", 2),
+    ],
+)
+def test_batch_norms_are_folded_only_where_the_results_stay(between, probed, norms_left):
+    torch.manual_seed(0)
+    net, (trial, images) = Net(between), torch.randn(2, 7, 3, 12, 12)
+    layers, before = [own for own in trace_layers(net, trial)[0] if own.name == probed], copy.deepcopy(net)
+    with evaluating(net):
+        exact = Capture(net, layers, torch.device("cpu"))
+        faster = tuned(exact, trial, False)
+        torch.testing.assert_close(faster(images), exact(images))
+    assert len(layers) == 1 and sum(isinstance(own, nn.BatchNorm2d) for own in faster.model.modules()) == norms_left
+    assert str(net) == str(before) and all(own.is_contiguous() for own in net.parameters())
+    torch.testing.assert_close(net.state_dict(), before.state_dict(), rtol=0, atol=0)
