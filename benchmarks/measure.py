@@ -1,12 +1,15 @@
 """Running each contender in a fresh process, so that its time and peak memory are its own."""
 
 import multiprocessing
+import os
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 Result = dict[str, Any]
@@ -30,6 +33,15 @@ def apart(name: str, function: Callable[..., Result], *arguments: Any) -> Result
         result = pool.submit(_with_peak, function, *arguments).result()
     report(name, result)
     return result
+
+
+def run_parts(parts: list[Callable[[Path], Result]]) -> None:
+    """Those that the command line names, or all, each with a folder and a cache of its own."""
+    named = {part.__name__.rstrip("_"): part for part in parts}
+    for name in sys.argv[1:] or named:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/home"
+            apart(name, named[name], Path(scratch))
 
 
 def report(name: str, result: Result) -> None:

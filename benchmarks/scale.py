@@ -4,11 +4,9 @@ The inputs are generated, since only their size matters.
 """
 
 import multiprocessing
-import os
 import resource
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
@@ -19,7 +17,7 @@ import pandas as pd
 import pyarrow.csv
 from scipy.special import softmax
 
-from measure import Result, apart, timed
+from measure import Result, apart, run_parts, timed
 
 
 def predictions(classes: int, each: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -173,10 +171,5 @@ def memory(folder: Path) -> Result:
     return {**result, "passes": run.table("probes")["passes"].tolist()[::2]}
 
 
-PARTS = {part.__name__.rstrip("_"): part for part in (import_, scores, statistics, embeddings, taxonomy, memory)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/home"
-            apart(name, PARTS[name], Path(scratch))
+    run_parts([import_, scores, statistics, embeddings, taxonomy, memory])

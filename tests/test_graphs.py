@@ -6,11 +6,12 @@ from scipy.spatial.distance import pdist
 
 from confusion_atlas import open_run
 from confusion_atlas.graphs.communities import METHODS, Detection, find_communities
-from confusion_atlas.graphs.layout import STRETCH
+from confusion_atlas.graphs.layout import STRETCH, lay_out
 from confusion_atlas.graphs.metrics import assortativity, degrees, group_codes, modularity
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
+from confusion_atlas.values.frames import Confusions
 from worlds import cells, scores_of
 
 MATRIX = [[6, 3, 1, 0], [2, 2, 0, 0], [0, 0, 1, 4], [0, 0, 0, 0]]
@@ -121,3 +122,9 @@ def test_nodes_never_overlap_and_a_community_keeps_its_colour():
         assert all(colours.get(each.id, each.colour) == each.colour for each in run.views[key].communities)
     late = [key for key in run.records if key.epoch >= 8 and key.layer in run.layers[2:] and key.split == last.split]
     assert len({run.views[key].community[run.classes.index("man")] for key in late}) == 1
+
+
+@pytest.mark.parametrize("errors", [0, 40])
+def test_many_classes_without_an_edge_do_not_overlap(errors):
+    graph = Confusions.of(800, *np.random.default_rng(0).integers(0, 800, (2, errors))).adjacency
+    assert pdist(lay_out(graph, find_communities(graph)) / STRETCH).min() > 0.9

@@ -14,10 +14,11 @@ from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.results.evidence import samples_in
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store import damage
 from confusion_atlas.store.caches import derived
 from confusion_atlas.store.taxonomies import coactivation_of
 from confusion_atlas.values.digests import digest
-from worlds import ROOT, files_of
+from worlds import ROOT, files_of, noise
 
 FROZEN = ROOT / "tests" / "frozen"
 
@@ -126,3 +127,24 @@ def test_the_public_names_are_these():
         "open_run",
     ]
     assert all(getattr(confusion_atlas, name).__doc__ for name in confusion_atlas.__all__)
+
+
+def test_a_new_epoch_reads_no_old_one_and_gets_the_views_of_a_fresh_process(tmp_path, monkeypatch):
+    def add(run, epoch, seed):
+        from_predictions(*noise(seed, 0.5, classes=20, each=20), tmp_path / run, epoch=epoch)
+
+    for epoch, seed in [(0, 0), (1, 1), (2, 2), (3, 3), (1, 4), (4, 5), (5, 6)]:
+        add("kept", epoch, seed)
+    with monkeypatch.context() as patch:
+        patch.setattr("confusion_atlas.store.views.MOST_BOOKMARKS", 1)
+        for epoch, seed in enumerate([0, 4, 2, 3, 5, 6]):
+            add("fresh", epoch, seed), add("other", 0, 0)
+    kept, fresh = (ViewedRun(tmp_path / run).views for run in ("kept", "fresh"))
+    assert all(np.array_equal(kept[key].position, fresh[key].position) for key in fresh)
+    assert all(np.array_equal(kept[key].community, fresh[key].community) for key in fresh)
+
+    add("kept", 6, 7)
+    read, checked = set(), damage._checked
+    monkeypatch.setattr(damage, "_checked", lambda path: read.add(int(path.stem)) or checked(path))
+    add("kept", 7, 8)
+    assert read == {6, 7}

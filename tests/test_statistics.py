@@ -4,8 +4,11 @@ import pytest
 from scipy import stats
 
 from confusion_atlas import compare, from_predictions, open_run
+from confusion_atlas.graphs.communities import find_communities
 from confusion_atlas.graphs.comparison import changes
-from confusion_atlas.graphs.resampling import shuffled
+from confusion_atlas.graphs.louvain import searches
+from confusion_atlas.graphs.metrics import modularity
+from confusion_atlas.graphs.resampling import shuffled, structure_of
 from confusion_atlas.graphs.significance import edge_tests, false_discovery_rates, paired_interval, wilson
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions
@@ -66,6 +69,24 @@ def test_planted_communities_stand_far_above_chance_and_noise_does_not(tmp_path)
     row = sparse_noise.table("metrics").iloc[0]
     assert row["modularity"] > 0.45 and row["modularity_chance"] == pytest.approx(row["modularity"], abs=0.05)
     assert "no better than chance" in sparse_noise.table("findings")["text"][0]
+
+
+@pytest.mark.parametrize("resolution", [1, 1.5])
+def test_graphs_side_by_side_are_searched_as_each_is_alone(resolution):
+    from sknetwork.clustering import Louvain
+
+    graphs = [Confusions.of(size, *noise(size, 0.8, size, 30)).adjacency for size in (20, 45)]
+    for graph, joined in zip(graphs, searches(graphs, resolution, 5), strict=True):
+        search = Louvain(resolution, "dugue", 1e-5, 1e-5, shuffle_nodes=True, random_state=0)
+        alone = [modularity(graph, search.fit_predict(graph)) for _ in range(5)]
+        assert [modularity(graph, labels) for labels in joined] == pytest.approx(alone, abs=0.005)
+
+
+def test_the_first_look_s_chance_level_is_that_of_the_full_search():
+    errors, random = Confusions.of(60, *noise(0, 0.8, 60, 30)), np.random.default_rng(0)
+    graphs = [shuffled(errors, random).adjacency for _ in range(5)]
+    full, once = (np.mean([modularity(own, find_communities(own, seeds=seeds)) for own in graphs]) for seeds in (10, 1))
+    assert abs(structure_of(errors, 0.9).chance.mean - full) < (full - once) / 2
 
 
 def test_shuffling_keeps_both_classes_error_totals():

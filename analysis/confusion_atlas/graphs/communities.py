@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from confusion_atlas.graphs.louvain import searches
 from confusion_atlas.graphs.metrics import modularity
 from confusion_atlas.values.errors import import_extra, unknown
 from confusion_atlas.values.frames import Confusions
@@ -83,37 +84,29 @@ def find_communities(
     adjacency: sparse.csr_matrix, detection: Detection = DEFAULT_DETECTION, seeds: int = LOUVAIN_SEEDS
 ) -> np.ndarray:
     """Each class's community, numbered from the largest. A class with no edge has ``NO_COMMUNITY``."""
+    return communities_of_each([adjacency], detection, seeds)[0]
+
+
+def communities_of_each(graphs: Sequence[sparse.csr_matrix], detection: Detection, seeds: int) -> list[np.ndarray]:
+    """Faster than one at a time. Of Louvain's ``seeds``, the best partition is taken."""
     if detection.method not in METHODS:
         raise unknown("community method", detection.method, METHODS)
-    community = np.full(adjacency.shape[0], NO_COMMUNITY)
-    linked = np.flatnonzero(adjacency.getnnz(0) + adjacency.getnnz(1))
-    if len(linked):
-        graph = adjacency[linked][:, linked]
-        if detection.method == "louvain":
-            labels = louvain(graph, detection.resolution, seeds)
-        else:
-            labels = _propagation(graph) if detection.method == "propagation" else _infomap(graph)
+    communities = [np.full(graph.shape[0], NO_COMMUNITY) for graph in graphs]
+    linked = {at: np.flatnonzero(graph.getnnz(0) + graph.getnnz(1)) for at, graph in enumerate(graphs) if graph.nnz}
+    parts = [graphs[at][nodes][:, nodes] for at, nodes in linked.items()]
+    if detection.method == "louvain":
+        found = [
+            max(own, key=lambda labels: modularity(edges, labels, detection.resolution) or 0.0)
+            for edges, own in zip(
+                map(sparse.coo_matrix, parts), searches(parts, detection.resolution, seeds), strict=True
+            )
+        ]
+    else:
+        found = list(map(_propagation if detection.method == "propagation" else _infomap, parts))
+    for (at, nodes), labels in zip(linked.items(), found, strict=True):
         _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        community[linked] = np.argsort(np.argsort(-sizes, kind="stable"))[codes]
-    return community
-
-
-def louvain(adjacency: sparse.csr_matrix, resolution: float = 1.0, seeds: int = LOUVAIN_SEEDS) -> np.ndarray:
-    """Directed Louvain (Dugué and Perez 2015): the best partition of several seeds."""
-    from sknetwork.clustering import Louvain  # slow to import, and viewers seldom need it
-
-    search = Louvain(
-        resolution,
-        "dugue",
-        1e-5,
-        1e-5,
-        shuffle_nodes=True,
-        return_probs=False,
-        return_aggregate=False,
-        random_state=0,
-    )
-    found = [search.fit_predict(adjacency) for _ in range(seeds)]
-    return max(found, key=lambda labels: modularity(adjacency, labels, resolution) or 0.0)
+        communities[at][nodes] = np.argsort(np.argsort(-sizes, kind="stable"))[codes]
+    return communities
 
 
 def _propagation(adjacency: sparse.csr_matrix) -> np.ndarray:

@@ -11,6 +11,8 @@ from scipy import sparse
 STRETCH = np.array([1.45, 1.0])  # labels are wide and so are screens
 GAP = 0.55
 GRAVITY = np.array([0.35, 1.0])
+MOST_LOOSE_CLASSES = 500
+"""More classes without an edge are set in a lattice, since nothing draws them anywhere."""
 
 
 def lay_out(
@@ -28,7 +30,12 @@ def lay_out(
     if start is None:
         centres = _place_discs(member.T @ links @ member, radii + 0.5 + GAP, random)
         points = centres[disc] + 400 * jitter * radii[disc, None]
-        points = _place_classes(points, centres[disc], radii[disc], springs, None)
+        placed = np.ones(len(disc), bool)
+        if (loose := community < 0).sum() > MOST_LOOSE_CLASSES:
+            points[loose], placed = centres[disc[loose]] + _lattice(int(loose.sum())), ~loose
+        if placed.any():
+            own = disc[placed]
+            points[placed] = _place_classes(points[placed], centres[own], radii[own], springs[placed][:, placed], None)
         return (points - _middle(points)) * STRETCH
 
     start = start / STRETCH
@@ -36,6 +43,13 @@ def lay_out(
     centres = _move_discs(homes + jitter[: len(sizes)], radii + 0.5 + GAP)
     points = _place_classes(start + jitter, centres[disc], radii[disc], springs, start)
     return (points - 0.6 * _middle(points)) * STRETCH
+
+
+def _lattice(count: int) -> np.ndarray:
+    """That many points of a hexagonal lattice around 0. They fill a disc a little more tightly than its radius allows."""
+    steps = np.arange(-int(np.sqrt(count)), int(np.sqrt(count)) + 1)
+    points = np.stack(np.meshgrid(steps, steps), 2).reshape(-1, 2) @ (1.1 * np.array([[1, 0], [0.5, 0.75**0.5]]))
+    return points[np.argsort(np.hypot(*points.T), kind="stable")[:count]]
 
 
 def _middle(points: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection, find_communities
+from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection, communities_of_each, find_communities
+from confusion_atlas.graphs.louvain import searches
 from confusion_atlas.graphs.metrics import assortativity, group_codes, modularity
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.values.frames import Confusions
@@ -18,6 +19,12 @@ MOST_SHUFFLED_ERRORS = 1_000_000
 RANDOM_GROUPINGS = 30
 BOOTSTRAPS = 20
 BOOTSTRAP_SEEDS = 2
+PLAINLY_REAL = 12
+"""A value of Student's t."""
+BEST_OF_TEN = 1.539
+"""How many standard deviations the highest of ten normal draws lies above their mean, on average."""
+MANY_CLASSES = 2000
+"""Beyond this, seeds and shuffles differ only in modularity's third decimal, and each takes a second."""
 
 
 @dataclass(frozen=True)
@@ -58,26 +65,48 @@ def shuffled(confusions: Confusions, random: np.random.Generator) -> Confusions:
 
 
 def structure_of(confusions: Confusions, observed: float, detection: Detection = DEFAULT_DETECTION) -> Structure:
-    """Each shuffled graph is searched exactly as hard as the real one. Shuffling stops once the answer is plain."""
+    """Unless a first look is plain, each shuffle is searched as hard as the real graph, until the answer is."""
+    if detection == DEFAULT_DETECTION:
+        structure, t = _against(_first_look(confusions), observed)
+        if t >= PLAINLY_REAL:
+            return structure
     random, scores = np.random.default_rng(0), []
     for done in range(1, MOST_SHUFFLES + 1):
         adjacency = shuffled(confusions, random).adjacency
         scores.append(modularity(adjacency, find_communities(adjacency, detection)) or 0.0)
-        if done >= FEWEST_SHUFFLES:
-            chance = Chance(float(np.mean(scores)), float(np.std(scores, ddof=1)))
-            # Student's t for one further draw from the null, which is what the frame would be.
-            t = (observed - chance.mean) / (max(chance.spread, 1e-3) * np.sqrt(1 + 1 / done))
-            if not 1.5 < t < 12:
-                break
-    return Structure(chance, float(scipy.special.stdtr(len(scores) - 1, -t)))
+        if done >= FEWEST_SHUFFLES and not 1.5 < _against(scores, observed)[1] < PLAINLY_REAL:
+            break
+    return _against(scores, observed)[0]
+
+
+def _first_look(confusions: Confusions) -> list[float]:
+    """What the best of ten seeds would reach on each shuffle, estimated from the spread between two."""
+    random, (shuffles, seeds) = (
+        np.random.default_rng(0),
+        (FEWEST_SHUFFLES, 2) if confusions.classes <= MANY_CLASSES else (3, 1),
+    )
+    graphs = [shuffled(confusions, random).adjacency.tocoo() for _ in range(shuffles)]
+    if not all(graph.nnz for graph in graphs):
+        return [1.0] * shuffles  # which nothing plainly beats
+    found = zip(graphs, searches(graphs, DEFAULT_DETECTION.resolution, seeds), strict=True)
+    scores = np.array([[modularity(graph, labels) for labels in own] for graph, own in found])
+    return (scores.mean(1) + BEST_OF_TEN * np.sqrt(scores.var(1, ddof=1).mean() if seeds > 1 else 0)).tolist()
+
+
+def _against(scores: list[float], observed: float) -> tuple[Structure, float]:
+    """With Student's t for one further draw from the null, which is what the frame would be."""
+    chance = Chance(float(np.mean(scores)), float(np.std(scores, ddof=1)))
+    t = (observed - chance.mean) / (max(chance.spread, 1e-3) * np.sqrt(1 + 1 / len(scores)))
+    return Structure(chance, float(scipy.special.stdtr(len(scores) - 1, -t))), t
 
 
 def assortativity_chances(confusions: Confusions, groupings: Groupings) -> dict[str, Chance]:
     """From random groups of the same sizes."""
     random, chances = np.random.default_rng(0), {}
+    edges = confusions.adjacency.tocoo()
     for name, groups in groupings.items():
         codes = group_codes(groups)
-        drawn = (assortativity(confusions.adjacency, random.permutation(codes)) for _ in range(RANDOM_GROUPINGS))
+        drawn = (assortativity(edges, random.permutation(codes)) for _ in range(RANDOM_GROUPINGS))
         if scores := [score for score in drawn if score is not None]:
             chances[name] = Chance(float(np.mean(scores)), float(np.std(scores)))
     return chances
@@ -88,9 +117,11 @@ def stability(confusions: Confusions, community: np.ndarray, detection: Detectio
     random, size = np.random.default_rng(0), confusions.classes
     _, own = np.unique(community, return_inverse=True)
     stays = np.zeros(size)
-    for _ in range(BOOTSTRAPS):
-        again = Confusions.of(size, confusions.true, confusions.predicted, random.poisson(confusions.count))
-        found = find_communities(again.adjacency, detection, seeds=BOOTSTRAP_SEEDS)
+    graphs = [
+        Confusions.of(size, confusions.true, confusions.predicted, random.poisson(confusions.count)).adjacency
+        for _ in range(BOOTSTRAPS)
+    ]
+    for found in communities_of_each(graphs, detection, BOOTSTRAP_SEEDS if size <= MANY_CLASSES else 1):
         placed = found >= 0
         if placed.any():
             shared = sparse.csr_matrix((np.ones(placed.sum()), (own[placed], found[placed])), (own.max() + 1, size))

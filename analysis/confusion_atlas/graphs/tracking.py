@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
-from scipy import sparse
 
 from confusion_atlas.graphs.communities import NO_COMMUNITY, Community, Partition
 from confusion_atlas.values.frames import Series
@@ -32,22 +31,22 @@ def matches(found: Partition, guides: Sequence[Guide]) -> dict[int, Community]:
     rows, columns = [each.id for each in found.communities], list(known)
     if not rows or not columns:
         return {}
-    ours, score = _membership(found, rows), np.zeros((len(rows), len(columns)))
+    shape = len(rows) + 1, len(columns) + 1  # the last of each holds the classes outside
+    ours, score = _places(found, rows), np.zeros((len(rows), len(columns)))
     for guide in guides:
-        theirs = _membership(guide.partition, columns)
-        shared = (ours @ theirs.T).toarray()
-        overlap = shared / (ours.getnnz(1)[:, None] + theirs.getnnz(1) - shared)
+        cells = np.bincount(ours * shape[1] + _places(guide.partition, columns), minlength=shape[0] * shape[1])
+        table = cells.reshape(shape)
+        overlap = table[:-1, :-1] / (table[:-1].sum(1)[:, None] + table[:, :-1].sum(0) - table[:-1, :-1])
         score += guide.weight * np.where(overlap >= guide.least, overlap, 0)
     pairs = zip(*scipy.optimize.linear_sum_assignment(-score), strict=True)
     return {rows[row]: known[columns[column]] for row, column in pairs if score[row, column]}
 
 
-def _membership(partition: Partition, ids: list[int]) -> sparse.csr_matrix:
-    """(ids, classes), counting only the communities that the partition lists."""
-    classes = np.flatnonzero(np.isin(partition.community, [each.id for each in partition.communities]))
-    order = np.argsort(ids)
-    rows = order[np.searchsorted(ids, partition.community[classes], sorter=order)]
-    return sparse.csr_matrix((np.ones(len(classes)), (rows, classes)), (len(ids), len(partition.community)))
+def _places(partition: Partition, ids: list[int]) -> np.ndarray:
+    """Each class's community as a place in ``ids``, or their number where the partition does not list it."""
+    listed = {each.id for each in partition.communities}
+    place = {id_: at for at, id_ in enumerate(ids) if id_ in listed}
+    return np.array([place.get(id_, len(ids)) for id_ in partition.community.tolist()])
 
 
 def renamed(found: Partition, communities: Sequence[Community]) -> Partition:
@@ -70,6 +69,13 @@ class Tracker:
         self._now: dict[Series, Partition] = {}
         self._last_seen: dict[Series, dict[int, Partition]] = defaultdict(dict)
         self._used: set[int] = set()
+
+    def fork(self, next_id: int) -> "Tracker":
+        """One that goes on from here by itself."""
+        other = Tracker(next_id)
+        other._before, other._now, other._used = dict(self._before), dict(self._now), set(self._used)
+        other._last_seen.update({series: dict(seen) for series, seen in self._last_seen.items()})
+        return other
 
     def next_epoch(self) -> None:
         self._before, self._now = self._now, {}

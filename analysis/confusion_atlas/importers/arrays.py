@@ -130,7 +130,7 @@ def store_predictions(
     groups: Path | None,
 ) -> None:
     """Write one epoch. ``splits`` and ``details`` have an entry for every sample, the ignored ones too."""
-    held = RunFolder(out) if check_destination(out) else None
+    held = RunFolder(out, only=()) if check_destination(out) else None
     details, frames, samples = details.iloc[labelled.rows], [], {}
     codes, names = pd.factorize(splits.iloc[labelled.rows])
     for code, split in enumerate(names):
@@ -154,7 +154,7 @@ def store_predictions(
 def _as_held(run: RunFolder, split: str, rows: np.ndarray, true: np.ndarray, ids: pd.Series | None) -> np.ndarray:
     """``rows`` in the order in which the run lists the split's samples. Other samples are refused."""
     samples, same = run.samples(split), True
-    if samples is None and not any(key.split == split for key in run.records):
+    if samples is None and not any(key.split == split for key in RunFolder(run.path).records):
         return rows
     if samples is not None and ids is not None and run.has_own_ids(split):
         ours, theirs = pd.Index(ids.iloc[rows], dtype=object), pd.Index(samples["id"].to_pylist(), dtype=object)

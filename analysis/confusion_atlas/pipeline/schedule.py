@@ -26,6 +26,7 @@ def _gap_of(out: Path, last: int) -> int:
     epochs = [epoch for epoch in run.headers if epoch <= last][-2:] if run else []
     if run is None or len(epochs) < 2:
         return 1
+    run = RunFolder(out, only=epochs)
     frames = (run.frame(run.outcome(epoch)).confusions for epoch in epochs)
     before, after = (cells.count[~cells.errors].sum() / cells.count.sum() for cells in frames)
     return next_gap(epochs[1] - epochs[0], after - before)

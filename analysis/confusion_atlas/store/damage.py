@@ -1,6 +1,7 @@
 """Opening a run's archives, and remembering those that turn out to be damaged."""
 
 import math
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,7 +18,10 @@ MOST_INFLATION = 100
 LARGE_BYTES = 48_000_000
 _FAULTS = (ValueError, TypeError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
-_damaged: set[tuple[int, int, int]] = set()
+Stamp = tuple[int, int, int]
+"""Changes whenever its file does."""
+
+_damaged: set[Stamp] = set()
 
 
 class DamagedFile(AtlasError):
@@ -66,7 +70,7 @@ def opened(path: Path) -> Iterator[Any]:
 def is_intact(path: Path) -> bool:
     """Reads the whole file against its checksums. A file that fails is known as damaged until it is replaced."""
     with suppress(OSError):
-        identity = _identity(path)
+        identity = stamp_of(path.stat())
         with suppress(*_FAULTS), _checked(path) as archive:
             if archive.zip.testzip() is None:
                 return True
@@ -76,10 +80,9 @@ def is_intact(path: Path) -> bool:
 
 def is_known_as_damaged(path: Path) -> bool:
     with suppress(OSError):
-        return bool(_damaged) and _identity(path) in _damaged
+        return bool(_damaged) and stamp_of(path.stat()) in _damaged
     return False
 
 
-def _identity(path: Path) -> tuple[int, int, int]:
-    stat = path.stat()
+def stamp_of(stat: os.stat_result) -> Stamp:
     return stat.st_ino, stat.st_size, stat.st_ctime_ns

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from confusion_atlas.store import archives
 from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.damage import DamagedFile, is_intact, is_known_as_damaged, opened
+from confusion_atlas.store.damage import DamagedFile, Stamp, is_intact, is_known_as_damaged, opened, stamp_of
 from confusion_atlas.store.features import read_feature_header, read_features
 from confusion_atlas.store.gaps import read_gaps
 from confusion_atlas.store.records import FORMAT_VERSION, MANIFEST, EpochHeader, Manifest, MeasuredFrame
@@ -44,6 +45,31 @@ def revision(path: Path) -> str:
     return digest(sorted(stats))
 
 
+def epoch_stamps(folder: Path) -> dict[int, Stamp]:
+    stamps = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if _EPOCH_FILE.fullmatch(entry.name):
+                with suppress(FileNotFoundError):
+                    stamps[int(entry.name[:-4])] = stamp_of(entry.stat())
+    return stamps
+
+
+@lru_cache(maxsize=2048)
+def _remembered_header(run: Path, epoch: int, stamp: Stamp) -> EpochHeader:
+    """A growing run is opened again and again, and all but its newest epoch are as they were."""
+    return _header(run, epoch)
+
+
+def _header(run: Path, epoch: int) -> EpochHeader:
+    with opened(_epoch_file(run, epoch)) as archive:
+        return archives.header_of(archive, EpochHeader)
+
+
+def _epoch_file(run: Path, epoch: int, kind: str = "epochs") -> Path:
+    return run.joinpath(kind, f"{epoch:06d}.npz")
+
+
 def read_manifest(path: Path) -> Manifest:
     if not is_run(path):
         problem = f"has no {MANIFEST}" if path.exists() else "does not exist"
@@ -72,22 +98,25 @@ def imagenet_names() -> dict[str, str]:
 
 
 class RunFolder:
-    """A run as it stood when it was opened. ``problems`` names the epochs that it lacks, and why."""
+    """A run as it stood when it was opened. ``problems`` names the epochs that it lacks, and why.
 
-    def __init__(self, path: Path) -> None:
+    A writer opens ``only`` the epochs that it works on, which takes no longer as the run grows.
+    """
+
+    def __init__(self, path: Path, only: Collection[int] | None = None) -> None:
         self.path = path
-        self.revision = revision(path)
+        self.revision = revision(path) if only is None else ""
         self.manifest = read_manifest(path)
         self.problems: list[str] = []
         self.headers: dict[int, EpochHeader] = {}
         # An epoch's views are written after it and never without it, so they tell of one that has gone.
-        viewed, held = (self._epochs_in(kind) for kind in ("views", "epochs"))
-        for epoch in sorted(held | viewed):
+        viewed, held = (epoch_stamps(path / kind) if only is None else {} for kind in ("views", "epochs"))
+        for epoch in sorted({*held, *viewed} if only is None else only):
+            file = self.epoch_file(epoch)
             try:
-                if epoch not in held or is_known_as_damaged(self.epoch_file(epoch)):
-                    raise DamagedFile(self.epoch_file(epoch), "damaged" if epoch in held else "missing")
-                with opened(self.epoch_file(epoch)) as archive:
-                    self.headers[epoch] = archives.header_of(archive, EpochHeader)
+                if (only is None and epoch not in held) or is_known_as_damaged(file):
+                    raise DamagedFile(file, "damaged" if epoch in held else "missing")
+                self.headers[epoch] = _remembered_header(path, epoch, held[epoch]) if held else _header(path, epoch)
             except DamagedFile as error:
                 self.problems.append(str(error))
         gaps = read_gaps(path)
@@ -95,11 +124,8 @@ class RunFolder:
         self.notes = [gap.text for gap in gaps if gap.epoch is None] + self.manifest.notes
         self.samples = lru_cache(maxsize=None)(self._samples)
 
-    def _epochs_in(self, kind: str) -> set[int]:
-        return {int(file.stem) for file in (self.path / kind).glob("*.npz") if _EPOCH_FILE.fullmatch(file.name)}
-
     def epoch_file(self, epoch: int, kind: str = "epochs") -> Path:
-        return self.path / kind / f"{epoch:06d}.npz"
+        return _epoch_file(self.path, epoch, kind)
 
     def split_file(self, split: str, kind: str) -> Path:
         splits = self.manifest.splits
@@ -223,9 +249,9 @@ class RunFolder:
     def feature_layers(self) -> dict[int, list[str]]:
         """The epochs that have compact features, in order, each with its layers by depth."""
         found = {}
-        for epoch, header in self.headers.items():
+        for epoch in sorted(self.headers.keys() & epoch_stamps(self.path / "features")):
             with suppress(DamagedFile):
-                held = read_feature_header(self.epoch_file(epoch, "features"))
+                header, held = self.headers[epoch], read_feature_header(self.epoch_file(epoch, "features"))
                 if held.checkpoint == (header.checkpoint.digest if header.checkpoint else None):
                     found[epoch] = held.layers
         return found

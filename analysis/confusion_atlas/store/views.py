@@ -1,7 +1,7 @@
 """A run's stored views: communities, colours and layouts, carried forward through its epochs in order."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,8 +14,8 @@ from confusion_atlas.graphs.scores import Metrics
 from confusion_atlas.graphs.tracking import Tracker
 from confusion_atlas.graphs.views import VIEW_VERSION, View, view_epoch
 from confusion_atlas.store.archives import header_of, write_archive
-from confusion_atlas.store.damage import DamagedFile, opened
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.damage import DamagedFile, opened, stamp_of
+from confusion_atlas.store.folder import RunFolder, epoch_stamps, read_manifest
 from confusion_atlas.store.records import FrameRecord, Record
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import FrameKey
@@ -36,8 +36,21 @@ class ViewHeader(Record):
 
 
 @dataclass(frozen=True)
+class Carried:
+    """All that later epochs take from those up to ``epoch``."""
+
+    epoch: int
+    follows: str
+    tracker: Tracker
+    views: dict[FrameKey, View]
+
+
+@dataclass(frozen=True)
 class EpochViews:
-    """``stored`` is false where the run's file for this epoch was missing or out of date."""
+    """``stored`` is false where the run's file for this epoch was missing or out of date.
+
+    The last epoch has what came ``before`` it, since it may yet gain frames.
+    """
 
     epoch: int
     views: dict[FrameKey, View]
@@ -45,6 +58,7 @@ class EpochViews:
     follows: str
     next_community: int
     stored: bool
+    before: Carried | None
 
     def write(self, path: Path) -> None:
         records = [
@@ -75,13 +89,15 @@ def _read(run: RunFolder, epoch: int, digests: Mapping[FrameKey, str]) -> tuple[
         }
 
 
-def epoch_views(run: RunFolder, strict: bool) -> Iterator[EpochViews]:
+def epoch_views(run: RunFolder, strict: bool, after: Carried | None = None) -> Iterator[EpochViews]:
     """Each epoch's views: the stored ones, brought up to today's version, and the missing ones computed.
 
     With ``strict``, views that were carried forward from other epochs than today's count as missing.
+    With ``after``, the run is open at the epochs after that one alone.
     """
     groupings, epochs = run.manifest.groupings, []
-    follows, next_community = digest(groupings), 0
+    after = after or Carried(-1, digest(groupings), Tracker(0), {})
+    follows, next_community = after.follows, after.tracker.next_id
     for epoch, group in itertools.groupby(run.records, key=lambda key: key.epoch):
         digests = {key: run.records[key].digest for key in sorted(group, key=run.refinement, reverse=True)}
         stored: dict[FrameKey, View] = {}
@@ -92,10 +108,45 @@ def epoch_views(run: RunFolder, strict: bool) -> Iterator[EpochViews]:
         epochs.append((epoch, digests, follows, stored))
         follows = digest(follows, epoch, list(digests.values()))
 
-    tracker = Tracker(next_community)
-    views: dict[FrameKey, View] = {}
+    tracker, views, last = after.tracker.fork(next_community), after.views, after.epoch
     for epoch, digests, follows, stored in epochs:
+        before = Carried(last, follows, tracker.fork(tracker.next_id), views) if epoch == epochs[-1][0] else None
         tracker.next_epoch()
-        views = view_epoch(list(digests), cache(run.frame), groupings, views, stored, tracker)
+        views, last = view_epoch(list(digests), cache(run.frame), groupings, views, stored, tracker), epoch
         unchanged = all(view is stored.get(key) for key, view in views.items())
-        yield EpochViews(epoch, views, digests, follows, tracker.next_id, unchanged)
+        yield EpochViews(epoch, views, digests, follows, tracker.next_id, unchanged, before)
+
+
+_BOOKMARKS: dict[Path, tuple[object, Carried]] = {}
+MOST_BOOKMARKS = 16
+
+
+def update_views(path: Path, progress: Callable[[float], None]) -> None:
+    """Write those that are missing or out of date. The caller holds the run's lock.
+
+    This process goes on from where it last was, if no file before that has changed. So an epoch costs the same
+    however many came before it.
+    """
+    manifest, stamps = read_manifest(path), {kind: epoch_stamps(path / kind) for kind in ("epochs", "views")}
+
+    def basis(last: int) -> object:
+        files = [{epoch: own for epoch, own in held.items() if epoch <= last} for held in stamps.values()]
+        return manifest.id, manifest.groupings, manifest.layers, manifest.splits, files
+
+    marked, after = _BOOKMARKS.pop(path, (None, None))
+    after = after if after and marked == basis(after.epoch) else None
+    run = RunFolder(path, [epoch for epoch in stamps["epochs"] if after is None or epoch > after.epoch])
+    try:
+        for done, viewed in enumerate(epoch_views(run, strict=True, after=after), 1):
+            if not viewed.stored:
+                viewed.write(run.epoch_file(viewed.epoch, "views"))
+                stamps["views"][viewed.epoch] = stamp_of(run.epoch_file(viewed.epoch, "views").stat())
+            if viewed.before is not None:
+                _BOOKMARKS[path] = basis(viewed.before.epoch), viewed.before
+            progress(done / len(run.headers))
+    except DamagedFile:
+        if run.is_whole:
+            raise
+        update_views(path, progress)
+    for oldest in list(_BOOKMARKS)[:-MOST_BOOKMARKS]:
+        _BOOKMARKS.pop(oldest, None)

@@ -18,7 +18,7 @@ from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
 from confusion_atlas.store.gaps import Gap, read_gaps, write_gaps
 from confusion_atlas.store.records import MANIFEST, Checkpoint, Manifest
 from confusion_atlas.store.samples import combined, write_samples
-from confusion_atlas.store.views import epoch_views
+from confusion_atlas.store.views import update_views
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.audits import Audit, Decision
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
@@ -76,7 +76,7 @@ class RunWriter:
     def add_samples(self, split: str, samples: pa.Table, dropped: Collection[str] = ()) -> None:
         """The columns that the run already has of these samples stay, unless they are ``dropped``."""
         with self._lock:
-            run, held = RunFolder(self.path), None
+            run, held = RunFolder(self.path, only=()), None
             with suppress(DamagedFile):
                 held = run.samples(split)
             samples = combined(held, samples, dropped)
@@ -108,7 +108,7 @@ class RunWriter:
     def add_epoch(self, epoch: int, frames: Sequence[Frame], checkpoint: Checkpoint | None = None) -> None:
         """Add to the epoch's frames if they came from the same weights, and replace them if not."""
         with self._lock:
-            run = RunFolder(self.path)
+            run = RunFolder(self.path, only=[epoch])
             header = run.headers.get(epoch)
             kept = {}
             if header and _weights(header.checkpoint) == _weights(checkpoint):
@@ -124,7 +124,7 @@ class RunWriter:
 
     def add_coactivation(self, epoch: int, checkpoint: Checkpoint, coactivation: Coactivation) -> None:
         with self._lock:
-            path = RunFolder(self.path).epoch_file(epoch, "neurons")
+            path = RunFolder(self.path, only=()).epoch_file(epoch, "neurons")
             archives.write_coactivation(path, checkpoint.digest, coactivation)
 
     def add_epochs(self, epochs: Mapping[int, Sequence[Frame]], progress: Callable[[float], None]) -> None:
@@ -152,16 +152,7 @@ class RunWriter:
     def update_views(self, progress: Callable[[float], None] = lambda share: None) -> None:
         """Bring the stored views up to date."""
         with self._lock:
-            run = RunFolder(self.path)
-            try:
-                for done, viewed in enumerate(epoch_views(run, strict=True), 1):
-                    if not viewed.stored:
-                        viewed.write(run.epoch_file(viewed.epoch, "views"))
-                    progress(done / len(run.headers))
-            except DamagedFile:
-                if run.is_whole:
-                    raise
-                self.update_views(progress)
+            update_views(self.path, progress)
 
 
 def _weights(checkpoint: Checkpoint | None) -> str | None:
