@@ -129,6 +129,7 @@ def test_the_public_names_are_these():
     assert all(getattr(confusion_atlas, name).__doc__ for name in confusion_atlas.__all__)
 
 
+@pytest.mark.filterwarnings("ignore:Epoch 1 of")
 def test_a_new_epoch_reads_no_old_one_and_gets_the_views_of_a_fresh_process(tmp_path, monkeypatch):
     def add(run, epoch, seed):
         from_predictions(*noise(seed, 0.5, classes=20, each=20), tmp_path / run, epoch=epoch)

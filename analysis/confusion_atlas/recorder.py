@@ -1,9 +1,12 @@
 """Recording a run from inside a training loop."""
 
+import numbers
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,7 +21,9 @@ from confusion_atlas.jobs.client import submit
 from confusion_atlas.models.checkpoints import identify
 from confusion_atlas.models.factories import Model, refuse_sharded, unwrapped
 from confusion_atlas.models.weights import read_weights, weights_digest
+from confusion_atlas.pipeline.allowance import Allowance
 from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.costs import estimate
 from confusion_atlas.pipeline.lineage import descends, mixing, signs_of
 from confusion_atlas.pipeline.logged_accuracy import disagreement
 from confusion_atlas.pipeline.schedule import is_due
@@ -32,7 +37,7 @@ from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
 ORIGIN = "recorder"
-_OWN_ARGUMENTS = ("every", "spec", "model_args")
+_OWN_ARGUMENTS = ("every", "overhead", "spec", "model_args")
 
 
 class Recorder:
@@ -42,6 +47,7 @@ class Recorder:
     dict of them, each of which becomes a split. Given a model ``spec`` and a path, it only saves the weights,
     in ``<out>-checkpoints``, and the worker does the rest.
     ``every`` is a number of epochs, or ``"auto"``: often while accuracy moves fast, and seldom afterwards.
+    ``overhead=0.1`` holds it to that share of the wall time from now on, by using fewer samples and skipping epochs.
     ``metadata`` is a file or a DataFrame with an id column, or a DataFrame that goes row for row with a Dataset.
 
     >>> record = Recorder(model, train_loader, val_loader, out="runs/first")
@@ -58,6 +64,7 @@ class Recorder:
         *,
         out: str | os.PathLike[str],
         every: int | Literal["auto"] = 1,
+        overhead: float | None = None,
         spec: str | None = None,
         model_args: dict[str, Any] | None = None,
         metadata: Any = None,
@@ -72,6 +79,9 @@ class Recorder:
         self._data, self._val = os.fspath(data) if isinstance(data, os.PathLike) else data, val
         options, self._tables = without_tables({**options, "metadata": metadata})
         self._options = options_of(options)
+        _check_overhead(overhead, spec, self._options.recipe)
+        self._allowance = None if overhead is None else Allowance(float(overhead))
+        self._choice: list[str] = []
         self._analysis: Analysis | None = None
         self._recorded: list[int] = []
         self._warned: set[str] = set()
@@ -96,21 +106,52 @@ class Recorder:
 
     def __call__(self, epoch: int, *, force: bool = False) -> bool:
         """Record this epoch if it is due, or with ``force``, and say whether it was. A failure only warns."""
-        with only_warning(f"{self._time_axis.title()} {epoch} was not recorded."):
+        with only_warning(f"{self._time_axis.title()} {epoch} was not recorded."), self._charged():
             epoch, last = checked_epoch(epoch), self._recorded[-1] if self._recorded else None
             if not is_first_rank() or not (force or is_due(epoch, last, self._every, self._out)):
                 return False
             refuse_sharded(self._model.module)
             with private_randomness(self._data, self._val):
+                if self._allowance is not None and not self._fits(self._allowance, force):
+                    return False
                 self._measure(epoch) if self._spec is None else self._hand_over(epoch, self._spec)
             self._recorded.append(epoch)
             return True
         return False
 
+    def _charged(self, new_epoch: bool = True) -> AbstractContextManager[None]:
+        return nullcontext() if self._allowance is None else self._allowance.charged(new_epoch)
+
+    def _fits(self, allowance: Allowance, force: bool) -> bool:
+        """The first call that fits settles the samples, unless the run has its own already."""
+        if self._choice:
+            return force or allowance.is_due()
+        held, options = check_destination(self._out), self._options
+        most = (held and held.max_samples) or options.max_samples
+        costs = partial(estimate, self._model, self._data, self._val, options, self._shares)
+        if (samples := allowance.choose(costs, most, held is not None, force)) is None:
+            waiting = (
+                f"Nothing is recorded yet: overhead={allowance.share:g} has not left time for the fewest samples. "
+                "Recording starts once it has, and skips epochs. force=True records all the same."
+            )
+            self._warn_once("waiting", None if allowance.is_early else waiting)
+            return False
+        assert allowance.costs is not None
+        cut = held is None and samples < max(allowance.costs.sizes)
+        self._options = options.model_copy(update={"max_samples": samples if cut else most})
+        self._choice = [allowance.described(samples)]
+        print(*self._choice, file=sys.stderr)
+        return True
+
     def _measure(self, epoch: int) -> None:
         if self._analysis is None:
             subject = prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares, self._tables)
+            subject.data.notes += [] if is_run(self._out) else self._choice
             self._analysis = Analysis(subject, self._out, self._time_axis, self._tables)
+        with nullcontext() if self._allowance is None else self._allowance.recording():
+            self._add_epoch(epoch, self._analysis)
+
+    def _add_epoch(self, epoch: int, analysis: Analysis) -> None:
         state, run = self._model.module.state_dict(), RunFolder(self._out)
         ours = Checkpoint(
             name=f"{self._time_axis} {epoch}", digest=weights_digest(state), origin=ORIGIN, signs=signs_of(state)
@@ -120,9 +161,9 @@ class Recorder:
             raise AtlasError(f"The run {self._out} has that epoch from a folder of checkpoints. Choose another out.")
         related = descends(ours.signs, [held[at].signs for at in self._resumed_from(epoch, held)])
         self._tell_apart(epoch, ours.digest, {at: own.digest for at, own in held.items()}, related)
-        if wanted := self._analysis.lacking(epoch, ours.digest, run):
-            measurement = self._analysis.measurer.measure(wanted.keys, keep_features=wanted.features)
-            self._analysis.store(epoch, ours, measurement)
+        if wanted := analysis.lacking(epoch, ours.digest, run):
+            measurement = analysis.measurer.measure(wanted.keys, keep_features=wanted.features)
+            analysis.store(epoch, ours, measurement)
 
     def _hand_over(self, epoch: int, spec: AnalysisSpec) -> None:
         assert spec.checkpoints is not None
@@ -157,7 +198,7 @@ class Recorder:
         """For the callbacks. ``split`` counts the validation loaders, and the framework may have ``seen`` a share."""
         if self._analysis is None or self._options.target or self._options.labels:
             return
-        with only_warning("The logged accuracy could not be checked."):
+        with only_warning("The logged accuracy could not be checked."), self._charged(new_epoch=False):
             name, size = list(self._analysis.subject.data.held_out.items())[split]
             if self._options.max_samples and size >= self._options.max_samples:
                 seen = min(seen, 0.5)  # we have only a part too, which adds its whole sampling error
@@ -171,7 +212,19 @@ class Recorder:
 
 def check_options(options: Mapping[str, Any]) -> None:
     """So that a callback reports a mistake when it is built, and not after the first epoch."""
-    options_of(without_tables({name: value for name, value in options.items() if name not in _OWN_ARGUMENTS})[0])
+    own = options_of(without_tables({name: value for name, value in options.items() if name not in _OWN_ARGUMENTS})[0])
+    _check_overhead(options.get("overhead"), options.get("spec"), own.recipe)
+
+
+def _check_overhead(overhead: object, spec: str | None, recipe: str) -> None:
+    if overhead is None:
+        return
+    if not isinstance(overhead, numbers.Real) or not 0 < float(overhead) < 1:
+        raise AtlasError(f"overhead cannot be {overhead!r}. Give a share of the time between 0 and 1, such as 0.1.")
+    if spec is not None:
+        raise AtlasError("With spec the worker does the probing, and the training does not wait. Leave overhead out.")
+    if recipe == "paper":
+        raise AtlasError("How long the paper's recipe takes cannot be foreseen. Use max_samples in place of overhead.")
 
 
 @contextmanager

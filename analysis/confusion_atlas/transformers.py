@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -40,14 +41,14 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
         self._recorder: Recorder | None = None
         self._metrics: list[str] = []
         self._checked: set[tuple[int, int]] = set()
-        self._finished = False
+        self._finished, self._began = False, time.perf_counter()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         trainer = _trainer()
         refuse_sharded(trainer.model_wrapped)
         if trainer.is_fsdp_enabled:
             raise AtlasError(SHARDED)
-        self._finished = False
+        self._finished, self._began = False, time.perf_counter()
         if self._recorder is not None and self._recorder._model.module is not _network(trainer.model):
             self._recorder = None
 
@@ -67,8 +68,11 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
     def _record(self, step: int, given: Mapping[str, Any], force: bool) -> None:
         with only_warning(f"Step {step} was not recorded."):
             if self._recorder is None:
+                called = time.perf_counter()
                 with private_randomness():
                     self._recorder = self._build(_trainer(), given)
+                if self._recorder._allowance is not None:
+                    self._recorder._allowance.backdate(self._began, time.perf_counter() - called)
             if not self._recorder(step, force=force):
                 return
             logged = accuracies_in(given.get("metrics") or {})

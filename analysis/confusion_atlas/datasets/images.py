@@ -102,9 +102,8 @@ def prepare_images(
     fingerprint = digest(train.content, val.content, splits[0].ids, splits[1].ids)
     whole = len(train.ids) == len(catalogue.train.ids)
     counts = None if whole else np.bincount(catalogue.train.labels, minlength=len(catalogue.classes))
-    return Data(
-        catalogue.classes, splits[0], splits[1], fingerprint, settled.described(), notes, catalogue.own_ids, counts
-    )
+    data = Data(catalogue.classes, splits[0], splits[1], fingerprint, settled.described(), notes, catalogue.own_ids)
+    return replace(data, train_counts=counts, sizes=(len(catalogue.train.ids), len(catalogue.val.ids)))
 
 
 def _settle_shape(images: ImageList, wanted: Preprocessing) -> tuple[Preprocessing, list[str]]:

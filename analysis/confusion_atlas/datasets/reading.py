@@ -1,6 +1,7 @@
 """One reading of a torch Dataset or DataLoader, in a fixed order and through a loader of our own."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,7 +62,8 @@ class Feed:
 class Reading:
     """``content`` fingerprints the first samples, and ``first_batch`` the first batch. Both are empty if they vary.
 
-    ``extremes`` has each channel's lowest and highest value. ``share`` is the part of the split that was read.
+    ``extremes`` has each channel's lowest and highest value. ``share`` is the part of the split that was read,
+    and ``size`` the number of all its samples: infinite for a stream that was not read to its end.
     """
 
     samples: BatchedSamples
@@ -72,6 +74,7 @@ class Reading:
     held_bytes: int
     share: float
     notes: list[str]
+    size: float
 
 
 @dataclass(frozen=True)
@@ -184,6 +187,7 @@ class Reader:
             held_bytes=kept.held,
             share=self.share,
             notes=notes + unpack.notes,
+            size=math.inf if keys is None and count >= (self.most or math.inf) else round(count / self.share),
         )
 
     def _details(self, said: pd.DataFrame, rows: list[Any] | None, images: bool) -> pd.DataFrame:

@@ -38,6 +38,8 @@ class Data:
     samples where ``train`` is only a part of them. ``dropped`` has the split of each id that a corrected label table
     took out. The last three are of loaders: the memory that their kept batches take, each one's dataset as its
     identity and length, and the fingerprint that release 0.1 gave them, which followed the batch size.
+
+    ``sizes`` has the samples of each loader or folder before ``max_samples``, train first. A stream's may be infinite.
     """
 
     classes: list[str]
@@ -48,6 +50,7 @@ class Data:
     notes: list[str] = field(default_factory=list)
     own_ids: bool = False
     train_counts: np.ndarray | None = None
+    sizes: tuple[float, ...] = ()
     dropped: dict[str, str] = field(default_factory=dict)
     held_bytes: int = 0
     datasets: dict[str, tuple[int, int]] = field(default_factory=dict)

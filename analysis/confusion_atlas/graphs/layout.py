@@ -46,7 +46,7 @@ def lay_out(
 
 
 def _lattice(count: int) -> np.ndarray:
-    """That many points of a hexagonal lattice around 0. They fill a disc a little more tightly than its radius allows."""
+    """That many points of a hexagonal lattice around 0. They need a little less room than their disc has."""
     steps = np.arange(-int(np.sqrt(count)), int(np.sqrt(count)) + 1)
     points = np.stack(np.meshgrid(steps, steps), 2).reshape(-1, 2) @ (1.1 * np.array([[1, 0], [0.5, 0.75**0.5]]))
     return points[np.argsort(np.hypot(*points.T), kind="stable")[:count]]

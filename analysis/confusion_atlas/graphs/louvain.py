@@ -15,7 +15,7 @@ TOLERANCE = 1e-5
 
 
 def searches(graphs: Sequence[sparse.csr_matrix], resolution: float, seeds: int) -> list[list[np.ndarray]]:
-    """For each graph, each seed's labels. A seed is an order in which the nodes are visited. Every graph has an edge."""
+    """For each graph, each seed's labels. A seed is an order of visiting the nodes. Every graph has an edge."""
     tasks = []
     for graph in graphs:
         random, edges = np.random.RandomState(0), graph.tocoo()

@@ -78,6 +78,7 @@ class Analysis:
             notes=self.notes,
             train_counts=subject.targets.train_counts(subject.data.train_counts),
             time_axis=self.time_axis,
+            max_samples=subject.options.max_samples,
         )
 
     def _preprocessing(self, held: dict[str, Any] | None) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """A model, its data and its layers, checked against each other before any long work."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.loaders import KEEP_BYTES, prepare_loaders
@@ -67,6 +69,7 @@ def prepare(
     if isinstance(train, str | Path) and model.tokenizer is None:
         _check(model, load_data(model, train, val, options, rehearsal=True), options)
     data = relabelled(load_data(model, train, val, options, reporter, shares=shares), options.labels, tables)
+    data = with_unseen_classes(model, data, options)
     available, layers, outputs = _check(model, data, options)
     data.notes += [SCRIPTED_NOTE] * (not layers)
     if outputs and outputs.columns and len(outputs.columns) < len(model.classes or ()):
@@ -131,6 +134,21 @@ def load_data(
             "If the model was trained otherwise, give --mean and --std; for none, 0 and 1."
         )
     return data
+
+
+def with_unseen_classes(model: Model, data: Data, options: Options) -> Data:
+    """A part of a loader may lack the highest labels. Where the classes are only numbered, the model tells of them."""
+    numbered = (
+        isinstance(data.train, BatchedSamples)
+        and not options.classes
+        and data.classes == list(map(str, range(len(data.classes))))
+    )
+    cut = max(data.sizes, default=0) > (options.max_samples or math.inf)
+    if not (numbered and cut) or set(options.lambdas) == {1} or options.target is not None:
+        return data
+    classes = max(traced(model, data)[1] or 0, len(data.classes))
+    counts = None if data.train_counts is None else np.pad(data.train_counts, (0, classes - len(data.classes)))
+    return replace(data, classes=list(map(str, range(classes))), train_counts=counts)
 
 
 def first_batch(model: Model, data: Data, size: int = TRACED_SAMPLES) -> Inputs:

@@ -32,6 +32,7 @@ class Manifest(Record):
     available_layers: list[str] = []
     train_counts: list[int] | None = None
     time_axis: TimeAxis = "epoch"
+    max_samples: int | None = None
 
 
 class Checkpoint(Record):
