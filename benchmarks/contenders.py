@@ -1,5 +1,9 @@
 """The ways of probing one checkpoint that probing.py compares. All start from decoded images."""
 
+import copy
+import importlib
+import itertools
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -32,28 +36,48 @@ def subject_of(spec: AnalysisSpec) -> Subject:
     return prepare(model, spec.data, None, spec.options, Reporter())
 
 
-def bare(spec: AnalysisSpec) -> Result:
-    """The model alone, in float32. A tenth of the batches are timed again in the channels-last layout."""
-    subject, result = subject_of(spec), {}
-    model, size = subject.model.module, Measurer(subject).batch_size
-    batches = (batch for part in (subject.data.train, subject.data.val) for batch in part.batches(size, subject.device))
-    with evaluating(model):
-        for index, batch in enumerate(batches):
-            with timed(result, "seconds"), timed(result, "_plain" if index % 10 == 5 else "_other"):
-                model(batch).cpu()
-            if index % 10 == 5:
-                with timed(result, "_last"):
-                    model(batch.contiguous(memory_format=torch.channels_last)).cpu()
-    return {**result, "seconds in channels-last": result["seconds"] * result["_last"] / result["_plain"]}
+def in_turns(spec: AnalysisSpec, turns: int, bare_share: float) -> Result:
+    """One checkpoint, between two timings of the best bare pass: channels-last, in batches of 64, in float32.
+
+    Each of those runs ``bare_share`` of the batches, and is scaled to all of them.
+    """
+    subject, result = subject_of(spec), {"bare": [], "product": [], "ratio": [], "graphs and writing": []}
+    model = copy.deepcopy(subject.model.module).to(memory_format=torch.channels_last).eval()
+    samples, layout = len(subject.targets.order), torch.channels_last
+    count = max(round(samples * bare_share / 64), 1)
+    batches = itertools.islice(subject.data.train.batches(64, subject.device), count)
+    batches = [batch.contiguous(memory_format=layout) for batch in batches]
+
+    def bare() -> float:
+        with evaluating(model):
+            model(batches[0]).cpu()
+            with timed(once := {}):
+                for batch in batches:
+                    model(batch).cpu()
+        return once["seconds"] * samples / sum(map(len, batches))
+
+    importlib.import_module("sknetwork")  # only a run's first checkpoint waits for that
+    result["bare"].append(bare())
+    for _ in range(turns):
+        found = _checkpoint(subject)
+        result["bare"].append(bare())
+        result["product"].append(found["seconds"])
+        result["graphs and writing"].append(found["of which graphs and writing"])
+        result["ratio"].append(found["seconds"] / statistics.mean(result["bare"][-2:]))
+    return {**result, "median ratio": statistics.median(result["ratio"]), "accuracy": found["accuracy"]}
 
 
 def product(spec: AnalysisSpec) -> Result:
-    """Everything that one checkpoint costs: the pass, the probes, co-activation, graphs and writing."""
-    subject, result = subject_of(spec), {}
+    return _checkpoint(subject_of(spec))
+
+
+def _checkpoint(subject: Subject) -> Result:
+    """Everything that one checkpoint costs: the pass, the probes, co-activation, features, graphs and writing."""
+    result: Result = {}
     with tempfile.TemporaryDirectory() as folder:
         analysis = Analysis(subject, Path(folder))
         with timed(result):
-            measured = analysis.measurer.measure(analysis.measurer.keys(0))
+            measured = analysis.measurer.measure(analysis.measurer.keys(0), keep_features=True)
             with timed(result, "of which graphs and writing"):
                 analysis.store(0, Checkpoint(name="", digest="", origin=""), measured)
     true = subject.targets.labels[subject.targets.splits["val"]]

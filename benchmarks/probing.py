@@ -5,9 +5,12 @@ python benchmarks/probing.py --device cuda      # the paper's ResNet-50 on bundl
 """
 
 import argparse
+import os
+import statistics
 from pathlib import Path
 
 import contenders
+from confusion_atlas.jobs.worker import KEEPING_FREED_MEMORY
 from confusion_atlas.values.specs import AnalysisSpec, options_of
 from measure import apart, report
 
@@ -26,7 +29,10 @@ def main() -> None:
     parser.add_argument("--paper-samples", type=int, default=500, help="of each split, for the paper's recipe")
     parser.add_argument("--paper-seconds", type=float, default=float("inf"), help="stop the paper's recipe then")
     parser.add_argument("--skip", nargs="*", default=[], choices=["bare", *PARTS])
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--bare-share", type=float, default=0.1, help="of the batches, in each timing of the bare pass")
     given = parser.parse_args()
+    os.environ.update(KEEPING_FREED_MEMORY)  # as in a job, and for the bare pass too
 
     def spec(precision: str = "float32", samples: int | None = given.max_samples) -> AnalysisSpec:
         options = {"mean": given.mean, "std": given.std, "device": given.device, "image_size": 32}
@@ -41,12 +47,11 @@ def main() -> None:
 
     ratios = {}
     if "bare" not in given.skip:
-        bare, full = apart("bare pass", contenders.bare, spec()), apart("product", contenders.product, spec())
-        ratios["product / bare"] = full["seconds"] / bare["seconds"]
-        ratios["product / bare in channels-last"] = full["seconds"] / bare["seconds in channels-last"]
+        turns = apart("in turns", contenders.in_turns, spec(), given.turns, given.bare_share)
+        ratios["product / bare"] = turns["median ratio"]
         if "default" not in given.skip:
             default = apart("product, default precision", contenders.product, spec("auto"))
-            ratios["default precision / bare"] = default["seconds"] / bare["seconds"]
+            ratios["default precision / bare"] = default["seconds"] / statistics.median(turns["bare"])
     if "scaling" not in given.skip:
         few, many = (apart(f"product, {size} a split", contenders.product, spec(samples=size)) for size in (500, 5000))
         ratios["ten times the samples"] = many["seconds"] / few["seconds"]

@@ -1,0 +1,62 @@
+"""Time and memory of `analyze` on many images of 224 pixels: python benchmarks/many_images.py [20000 200000]
+
+The images are generated JPEGs of 100 classes, ten of each, under many names. The cache's bound and the thumbnails'
+budget are so small that every size exceeds them, as ImageNet exceeds the defaults.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from confusion_atlas.jobs.worker import KEEPING_FREED_MEMORY
+from confusion_atlas.store.home import home, size_of
+from confusion_atlas.store.image_cache import LIMIT_VARIABLE
+from measure import Result, apart, timed
+
+CLASSES, DISTINCT = 100, 10
+CACHE_GB, THUMBNAILS_MB = 0.5, 10
+
+
+def write_images(folder: Path, count: int) -> None:
+    random = np.random.default_rng(0)
+    for label in range(CLASSES):
+        look = random.integers(0, 200, (4, 4, 3))
+        sources = [folder / f"{label}-{at}.jpg" for at in range(DISTINCT)]
+        for source in sources:
+            pixels = (look + random.integers(0, 56, look.shape)).astype(np.uint8)
+            Image.fromarray(pixels).resize((224, 224)).save(source)
+        for split, share in (("train", 0.9), ("val", 0.1)):
+            (own := folder / "data" / split / f"class{label:03d}").mkdir(parents=True)
+            for at in range(round(count * share / CLASSES)):
+                os.link(sources[at % DISTINCT], own / f"{at}.jpg")
+
+
+def analysed(folder: Path) -> Result:
+    """One checkpoint from the files on: listing, decoding, thumbnails, two layers at two λ, and graphs."""
+    import torch
+    from torch import nn
+
+    from confusion_atlas import analyze
+
+    torch.manual_seed(0)
+    stages = (nn.Sequential(nn.Conv2d(*sides, size, size), nn.ReLU()) for *sides, size in ((3, 16, 16), (16, 32, 7)))
+    model, result = nn.Sequential(*stages, nn.Flatten(), nn.Linear(128, CLASSES)), {}
+    start, options = time.process_time(), {"mean": 0.5, "std": 0.25, "thumbnails_mb": THUMBNAILS_MB}
+    with timed(result):
+        analyze(model, None, folder / "data", folder / "run", layers=["0", "1"], **options)
+    sizes = {"cache GB": size_of(home("images")) / 1e9, "thumbnails MB": size_of(folder / "run" / "thumbnails") / 1e6}
+    return {**result, "processor seconds": time.process_time() - start, **sizes}
+
+
+if __name__ == "__main__":
+    for images in map(int, sys.argv[1:] or (20_000, 200_000)):
+        with tempfile.TemporaryDirectory() as scratch:
+            own = {"CONFUSION_ATLAS_HOME": f"{scratch}/home", LIMIT_VARIABLE: str(CACHE_GB)}
+            os.environ.update(KEEPING_FREED_MEMORY | own)
+            write_images(Path(scratch), images)
+            apart(f"{images:,} images", analysed, Path(scratch))

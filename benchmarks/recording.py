@@ -1,0 +1,115 @@
+"""The Recorder's share of a training's time under `overhead`, and how its communities agree with a full analysis.
+
+python benchmarks/recording.py images --model net.py:Net --data cifar100/ --checkpoint epoch_12.pth
+python benchmarks/recording.py text --model sentence-transformers/all-MiniLM-L6-v2 --data banking77/
+
+With --out, the training and the full analysis can be run apart, by --only.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils.data import DataLoader, Subset
+
+from confusion_atlas import Recorder
+from confusion_atlas.graphs.metrics import agreement
+from confusion_atlas.models.factories import build_model
+from confusion_atlas.results.viewed_run import ViewedRun
+from measure import Result, report, timed
+
+CIFAR100 = (0.5071, 0.4867, 0.4408), (0.2675, 0.2565, 0.2761)
+
+
+def images(given: argparse.Namespace) -> tuple:
+    from torchvision import datasets, transforms
+
+    model = build_model(given.model, {}, False, None).module
+    if given.checkpoint:
+        model.load_state_dict(torch.load(given.checkpoint, weights_only=True))
+    steps = transforms.Compose([transforms.ToTensor(), transforms.Normalize(*CIFAR100)])
+    train, val = (datasets.ImageFolder(given.data / split, steps) for split in ("train", "test"))
+    optimiser = torch.optim.SGD(model.parameters(), 0.002, 0.9)
+    return (
+        model,
+        optimiser,
+        train,
+        val,
+        None,
+        lambda batch: torch.nn.functional.cross_entropy(model(batch[0]), batch[1]),
+    )
+
+
+def text(given: argparse.Namespace) -> tuple:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer, DataCollatorWithPadding
+
+    tables = [pd.read_csv(given.data / f"{split}.csv") for split in ("train", "test")]
+    classes, tokenizer = sorted(set(tables[0].iloc[:, 1])), AutoTokenizer.from_pretrained(given.model)
+    model = AutoModelForSequenceClassification.from_pretrained(given.model, num_labels=len(classes)).train()
+    train, val = (
+        [{**tokenizer(said, truncation=True, max_length=32), "label": classes.index(name)} for said, name in rows]
+        for rows in (table.iloc[:, :2].to_numpy() for table in tables)
+    )
+    optimiser = torch.optim.AdamW(model.parameters(), 3e-4, fused=True)
+    return model, optimiser, train, val, DataCollatorWithPadding(tokenizer), lambda batch: model(**batch).loss
+
+
+def agreements(budgeted: ViewedRun, full: ViewedRun) -> Result:
+    """Of the last epoch's validation frames: the adjusted mutual information of the two runs' communities."""
+    keys = [key for key in full.records if key.split == "val"]
+    found = [agreement(*(run.views[key].community for run in (budgeted, full))) for key in keys]
+    accuracies = [run.views.metrics(keys[-1])["accuracy"] for run in (budgeted, full)]
+    probes = [statistics.median(found[:-1]), min(found[:-1]), max(found[:-1])]
+    return {"output": found[-1], "probes: median, least, most": probes, "accuracy, budgeted and full": accuracies}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kind", choices=["images", "text"])
+    parser.add_argument("--model", required=True)
+    for name in ("--data", "--checkpoint", "--out"):
+        parser.add_argument(name, type=Path, required=name == "--data")
+    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--train-samples", type=int, help="train on only so many")
+    parser.add_argument("--overhead", type=float, default=0.1)
+    parser.add_argument("--only", choices=["training", "full"])
+    given = parser.parse_args()
+    torch.manual_seed(0)
+    model, optimiser, train, val, collate, loss_of = (images if given.kind == "images" else text)(given)
+    train = Subset(train, np.random.default_rng(0).permutation(len(train))[: given.train_samples].tolist())
+    loaders = [DataLoader(own, 64, shuffle=own is train, collate_fn=collate) for own in (train, val)]
+    with tempfile.TemporaryDirectory() as scratch:
+        out, result = given.out or Path(scratch), {"recorded": [], "share after each call": [], "calls": []}
+        if given.only != "full":
+            start, record = (
+                time.perf_counter(),
+                Recorder(model, *loaders, out=out / "budgeted", overhead=given.overhead),
+            )
+            for epoch in range(1, given.epochs + 1):
+                with timed(result, "training"):
+                    for batch in loaders[0]:
+                        optimiser.zero_grad()
+                        loss_of(batch).backward()
+                        optimiser.step()
+                with timed(once := {}):
+                    result["recorded"] += [epoch] * record(epoch, force=epoch == given.epochs)
+                result["calls"].append(once["seconds"])
+                result["share after each call"].append(1 - result["training"] / (time.perf_counter() - start))
+            report("within the budget", result)
+            torch.save(model.state_dict(), out / "last.pth")
+        if given.only != "training":
+            model.load_state_dict(torch.load(out / "last.pth", weights_only=True))
+            with timed(once := {}):
+                Recorder(model, *loaders, out=out / "full")(given.epochs)
+            report(
+                "against a full analysis", {**once, **agreements(ViewedRun(out / "budgeted"), ViewedRun(out / "full"))}
+            )
+
+
+if __name__ == "__main__":
+    main()
