@@ -55,7 +55,7 @@ SIZES = {
     ),
     "paper": Size(
         cnn=Plan("resnet50", 64, "graphic", (1, *range(5, 71, 5), 71)),
-        transformer=Plan("vit", 48, "adamw", (1, *range(10, 1001, 10)), depth=12),
+        transformer=Plan("effvit", 96, "effvit", (1, *range(10, 1001, 10)), depth=12),
         resnet=Plan("resnet18", 64, "sgd", (100,)),
         vgg=Plan("vgg16", 64, "sgd", (100,)),
         probe_samples=None,
