@@ -16,12 +16,13 @@ from urllib.parse import urlencode
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from confusion_atlas import from_predictions
 from confusion_atlas.store.bundled import bundled
 
 DOCS = Path(__file__).parent
 sys.path.insert(0, str(DOCS.parent / "tests"))
 from viewer import Viewer, launch  # noqa: E402
-from worlds import serving  # noqa: E402
+from worlds import frauds, serving  # noqa: E402
 
 SCREEN = {"width": 1366, "height": 800}
 CNN = "cifar100-convnet"
@@ -67,6 +68,24 @@ def scrubbing(camera: Camera) -> list[Image.Image]:
         frames.append(camera.frame().resize((956, 560), Image.Resampling.LANCZOS))
         viewer.page.keyboard.press("ArrowRight")
     return frames
+
+
+@picture
+def edge(camera: Camera) -> None:
+    camera.open(CNN).click("#community-filter button:has-text('trees')").click(".finding:has-text('maple')").figure(
+        "#detail"
+    )
+
+
+@picture
+def taxonomy(camera: Camera) -> None:
+    camera.open(CNN, tab="taxonomy")
+
+
+@picture
+def scores(camera: Camera) -> None:
+    from_predictions(*frauds(), camera.runs / "fraud", classes=["legitimate", "fraud"])
+    camera.open("fraud", tab="scores", threshold=0.3).figure("#curves")
 
 
 def main(folder: Path, names: list[str]) -> None:

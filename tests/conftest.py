@@ -26,7 +26,7 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def reference():
-    """The folder of reference data that docs/architecture.md describes."""
+    """The folder of reference data that CONTRIBUTING.md describes."""
     if not os.environ.get("CONFUSION_ATLAS_TEST_DATA"):
         pytest.skip("CONFUSION_ATLAS_TEST_DATA is not set")
     return Path(os.environ["CONFUSION_ATLAS_TEST_DATA"])
