@@ -36,6 +36,8 @@ bundled-runs: .venv/installed-dev browser
 		--data $(DATA) --max-samples 20000 --out $(CNN)
 	cp -r build/papers/runs/transformer $(TRANSFORMER)
 	for run in $(CNN) $(TRANSFORMER); do $(BIN)/confusion-atlas taxonomy $$run && rm -r $$run/thumbnails $$run/.lock || exit; done
+	$(BIN)/python data/banking77/build.py
+	$(BIN)/python data/findings/build.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

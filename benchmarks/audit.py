@@ -1,11 +1,12 @@
 """The label audit beside cleanlab. Times are CPU seconds on one thread. Trainings are kept, so it can be resumed.
 
-python benchmarks/audit.py DATA CIFAR10 WORK one_rater majority worst clean banking folds duplicates retraining
+python benchmarks/audit.py DATA CIFAR10 WORK [--share 0.25] one_rater majority worst clean banking folds duplicates …
 
 DATA holds cifar10-crowd-labels.csv, cifar10-duplicates.csv and banking77/. cleanlab is the extra `benchmarks`.
+The last part is `retraining`. With --share, the networks get that share of the images.
 """
 
-import sys
+import argparse
 import time
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from sklearn.metrics import average_precision_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
 from threadpoolctl import threadpool_limits
 
-from audit_runs import FOLDS, Bench, Case
+from audit_runs import FOLDS, SEED, Bench, Case
 from confusion_atlas.pipeline.audit_inputs import AuditInputs
 from confusion_atlas.pipeline.audits import audit_run
 from confusion_atlas.results import audit_tables
@@ -34,7 +35,7 @@ from measure import Result, report
 
 STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1)
 REVIEWED = 300
-SEEDS = (0, 1, 2)
+SEEDS = (SEED + 1, SEED + 2, SEED + 3)
 
 
 @cache
@@ -105,11 +106,12 @@ def compared(bench: Bench, name: str) -> tuple[np.ndarray, np.ndarray]:
     return ours(name, case), theirs(name, case, probed(bench, case))
 
 
-def folds(bench: Bench, name: str = "majority") -> None:
+def folds(bench: Bench, name: str = "worst") -> None:
     """Both sides have trained the model itself. Beyond that, we analyse and audit, and cleanlab trains five more."""
     case, (probabilities, retraining) = bench.crowd(name), bench.out_of_fold(name)
+    ours(name, case)
     theirs(f"{name}, {FOLDS} retrainings", case, probabilities)
-    training, own = bench.seconds(f"{name}-all-0"), bench.seconds(f"{name}-run") + audited(case.run)[2]
+    training, own = bench.seconds(f"{name}-all-{SEED}"), bench.seconds(f"{name}-run") + audited(case.run)[2]
     seconds = {"training": training, "analysis and audit": own, "retrainings": retraining}
     ratios = {"ratio": own / retraining, "with the training on both sides": (training + own) / (training + retraining)}
     report(f"{name}, compute", seconds | ratios)
@@ -128,8 +130,8 @@ def retraining(bench: Bench, name: str = "worst") -> None:
     accuracies: dict[str, list[float]] = {}
     for seed in SEEDS:
         for side, listed in {"all": np.zeros_like(lists["ours"]), **lists}.items():
-            kept, val = np.flatnonzero(~listed), bench.cifar.val
-            training = bench.training(name, side if side == "all" else f"{side}{len(kept)}", kept, seed)
+            kept, val = np.flatnonzero(~listed), bench.whole.val
+            training = bench.training(name, f"{side}{len(kept)}", kept, seed)
             right = bench.probabilities(training, val).argmax(1) == val.labels
             accuracies.setdefault(side, []).append(float(right.mean()))
         report(f"{name}, test accuracy without the listed samples", accuracies)
@@ -138,7 +140,13 @@ def retraining(bench: Bench, name: str = "worst") -> None:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     threadpool_limits(1)
-    given = Bench(*map(Path, sys.argv[1:4]))
-    for part in sys.argv[4:]:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folders", type=Path, nargs=3)
+    parser.add_argument("parts", nargs="+")
+    parser.add_argument("--share", type=float, default=1.0)
+    arguments = parser.parse_intermixed_args()
+    data, images, work = arguments.folders
+    given = Bench(data, images, work / f"share-{arguments.share:g}", arguments.share)
+    for part in arguments.parts:
         others = {"folds": folds, "duplicates": duplicates, "retraining": retraining}
         others[part](given) if part in others else compared(given, part)

@@ -26,8 +26,10 @@ from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, Options
 
-EPOCHS = 8
-CHECKPOINTS = (2, 4, 8)
+SEED = 11
+"""Of the trainings, folds and flips. The method was developed with others."""
+EPOCHS = 6
+CHECKPOINTS = (2, 4, 6)
 FOLDS = 5
 FLIPPED = 0.1
 CONFUSABLE = 3
@@ -37,7 +39,7 @@ IMAGE_MODEL = "timm:timm/resnet18.a1_in1k"
 
 
 class Net(nn.Module):
-    """0.1 million weights, which one core trains in two minutes."""
+    """0.1 million weights, which one core trains in a few minutes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,11 +72,15 @@ class Case:
 
 @dataclass
 class Bench:
-    """``data`` has the label tables and banking77/, and ``images`` is CIFAR-10's folder."""
+    """``data`` has the label tables and banking77/, and ``images`` is CIFAR-10's folder.
+
+    The networks get a random ``share`` of both splits.
+    """
 
     data: Path
     images: Path
     work: Path
+    share: float = 1
 
     def once(self, name: str, make: Callable[[Path], object]) -> Path:
         folder = self.work / name
@@ -90,15 +96,25 @@ class Bench:
         return json.loads((self.work / name / "seconds.json").read_text())
 
     @cached_property
-    def cifar(self) -> Data:
+    def whole(self) -> Data:
         return prepare_images(find_images(str(self.images), None), Preprocessing())
+
+    @cached_property
+    def cifar(self) -> Data:
+        def part(images: ImageSamples) -> ImageSamples:
+            order = np.random.default_rng(SEED).permutation(len(images.ids))
+            rows = np.sort(order[: int(self.share * len(order))])
+            ids = [images.ids[row] for row in rows]
+            return replace(images, ids=ids, labels=images.labels[rows], rows=images.rows[rows])
+
+        return replace(self.whole, train=part(self.whole.train), val=part(self.whole.val))
 
     def labels(self, label_set: str) -> np.ndarray:
         table = pd.read_csv(self.data / "cifar10-crowd-labels.csv", index_col="path")
         return pd.Index(self.cifar.classes).get_indexer(table[label_set][self.cifar.train.ids])
 
-    def training(self, label_set: str, name: str = "all", rows: np.ndarray | None = None, seed: int = 0) -> Path:
-        """Train on ``rows``. Keeps some checkpoints, and the last one's probabilities for both splits."""
+    def training(self, label_set: str, name: str = "all", rows: np.ndarray | None = None, seed: int = SEED) -> Path:
+        """Train on ``rows``, and keep some checkpoints."""
         rows = np.arange(len(self.cifar.train.ids)) if rows is None else rows
         images = replace(self.cifar.train, labels=self.labels(label_set)[rows], rows=self.cifar.train.rows[rows])
 
@@ -138,7 +154,7 @@ class Bench:
 
     def out_of_fold(self, label_set: str) -> tuple[np.ndarray, float]:
         """Each training image's probabilities from a network that did not see it, and the seconds of training."""
-        folds = np.random.default_rng(0).permutation(len(self.cifar.train.ids)) % FOLDS
+        folds = np.random.default_rng(SEED).permutation(len(self.cifar.train.ids)) % FOLDS
         found, seconds = np.empty((len(folds), len(self.cifar.classes))), 0.0
         for fold in range(FOLDS):
             training = self.training(label_set, f"fold{fold}", np.flatnonzero(folds != fold))
@@ -156,7 +172,7 @@ class Bench:
 
         return self.once("pretrained", make) / "run"
 
-    def banking(self, seed: int = 0, flipped: float = FLIPPED) -> Case:
+    def banking(self, seed: int = SEED, flipped: float = FLIPPED) -> Case:
         """A tenth of the training labels go to one of the three classes whose mean embedding is nearest."""
         parts = [pd.read_csv(self.data / "banking77" / f"{split}.csv") for split in ("train", "test")]
         table, training = pd.concat(parts, ignore_index=True), len(parts[0])

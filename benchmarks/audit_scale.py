@@ -1,9 +1,10 @@
 """The audit's cost on 50,000 samples of 100 classes and on ten times as many, beside one checkpoint's analysis.
 
-python benchmarks/audit_scale.py MODEL_SPEC CHECKPOINTS CIFAR100 WORK
+python benchmarks/audit_scale.py MODEL_SPEC CHECKPOINT CIFAR100 WORK
 
-The larger run repeats the first one's samples, each with noise of half its features' spread. Times are CPU seconds
-on one thread.
+Both audited runs are made of that checkpoint's: they repeat it as three epochs, the most whose features are kept, and
+the larger one repeats its samples too. Each copy gets noise of half the features' spread. Times are CPU seconds on
+one thread.
 """
 
 import shutil
@@ -26,6 +27,7 @@ from confusion_atlas.values.specs import AnalysisSpec, Options
 from measure import Result, apart, report
 
 TIMES = 10
+EPOCHS = (2, 4, 8)
 TRAINING_SAMPLES = 40_000
 
 
@@ -54,32 +56,39 @@ def analysed(model: str, checkpoints: Path, data: str, out: Path) -> Result:
     return {"seconds": float(np.mean(stopwatch.seconds))}
 
 
-def enlarge(small: Path, out: Path) -> None:
+def enlarged(small: Path, out: Path, times: int) -> Path:
     run, random = RunFolder(small), np.random.default_rng(0)
+    ((source, header),) = run.headers.items()
     writer = RunWriter(out, run.manifest)
-    rows = {split: np.tile(np.arange(len(run.true_labels(split))), TIMES) for split in run.listed_splits}
+    rows = {split: np.tile(np.arange(len(run.true_labels(split))), times) for split in run.listed_splits}
     for split, own in rows.items():
         writer.add_samples(split, run.samples(split).take(own))
 
     def jittered(codes: np.ndarray) -> np.ndarray:
         spread = codes.std(0, dtype=np.float32) / 2
-        copies = (codes + spread * random.standard_normal(codes.shape, np.float32) for _ in range(TIMES))
+        copies = (codes + spread * random.standard_normal(codes.shape, np.float32) for _ in range(times))
         return np.concatenate([copy.round().clip(-127, 127).astype(np.int8) for copy in copies])
 
-    for epoch, header in run.headers.items():
+    for epoch in EPOCHS:
         frames = []
-        for key in (key for key in (*run.records, *run.fitting_records) if key[:2] == (epoch, OUTPUT)):
+        for key in (key for key in (*run.records, *run.fitting_records) if key[:2] == (source, OUTPUT)):
             frame, own = run.frame(key), rows[key.split]
             cells = Confusions.of(len(run.classes), frame.true[own], frame.predicted[own])
             taken = {"predicted": frame.predicted[own], "confidence": frame.confidence[own]}
-            frames.append(replace(frame, confusions=cells, scores=run.scores(key).take(own), **taken))
+            frames.append(
+                replace(
+                    frame, key=key._replace(epoch=epoch), confusions=cells, scores=run.scores(key).take(own), **taken
+                )
+            )
         writer.add_epoch(epoch, frames, header.checkpoint)
-    for epoch in run.feature_layers:
+    for epoch in EPOCHS:
         layers = {
             layer: CompactFeatures({split: jittered(codes) for split, codes in kept.codes.items()}, kept.scale)
-            for layer, kept in read_compact_features(run.epoch_file(epoch, "features")).items()
+            for layer, kept in read_compact_features(run.epoch_file(source, "features")).items()
         }
-        writer.add_features(epoch, run.headers[epoch].checkpoint, layers)
+        writer.add_features(epoch, header.checkpoint, layers)
+    assert list(RunFolder(out).feature_layers) == list(EPOCHS)
+    return out
 
 
 def audited(path: Path) -> Result:
@@ -94,10 +103,10 @@ def audited(path: Path) -> Result:
 
 if __name__ == "__main__":
     model, checkpoints, data, work = sys.argv[1], Path(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
-    shutil.rmtree(work / "scale", ignore_errors=True)
-    small, large = work / "scale" / "small", work / "scale" / "large"
-    checkpoint = apart("One checkpoint", analysed, model, checkpoints, data, small)["seconds"]
-    first = apart("The audit", audited, small)["seconds"]
-    enlarge(small, large)
-    second = apart(f"The audit of {TIMES} times the samples", audited, large)["seconds"]
+    shutil.rmtree(work := work / "scale", ignore_errors=True)
+    checkpoint = apart("One checkpoint", analysed, model, checkpoints, data, work / "source")["seconds"]
+    first, second = (
+        apart(f"The audit, times {times}", audited, enlarged(work / "source", work / str(times), times))["seconds"]
+        for times in (1, TIMES)
+    )
     report("Ratios", {"audit over checkpoint": first / checkpoint, "large over small": second / first})

@@ -5,7 +5,6 @@ Each is a function here, named as its file in docs/images. They use the demo's r
 
 import io
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.demo_runs import copy_runs
 
 DOCS = Path(__file__).parent
 sys.path.insert(0, str(DOCS.parent / "tests"))
@@ -90,7 +89,7 @@ def scores(camera: Camera) -> None:
 
 def main(folder: Path, names: list[str]) -> None:
     os.environ["CONFUSION_ATLAS_HOME"] = str(folder / "home")
-    runs = shutil.copytree(bundled("runs"), folder / "runs")
+    runs = copy_runs(folder / "runs")
     with serving(runs) as server, sync_playwright() as playwright:
         browser = launch(playwright)
         for name in names:

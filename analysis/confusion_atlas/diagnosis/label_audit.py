@@ -1,11 +1,12 @@
 """The probability that each label is wrong, from features and outputs that have not memorised it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from confusion_atlas.diagnosis.discriminant import Block, cross_validated
+from confusion_atlas.diagnosis.habits import Habit, find_habits
 from confusion_atlas.diagnosis.label_noise import Opinions, true_classes
 from confusion_atlas.values.scores import Scores
 
@@ -13,6 +14,7 @@ RIVALS = 7
 STAND_INS = 2
 VOTE_PRIOR = 0.02
 LEAST_PROBABILITY = 1e-8
+MISSED_BELOW = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +48,33 @@ class Verdicts:
 
 def audit_labels(evidence: Evidence) -> Verdicts:
     """A probe partly learns wrong labels that are systematic, so it is fitted again without the suspects."""
-    trusted = np.ones(len(evidence.labels), bool)
-    if evidence.blocks:
-        trusted = _judged(evidence, trusted, slips_only=True).p_wrong <= 0.5
-    return _judged(evidence, trusted, slips_only=False)
+    if not evidence.blocks:
+        return _judged(evidence, None, slips_only=False)
+    candidates, logits = probed = _probed(evidence, np.ones(len(evidence.labels), bool))
+    habits = list(find_habits(candidates[:, : 1 + RIVALS], logits[:, : 1 + RIVALS], evidence.sources))
+    trusted = _with_habits(_judged(evidence, probed, slips_only=True), habits).p_wrong <= 0.5
+    return _with_habits(_judged(evidence, _probed(evidence, trusted), slips_only=False), habits)
 
 
-def _judged(evidence: Evidence, trusted: np.ndarray, slips_only: bool) -> Verdicts:
+def _with_habits(verdicts: Verdicts, habits: Sequence[Habit]) -> Verdicts:
+    """A habit knows only two classes, so it speaks only where the verdicts have missed much of it."""
+    p_wrong, suggested, confidence = verdicts.p_wrong.copy(), verdicts.suggested.copy(), verdicts.confidence.copy()
+    for habit in habits:
+        seen = verdicts.p_wrong[habit.rows] @ (verdicts.suggested[habit.rows] == habit.true)
+        if seen < MISSED_BELOW * habit.probability.sum():
+            higher = habit.probability > p_wrong[habit.rows]
+            rows = habit.rows[higher]
+            p_wrong[rows] = confidence[rows] = habit.probability[higher]
+            suggested[rows] = habit.true
+    support = np.where(p_wrong > verdicts.p_wrong, np.minimum(verdicts.support, 1 - p_wrong), verdicts.support)
+    return replace(verdicts, p_wrong=p_wrong, suggested=suggested, confidence=confidence, support=support)
+
+
+def _judged(evidence: Evidence, probed: tuple[np.ndarray, np.ndarray] | None, slips_only: bool) -> Verdicts:
     classes, labels, outputs, opinions = evidence.classes, evidence.labels, evidence.outputs, []
-    if evidence.blocks:
-        named = min(1 + RIVALS, classes)
-        candidates, logits = _probed(evidence, trusted, named)
-        opinions.append(logits)
+    if probed is not None:
+        named, candidates = min(1 + RIVALS, classes), probed[0]
+        opinions.append(probed[1])
     else:
         top = outputs[-1].top
         rivals = np.take_along_axis(top, np.argsort(top == labels[:, None], axis=1, kind="stable"), 1)[:, :-1]
@@ -75,8 +92,9 @@ def _judged(evidence: Evidence, trusted: np.ndarray, slips_only: bool) -> Verdic
     return Verdicts(p_wrong, suggested, confidence, found.before[:, 0], agreement, found.anchored)
 
 
-def _probed(evidence: Evidence, trusted: np.ndarray, named: int) -> tuple[np.ndarray, np.ndarray]:
+def _probed(evidence: Evidence, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's candidates and their logits. The output's two favourites are among them."""
+    named = min(1 + RIVALS, evidence.classes)
     labels, shape = evidence.labels, (len(trusted), min(named + STAND_INS, evidence.classes))
     candidates, found = np.empty(shape, np.int32), np.empty(shape, np.float32)
     for rows, logits in cross_validated(evidence.blocks, labels, evidence.classes, trusted):

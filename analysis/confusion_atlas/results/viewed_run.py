@@ -59,9 +59,12 @@ class ViewedRun(RunFolder):
 
     @cached_property
     def samples_digest(self) -> str:
-        """Changes when columns or images are added to the samples."""
-        files = (self.split_file(split, kind) for split in self.listed_splits for kind in ("samples", "thumbnails"))
-        return digest([(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()])
+        """Changes when columns or images are added to the samples, and is the same for a copy of the run."""
+        tables, images = (
+            [file for split in self.listed_splits if (file := self.split_file(split, kind)).exists()]
+            for kind in ("samples", "thumbnails")
+        )
+        return digest(*(file.read_bytes() for file in tables), [file.stat().st_size for file in images])
 
     def under(self, detection: Detection) -> "ViewedRun":
         """The same run, with the communities of another method or resolution."""

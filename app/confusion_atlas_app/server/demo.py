@@ -1,12 +1,10 @@
 """The demo: the bundled runs, and a small network that is trained and probed while the user watches."""
 
-import shutil
 import threading
 
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.store.demo_runs import copy_runs
 from confusion_atlas.store.home import home
-from confusion_atlas.store.records import MANIFEST
 from confusion_atlas.values.specs import Options, TrainingSpec
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.listener import serve_library
@@ -17,14 +15,7 @@ HEAD_START_SECONDS = 3.0
 
 def run_demo(host: str, port: int | None, browser: bool) -> None:
     """The live run is trained once; a demo that was stopped early carries it on."""
-    folder = home("demo")
-    for source in bundled("runs").iterdir():
-        copy = folder / source.name
-        # Copies, since the user may attach images or extract taxonomies, and the package is never written to.
-        if not (copy / MANIFEST).exists() or (copy / MANIFEST).read_bytes() != (source / MANIFEST).read_bytes():
-            shutil.rmtree(copy, ignore_errors=True)
-            shutil.copytree(source, copy, ignore=shutil.ignore_patterns(MANIFEST), copy_function=shutil.copyfile)
-            shutil.copyfile(source / MANIFEST, copy / MANIFEST)
+    folder = copy_runs(home("demo"))
     spec = TrainingSpec(
         out=home("demo-checkpoints"),
         data="fashion-mnist-demo",
