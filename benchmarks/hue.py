@@ -4,24 +4,22 @@ The checkpoint is the last one that `make bundled-runs` trains.
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
-from confusion_atlas.models.outputs import Outputs
+from confusion_atlas import Recorder
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
-from confusion_atlas.pipeline.experiments import try_out
-from confusion_atlas.pipeline.subject import load_data
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import AnalysisSpec, Experiment, Options
+from confusion_atlas.values.specs import AnalysisSpec
 from measure import report
 
 source = {"model": "confusion_atlas.training.networks:convnet", "checkpoints": Path(sys.argv[1]), "data": sys.argv[2]}
-spec = AnalysisSpec(out=Path(), options=Options(max_samples=20_000), **source)
+spec = AnalysisSpec(out=Path(), **source)
 model = model_of(spec)
 load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())
-data = load_data(model, spec.data, None, spec.options)
-pair = {"true": data.classes.index("maple_tree"), "predicted": data.classes.index("oak_tree")}
-for change, degrees in (("hue", 60), ("hue", -60), ("greyscale", 0)):
-    for effect in try_out(
-        model, data.val, Experiment(epoch=0, change=change, degrees=degrees, **pair), Outputs()
-    ).effects:
-        report(f"{change} {degrees}, {data.classes[effect.true]}", vars(effect))
+with tempfile.TemporaryDirectory() as folder:
+    record = Recorder(model.module, spec.data, out=Path(folder, "run"), max_samples=20_000, lambdas=1)
+    record(0)
+    for change in ("hue 60", "hue -60", "greyscale"):
+        for effect in record.test_hypothesis("maple_tree", "oak_tree", change).to_dict("records"):
+            report(f"{change}, {effect['true']}", effect)

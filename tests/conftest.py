@@ -79,6 +79,15 @@ def run(analysed, tmp_path):
     return Path(shutil.copytree(analysed, tmp_path / "runs" / "tiny"))
 
 
+@pytest.fixture(scope="session")
+def faulty(tmp_path_factory):
+    """A run with every cause planted and found. Not to be changed."""
+    from planted import diagnosed, planted
+
+    diagnosed(path := planted(tmp_path_factory.mktemp("faulty") / "faulty").path)
+    return path
+
+
 @pytest.fixture
 def checkpoints(world, tmp_path):
     return Path(shutil.copytree(world.checkpoints, tmp_path / "checkpoints"))

@@ -14,6 +14,7 @@ import pytest
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import derived
+from planted import diagnosed
 from worlds import atlas, files_of, serving, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -114,6 +115,7 @@ def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
 
 
 def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
+    diagnosed(run)  # or the page would queue a job, which outlives the server
     with serving(run) as server:
         news = until(lambda: answer(server.url, "/api/pulse?epoch=2&statistics=true")["statistics"])
         assert len(news["stability"]) == 10 and until(lambda: 19 in [process.nice() for process in workers(own_home)])

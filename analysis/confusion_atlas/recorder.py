@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
 import torch
 from torch import nn
 
@@ -25,9 +26,10 @@ from confusion_atlas.pipeline.allowance import Allowance
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.costs import estimate
 from confusion_atlas.pipeline.lineage import descends, mixing, signs_of
+from confusion_atlas.pipeline.live_hypotheses import Stated, try_live
 from confusion_atlas.pipeline.logged_accuracy import disagreement
 from confusion_atlas.pipeline.schedule import is_due
-from confusion_atlas.pipeline.subject import prepare
+from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.store.files import replacing
 from confusion_atlas.store.folder import RunFolder, is_run
 from confusion_atlas.store.records import Checkpoint, TimeAxis
@@ -119,6 +121,32 @@ class Recorder:
             return True
         return False
 
+    def test_hypothesis(
+        self,
+        true: str | int,
+        predicted: str | int,
+        change: Stated = None,
+        *,
+        split: str | None = None,
+        sample: str | None = None,
+        save: str | os.PathLike[str] | None = None,
+    ) -> pd.DataFrame:
+        """Run the live model on changed samples of two classes. The result is kept with that edge of the run.
+
+        ``change`` is ``"hue 60"`` (any degrees), ``"greyscale"``, ``"blur"``, ``"centre"``, ``"border"``, or a function
+        from a batch of inputs to another. For one ``sample``, by its id, ``save`` writes the image as a PNG, and
+        ``change`` is the edited file. The weights must be those of a recorded epoch.
+
+        >>> record.test_hypothesis("maple_tree", "oak_tree", "greyscale")
+        """
+        with private_randomness(self._data, self._val):
+            run, held = RunFolder(self._out), self._analysis
+            subject = held.subject if held else self._subject()
+            return try_live(run, subject, (true, predicted), change, split, sample, save)
+
+    def _subject(self) -> Subject:
+        return prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares, self._tables)
+
     def _charged(self, new_epoch: bool = True) -> AbstractContextManager[None]:
         return nullcontext() if self._allowance is None else self._allowance.charged(new_epoch)
 
@@ -145,7 +173,7 @@ class Recorder:
 
     def _measure(self, epoch: int) -> None:
         if self._analysis is None:
-            subject = prepare(self._model, self._data, self._val, self._options, Reporter(), self._shares, self._tables)
+            subject = self._subject()
             subject.data.notes += [] if is_run(self._out) else self._choice
             self._analysis = Analysis(subject, self._out, self._time_axis, self._tables)
         with nullcontext() if self._allowance is None else self._allowance.recording():

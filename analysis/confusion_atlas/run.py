@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from confusion_atlas.jobs.audits import prepare_table
+from confusion_atlas.jobs.causes import prepare_table
 from confusion_atlas.results.tables import table
 from confusion_atlas.results.viewed_run import ViewedRun, verified
 from confusion_atlas.store.folder import revision
@@ -35,7 +35,7 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates,
-        outliers, labels, taxonomy. One that needs the audit waits for it."""
+        outliers, labels, causes, taxonomy. One that needs the audit or the causes waits for them."""
         prepare_table(self._current(), name)
         self._opened = run = verified(self._current())
         for problem in run.problems:

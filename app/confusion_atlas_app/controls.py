@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from confusion_atlas.figures.captions import fitted_to
+from confusion_atlas.figures.marks import BY_CAUSE
 from confusion_atlas.graphs.communities import METHODS
+from confusion_atlas.results.causes import stored_causes
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import has_extra
 from confusion_atlas_app.panel import Condition
@@ -40,6 +42,8 @@ def controls_of(run: ViewedRun) -> list[Control]:
     counted = run.confusions(run.find()).counted
     lacking = () if has_extra("infomap") else ("infomap",)
     methods = {name: f"{title} (pip install {name})" if name in lacking else title for name, title in METHODS.items()}
+    colours: dict[str | None, str] = {None: "Community", **{name: name for name in run.manifest.groupings}}
+    colours |= {BY_CAUSE: "Cause of the confusion"} if stored_causes(run.default) else {}
     controls = [
         Control(
             "lam",
@@ -52,7 +56,7 @@ def controls_of(run: ViewedRun) -> list[Control]:
         Control("top", "{value} of each class", span=(1, 10, 1), when={"prune": ["top"]}),
         Control("share", "{percent} of them hidden", span=(0, 0.99, 0.01), when={"prune": ["share"]}),
         Control("weight", "At least {percent} of the class", span=(0, 0.3, 0.005), when={"prune": ["weight"]}),
-        Control("colour", "Colour by", {None: "Community", **{name: name for name in run.manifest.groupings}}),
+        Control("colour", "Colour by", colours),
         Control("method", "Communities by", methods, disabled=lacking),
         Control(
             "resolution",

@@ -7,8 +7,10 @@ import numpy as np
 
 from confusion_atlas.figures.marks import MARKS
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
+from confusion_atlas.results.causes import stored_causes
 from confusion_atlas.results.statistics import chances, stabilities
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.causes import TITLES
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas_app.tabs import TABS
@@ -20,10 +22,12 @@ def outline(run: ViewedRun) -> dict[str, Any]:
     for key, record in run.records.items():
         series.setdefault(key[1:4], {}).setdefault(key.epoch, record.digest[:6])
     first, homes = run.find(), run.default.views.homes
+    causes, splits = _causes(run.default), sorted({split for _, _, split in series})
     return {
-        "revision": run.revision,
+        "revision": revision(run),
         "naming": digest(run.manifest.id, run.groupings_digest, [home[1].name(run.labels) for home in homes.values()]),
-        "options": digest(run.lambdas(), sorted({split for _, _, split in series}), list(run.manifest.groupings)),
+        "options": digest(run.lambdas(), splits, list(run.manifest.groupings), causes is None),
+        "causes": causes,
         "labels": run.labels,
         "names": {at: name for at, name in enumerate(run.classes) if name != run.labels[at]},
         "groupings": run.manifest.groupings,
@@ -37,6 +41,22 @@ def outline(run: ViewedRun) -> dict[str, Any]:
         "first": {"layer": first.layer, "lam": first.lam, "split": first.split},
         "bounds": _bounds(run.default),
         "tabs": [name for name, tab in TABS.items() if tab.lacks(run) is None],
+    }
+
+
+def revision(run: ViewedRun) -> str:
+    """Changes with the outline. Causes that went to the cache do not change the run's own."""
+    found = stored_causes(run.default)
+    return digest(run.revision, found and (found.evidence, len(found.diagnoses)))
+
+
+def _causes(run: ViewedRun) -> dict[str, Any] | None:
+    if (found := stored_causes(run)) is None:
+        return None
+    return {
+        "frame": run.name_of(found.key),
+        "edges": [[each.true, each.predicted, each.cause] for each in found.diagnoses],
+        "shares": [{"cause": cause, "title": TITLES[cause], "share": share} for cause, share in found.shares().items()],
     }
 
 

@@ -81,6 +81,7 @@ def schema_module() -> str:
         for name, tab in TABS.items()
     }
     colours = {"communities": marks.COMMUNITIES, "grey": marks.NO_COMMUNITY, "ink": marks.INK, "paper": marks.PAPER}
+    colours |= {"causes": marks.CAUSES, "unexamined": marks.UNEXAMINED, "by_cause": marks.BY_CAUSE}
     types = '@type {{import("#assets/model/types.mjs").{}}}'
     constants = {
         "FIELDS": (types.format("Fields"), fields),

@@ -32,7 +32,7 @@ LASTING = Rules(lasting=True)
 MINOR = Rules(minor=True)
 ANY = -1
 FILTER = Rules(resets=("page",))
-FOLLOWERS = ("sample", "label", "prediction", "page")
+FOLLOWERS = ("sample", "label", "prediction", "subgroup", "page")
 PLACES = ("camera", "moved")
 OTHER_COMMUNITIES = Rules(resets=("community", "open", "moved"))
 
@@ -55,7 +55,9 @@ class State(BaseModel):
     community: Annotated[int | None, Rules(PLACES, excludes=("only", "alone"))] = None
     only: Annotated[list[int], Rules(PLACES, excludes=("community", "alone"))] = []
     node: Annotated[int | None, Rules(FOLLOWERS, excludes=("edge", "vs_row"))] = None
-    edge: Annotated[tuple[int, int] | None, Rules((*FOLLOWERS, "experiment"), excludes=("node", "vs_row"))] = None
+    edge: Annotated[
+        tuple[int, int] | None, Rules((*FOLLOWERS, "experiment", "edited"), excludes=("node", "vs_row"))
+    ] = None
     alone: Annotated[bool, Rules(PLACES, needs="node")] = False
 
     prune: Annotated[Literal["top", "share", "weight", "significant"], LASTING] = "top"
@@ -71,6 +73,7 @@ class State(BaseModel):
     sample: str | None = None  # "split:row"
     label: Annotated[int | None, Field(ge=ANY), FILTER] = None  # by default the selection's, as is the next
     prediction: Annotated[int | None, Field(ge=ANY), FILTER] = None
+    subgroup: Annotated[tuple[int, int] | None, FILTER] = None  # the confusion that it explains
     outcome: Annotated[Literal["all", "wrong", "right"], FILTER] = "all"
     confidence: Annotated[tuple[float, float], FILTER] = (0, 1)
     text: Annotated[str, FILTER] = ""
@@ -108,6 +111,7 @@ class State(BaseModel):
 
     change: str = "hue 60"
     experiment: str | None = None
+    edited: Annotated[int | None, Field(ge=0)] = None  # the row of the mistake that is to be edited by hand
 
     @classmethod
     def declared(cls, given: Mapping[str, Any], inputs: Collection[str]) -> "State":

@@ -10,7 +10,8 @@ export function drawingOf({ camera, width, height, labels }, scene, frame, note)
   const { zoom } = camera;
   const place = (/** @type {Point} */ [x, y]) => [x * zoom + camera.x, y * zoom + camera.y].map((at) => +at.toFixed(1));
   const shown = new Set(scene.nodes.map(({ community }) => community));
-  const keyed = scene.groups ? [...scene.groups.values()] : scene.communities.filter(({ id }) => shown.has(id));
+  const ofNodes = scene.groups ? [...scene.groups.values()] : scene.communities.filter(({ id }) => shown.has(id));
+  const keyed = scene.causes?.rows ?? ofNodes;
   return {
     ...{ width, height, note, theme: scene.theme },
     hulls: scene.hulls.map(({ nodes, colour }) => ({ corners: hullOf(nodes).map(place), colour })),

@@ -1,5 +1,6 @@
 // From a frame and the state to the marks that are drawn.
 import { COLOURS, MARKS } from "#schema";
+import { paintOf } from "#assets/model/causes.mjs";
 import { collapse } from "#assets/model/collapse.mjs";
 import { focusOf } from "#assets/model/focus.mjs";
 import { PROMINENT, edgeMark, groupsOf, nodeMark, scaled } from "#assets/model/marks.mjs";
@@ -13,12 +14,12 @@ const FEW_RINGED = 3; // so many keep all their edges, as a selected class does
 const ROOMY = { below: 60, size: 0.62 };
 
 /**
- * @param {Pick<Outline, "labels" | "groupings">} outline
+ * @param {Pick<Outline, "labels" | "groupings" | "causes">} outline
  * @param {{frame: Frame, previous?: Frame, followed?: Followed | null}} shown
  * @param {State} state
  * @returns {Scene}
  */
-export function buildScene({ labels, groupings }, shown, state) {
+export function buildScene({ labels, groupings, causes }, shown, state) {
   const [{ frame }, theme] = [shown, state.theme ?? "light"];
   const { edges: all, received, errors } = graphOf(frame);
   const focus = focusOf(shown, all, state);
@@ -34,6 +35,7 @@ export function buildScene({ labels, groupings }, shown, state) {
   const grouping = state.colour !== null && Object.hasOwn(groupings, state.colour) ? groupings[state.colour] : null;
   const groups = grouping && groupsOf(grouping, palette);
   const groupOf = groups && ((/** @type {number} */ index) => groups.get(grouping[index] ?? ""));
+  const byCause = causes && state.colour === COLOURS.by_cause && !frame.colours ? paintOf(causes, theme) : null;
 
   const most = received.reduce((a, b) => Math.max(a, b), 1);
   const ringed = new Set(frame.ringed);
@@ -55,7 +57,7 @@ export function buildScene({ labels, groupings }, shown, state) {
       radius: size * scaled(MARKS.radius, received[index] / most),
       size,
       priority: received[index] + (joined || left ? PROMINENT : 0),
-      colour: (groupOf ? group : communities.get(community))?.colour ?? COLOURS.grey,
+      colour: (groupOf || byCause ? group : communities.get(community))?.colour ?? COLOURS.grey,
       shape: group?.shape ?? "ellipse",
       opacity: left || touched?.has(index) === false ? 0.45 : 1,
       community,
@@ -69,9 +71,11 @@ export function buildScene({ labels, groupings }, shown, state) {
   const inView = partial ? all.filter(({ from, to }) => nodeOf[from] && nodeOf[to]) : all;
   const candidates = state.collapsed && !partial ? collapse(inView, nodeOf, communities, state.open, groupOf) : inView;
   const singled = touched && ringed.size <= FEW_RINGED ? candidates.filter(({ from }) => ringed.has(from)) : [];
-  const kept = withSelection([...new Set([...pruned(candidates, state), ...singled])], candidates, state);
+  const explained = byCause && candidates === inView ? candidates.filter(byCause.explains) : [];
+  const kept = withSelection([...new Set([...pruned(candidates, state), ...singled, ...explained])], candidates, state);
   const nodes = [...new Set(nodeOf.filter(Boolean))];
-  const edges = kept.map((edge) => edgeMark(edge, nodeOf[edge.from], nodeOf[edge.to]));
+  const plain = kept.map((edge) => edgeMark(edge, nodeOf[edge.from], nodeOf[edge.to]));
+  const edges = byCause ? plain.map(byCause.paint) : plain;
   const leaving = partial && !frame.colours ? all.filter(({ from, to }) => nodeOf[from] && !nodeOf[to]) : [];
   if (leaving.length) addHidden(nodes, edges, leaving, nodeOf);
   emphasise(nodes, edges, state);
@@ -81,13 +85,14 @@ export function buildScene({ labels, groupings }, shown, state) {
   }
   const hulls = [...communities.values()]
     .filter((each) => each.nodes.length > 1 && (focus.kind === "all" || focus.kind === "present"))
-    .map((each) => ({ nodes: each.nodes, colour: groups ? COLOURS.ink[theme] : each.colour }));
+    .map((each) => ({ nodes: each.nodes, colour: groups || byCause ? COLOURS.ink[theme] : each.colour }));
   const counts = {
     ...{ drawn: kept.length, all: candidates.length, errors, pruned: totalOf(candidates) - totalOf(kept) },
     ...{ inner: nodes.reduce((sum, node) => sum + node.inner, 0), leaving: totalOf(leaving) },
   };
   const counted = frame.significant !== null;
-  return { theme, nodes, edges, hulls, communities: [...communities.values()], groups, focus, counts, counted };
+  const keys = { communities: [...communities.values()], groups, causes: byCause?.legend ?? null };
+  return { theme, nodes, edges, hulls, ...keys, focus, counts, counted };
 }
 
 /**

@@ -57,6 +57,13 @@
  * @property {Omit<Key, "epoch">} first
  * @property {Bounds} bounds
  * @property {string[]} tabs
+ * @property {Causes | null} causes
+ */
+/**
+ * @typedef {object} Causes
+ * @property {string} frame The name of the frame that they were tested in.
+ * @property {[number, number, string][]} edges A true class, a predicted one, and the first cause.
+ * @property {{cause: string, title: string, share: number}[]} shares Of all errors.
  */
 /** @typedef {{chance: number | null, real: boolean | null, stability: (number | null)[]}} Statistics */
 /**
@@ -132,6 +139,7 @@
  * @property {number} opacity
  * @property {string} colour
  * @property {string} [tip]
+ * @property {string} [cause]
  */
 /** @typedef {{id: number, name: string, colour: string, size: number, nodes: NodeMark[]}} CommunityMark */
 /** @typedef {{name: string, shape: Shape, colour: string, members: number[]}} Group */
@@ -143,6 +151,7 @@
  * @property {{nodes: NodeMark[], colour: string}[]} hulls
  * @property {CommunityMark[]} communities
  * @property {Map<string, Group> | null} groups
+ * @property {{frame: string, rows: {name: string, colour: string, share: string}[]} | null} causes Where they colour the edges.
  * @property {Focus} focus
  * @property {{drawn: number, all: number, errors: number, pruned: number, inner: number, leaving: number}} counts
  * @property {boolean} counted

@@ -19,9 +19,9 @@ const listed = (names) =>
 /** @type {(mark: NodeMark | EdgeMark, counted: boolean) => string} */
 export function tipOf(mark, counted) {
   if ("source" in mark) {
-    const { source, target, count, rate, tip } = mark;
+    const { source, target, count, rate, tip, cause } = mark;
     const amount = counted ? `${whole(count)} of ${whole(source.support)} (${percent(rate, 1)})` : percent(rate, 1);
-    return `${source.label} → ${target.label}: ${tip ?? amount}`;
+    return `${source.label} → ${target.label}: ${tip ?? amount}${cause ? `. Cause: ${cause.toLowerCase()}` : ""}`;
   }
   const { label, members, inner, index, support, stability } = mark;
   if (members)

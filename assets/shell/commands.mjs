@@ -62,7 +62,7 @@ export function commandsOf(explorer, poll) {
     poll();
   };
   /** @type {typeof work} */
-  const exported = async ({ what, format, images }, control) => {
+  const exported = async ({ what, format, images, sample }, control) => {
     const { shown, stage, view } = explorer;
     if (!shown) throw new Error("There is nothing to export until a run is open.");
     const slow = what === "table" || what === "page" ? " Statistics can take some minutes the first time." : "";
@@ -74,7 +74,7 @@ export function commandsOf(explorer, poll) {
     const drawn = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
     const pictured = what === "page" && !byId("centre").hasAttribute("data-staged") && all("#sheet .main-svg").length;
     const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;
-    const response = await fetched({ drawing, images, picture });
+    const response = await fetched({ drawing, images, picture, sample });
     let file = await (what === "picture" && !staged ? drawn(response) : response.blob());
     if (format === "png") file = await pngOf(file);
     save(file, `${decodeURIComponent(response.headers.get("X-Stem") ?? "")}.${format}`);

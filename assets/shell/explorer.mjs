@@ -1,5 +1,5 @@
 // Holds the one state, and keeps the picture and the URL in step with it. All else listens to it.
-import { TABS } from "#schema";
+import { COLOURS, TABS } from "#schema";
 import { asCentre, boundsOf, fitted, fromCentre } from "#assets/graph/camera.mjs";
 import { Stage } from "#assets/graph/stage.mjs";
 import { buildScene } from "#assets/model/scene.mjs";
@@ -153,7 +153,8 @@ export class Explorer extends EventTarget {
     if (!outline || !key) return { ...state, theme };
     const lam =
       key.lam ?? (outline.series.some((each) => each.lam === state.lam) ? state.lam : null) ?? outline.first.lam;
-    const colour = state.colour !== null && Object.hasOwn(outline.groupings, state.colour) ? state.colour : null;
+    const offered = [...Object.keys(outline.groupings), outline.causes && COLOURS.by_cause];
+    const colour = offered.includes(state.colour) ? state.colour : null;
     return {
       ...state,
       ...key,

@@ -72,23 +72,29 @@ function showScores({ key, view, frame: { metrics, statistics, support } }, { se
 }
 
 /** @param {Shown} shown */
-function showLegend({ scene: { communities, groups }, followed, view }) {
-  /** @type {(change: Change, pressed: boolean, look: {name: string, colour: string, shape?: string}, size: number | string) => HTMLElement} */
-  const row = (change, pressed, { name, colour, shape = "ellipse" }, size) =>
-    goButton(
-      change,
-      { class: "legend-row", "aria-pressed": pressed, title: name },
-      element("i", { class: shape, style: `background:${colour}` }),
-      element("span", {}, name),
-      element("small", {}, String(size)),
-    );
+function showLegend({ scene: { communities, groups, causes }, followed, view }) {
+  /** @typedef {{name: string, colour: string, shape?: string}} Look */
+  /** @type {(look: Look, size: number | string) => HTMLElement[]} */
+  const entry = ({ name, colour, shape = "ellipse" }, size) => [
+    element("i", { class: shape, style: `background:${colour}` }),
+    element("span", {}, name),
+    element("small", {}, String(size)),
+  ];
+  /** @type {(change: Change, pressed: boolean, look: Look, size: number | string) => HTMLElement} */
+  const row = (change, pressed, look, size) =>
+    goButton(change, { class: "legend-row", "aria-pressed": pressed, title: look.name }, ...entry(look, size));
   const listed = communities.filter(({ id }, rank) => rank < MOST_LEGEND_ROWS || id === view.community);
   const absent = followed && !communities.some(({ id }) => id === followed.id) ? followed : null;
   const rows = listed.map(({ id, name, colour, size }) => [id, name, colour, size]);
-  const inputs = [rows, communities.length, absent?.id, view.community, view.only, view.colour, view.theme];
+  const inputs = [rows, communities.length, absent?.id, view.community, view.only, view.colour, view.theme, causes];
   const more = (/** @type {number} */ count) =>
     count > 0 && element("p", { class: "muted" }, `and ${whole(count)} smaller`);
   fill(byId("community-filter"), inputs, () => [
+    causes && element("h2", {}, "Causes, as shares of all errors"),
+    ...(causes?.rows ?? []).map(({ name, colour, share }) =>
+      element("div", { class: "legend-row cause-row", title: name }, ...entry({ name, colour }, share)),
+    ),
+    causes && element("p", { class: "muted" }, `Tested in ${causes.frame}`),
     groups && element("h2", {}, String(view.colour)),
     ...[...(groups?.values() ?? [])].map((group) => {
       const pressed = String(group.members) === String(view.only);
@@ -104,7 +110,7 @@ function showLegend({ scene: { communities, groups }, followed, view }) {
       return row(
         { community: pressed ? null : each.id },
         pressed,
-        groups ? { ...each, colour: "var(--line)" } : each,
+        groups || causes ? { ...each, colour: "var(--line)" } : each,
         each.size,
       );
     }),

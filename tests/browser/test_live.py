@@ -1,5 +1,6 @@
 """The page while the worker runs, behind a proxy, and the demo from a wheel."""
 
+import io
 import os
 import re
 import shutil
@@ -49,11 +50,17 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         viewer.click_on(edge["id"]).choose("change", "Keep only the border")
         page.click("#try-change")
         assert "points (95%, 20 images)" in viewer.text(".effect") and page.locator(".samples.large img").count() == 12
-        Image.new("RGB", (50, 50), "white").save(tmp_path / "edited.png")
+        assert viewer.text(".outcome .frame") == "epoch 3, output, val"
+        chosen = page.locator(".to-edit img").last.get_attribute("title")
+        viewer.click(".to-edit button:last-child")
+        original = Image.open(io.BytesIO(viewer.download("#download-original")))
+        assert original.tobytes() == Image.open(tmp_path / "data" / chosen).tobytes()
+        Image.new("RGBA", (50, 50)).save(tmp_path / "edited.png")
         with page.expect_file_chooser() as chooser:
             page.click("#upload-edit")
         chooser.value.set_files(tmp_path / "edited.png")
-        assert viewer.text("#detail", "Your edit, on") and page.locator(".samples.large img").count() == 2
+        assert "transparent parts in grey" in viewer.text(".outcome[open]", f"Your edit of {chosen}")
+        assert page.locator(".outcome").count() == page.locator(".outcome[open] img").count() == 2
         page.goto("about:blank")
 
 

@@ -82,3 +82,15 @@ test("a slider's stops are evenly spaced whatever they stand for", () => {
   assert.deepEqual(scaleOf([5, 10, 15], 9), { min: 5, max: 15, step: 5, marks: { 5: "5", 10: "10", 15: "15" } });
   assert.deepEqual(scaleOf([1, 2, 100, 1000], 2), { min: 0, max: 3, step: 1, marks: { 0: "1", 2: "100" } });
 });
+
+test("colouring by cause keeps an explained edge, and counts what was not examined", () => {
+  const shares = [{ cause: "slice", title: "A slice", share: 0.1 }];
+  const causes = { frame: "output", edges: [[3, 0, "slice"]], shares };
+  const scene = buildScene({ ...OUTLINE, causes }, { frame: frameOf() }, { ...DEFAULTS, top: 1, colour: "(cause)" });
+  const named = scene.edges.filter(({ cause }) => cause).map(({ source, target }) => source.label + target.label);
+  assert.deepEqual(named, ["da"]);
+  assert.deepEqual(
+    scene.causes.rows.map(({ name, share }) => `${name} ${share}`),
+    ["A slice 10.0%", "Not examined 90.0%"],
+  );
+});

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from confusion_atlas.graphs.significance import at_least, edge_tests
+from confusion_atlas.values.causes import Cause
 from confusion_atlas.values.frames import Confusions, FrameKey
 
 ONE_WAY_RATIO = 4
@@ -28,6 +29,7 @@ class Finding:
     true: int | None = None
     predicted: int | None = None
     view: dict[str, str] = field(default_factory=dict)
+    cause: Cause | None = None
 
 
 def pair_findings(key: FrameKey, cells: Confusions, names: Sequence[str], level: float) -> Iterator[Finding]:
@@ -51,7 +53,7 @@ def pair_findings(key: FrameKey, cells: Confusions, names: Sequence[str], level:
         ):
             text = (
                 f"{first} and {second} are confused both ways: {count} of {samples:.0f} ({rate:.0%}) and "
-                f"{back} of {others:.0f} ({back_rate:.0%}). The labels may overlap."
+                f"{back} of {others:.0f} ({back_rate:.0%})."
             )
             yield Finding("two_way", key, float(np.sqrt(rate * back_rate)), text, true, predicted)
         elif (

@@ -19,7 +19,7 @@ def wilson(count: np.ndarray | float, total: np.ndarray | float) -> tuple[np.nda
     return np.maximum(centre - half, 0), np.minimum(centre + half, 1)
 
 
-def at_least(count: np.ndarray, trials: np.ndarray, chance: np.ndarray | float) -> np.ndarray:
+def at_least(count: np.ndarray, trials: np.ndarray | int, chance: np.ndarray | float) -> np.ndarray:
     """The binomial probability of ``count`` or more."""
     return np.where(count > 0, scipy.special.betainc(np.maximum(count, 1), trials - count + 1, chance), 1.0)
 
@@ -57,8 +57,10 @@ def edge_tests(confusions: Confusions) -> EdgeTests:
     return EdgeTests(expected, q)
 
 
-def paired_interval(before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of the change in a share, measured twice on the same samples (Bonett and Price 2012)."""
+def paired_interval(before: np.ndarray, after: np.ndarray, confidence: float = 0.95) -> tuple[float, float]:
+    """The interval of the change in a share, measured twice on the same samples (Bonett and Price 2012)."""
     gained, lost = ((np.sum(flips) + 1) / (len(before) + 2) for flips in (after & ~before, before & ~after))
-    half = _Z * np.sqrt((gained + lost - (gained - lost) ** 2) / (len(before) + 2))
+    half = scipy.special.ndtri((1 + confidence) / 2) * np.sqrt(
+        (gained + lost - (gained - lost) ** 2) / (len(before) + 2)
+    )
     return float(max(gained - lost - half, -1)), float(min(gained - lost + half, 1))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from confusion_atlas.jobs import queue
 from confusion_atlas.jobs.audits import audit_after
+from confusion_atlas.jobs.causes import causes_after
 from confusion_atlas.jobs.environments import watch_reads
 from confusion_atlas.jobs.lifetimes import WORKER, when_gone
 from confusion_atlas.store.folder import read_manifest
@@ -75,6 +76,7 @@ def run(job_id: str, device: str) -> None:
     try:
         summary = _carry_out(reporter.job, device, reporter)
         audit_after(reporter.job)
+        causes_after(reporter.job)
         reporter.finish("done", summary)
     except AtlasError as error:
         reporter.finish("failed", str(error))

@@ -9,6 +9,7 @@ from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import (
     AnalysisSpec,
     AuditSpec,
+    CausesSpec,
     ExperimentSpec,
     FetchSpec,
     JobSpec,
@@ -51,6 +52,7 @@ JOB_KINDS: dict[str, JobKind] = {
         ),
         JobKind(AuditSpec, "Audit", "audits:run_audit"),
         JobKind(FetchSpec, "Images for", "cifar:fetch_images"),
+        JobKind(CausesSpec, "Causes in", "causes:run_causes"),
         JobKind(TaxonomySpec, "Taxonomy of", "taxonomies:extract_taxonomies"),
         JobKind(
             ExperimentSpec, "Experiment on", "experiments:run_experiment", lambda spec: spec.analysis.options.device

@@ -27,13 +27,14 @@ Order = Literal["surest", "unsurest", "stored"]
 
 @dataclass(frozen=True)
 class Filter:
-    """``text`` is looked for in a sample's text and its id, whatever the case."""
+    """``text`` is looked for in a sample's text and its id, whatever the case. ``among`` are rows of the split."""
 
     true: int | None = None
     predicted: int | None = None
     outcome: Outcome = "all"
     confidence: tuple[float, float] = (0, 1)
     text: str = ""
+    among: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,12 @@ def has_samples(run: RunFolder, key: FrameKey) -> bool:
         return False
 
 
+def has_content(run: RunFolder, split: str) -> bool:
+    """Whether the samples are images or texts that can be shown."""
+    stored = run.samples(split)
+    return run.split_file(split, "thumbnails").exists() or (stored is not None and "text" in stored.column_names)
+
+
 def nearest_key(run: RunFolder, key: FrameKey, split: str) -> FrameKey | None:
     """The frame of that split and epoch that is most like ``key``. The fitting rows have few."""
     keys = [own for own in (*run.records, *run.fitting_records) if (own.epoch, own.split) == (key.epoch, split)]
@@ -88,7 +95,7 @@ def matching(run: ViewedRun, key: FrameKey, wanted: Filter, order: Order = "sure
         kept &= (own.confidence >= low) & (own.confidence <= high)
     if wanted.text:
         kept &= _holding(run.default, key.split, wanted.text)
-    rows = np.flatnonzero(kept)
+    rows = np.flatnonzero(kept) if wanted.among is None else np.array([row for row in wanted.among if kept[row]], int)
     if order == "stored":
         return rows
     return rows[np.argsort(own.confidence[rows] * (-1 if order == "surest" else 1))]

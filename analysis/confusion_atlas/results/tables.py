@@ -11,6 +11,7 @@ from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import edge_tests, wilson
 from confusion_atlas.results.audit_tables import duplicates, labels, outliers, relabel
 from confusion_atlas.results.audits import p_wrong
+from confusion_atlas.results.cause_table import causes
 from confusion_atlas.results.classes import scores_by_class
 from confusion_atlas.results.findings import findings as run_findings
 from confusion_atlas.results.metadata import search_frame
@@ -131,10 +132,18 @@ def findings(run: ViewedRun, keys: Keys) -> pd.DataFrame:
     if listed.obstacle:
         warnings.warn(listed.obstacle, AtlasWarning, stacklevel=4)
     rows = [
-        [*found.key, found.kind, names.get(found.true), names.get(found.predicted), found.score, found.text]
+        [
+            *found.key,
+            found.kind,
+            names.get(found.true),
+            names.get(found.predicted),
+            found.score,
+            found.text,
+            found.cause,
+        ]
         for found in listed.found
     ]
-    columns = [*KEY_COLUMNS, "kind", "true", "predicted", "score", "text"]
+    columns = [*KEY_COLUMNS, "kind", "true", "predicted", "score", "text", "cause"]
     return pd.DataFrame(rows, columns=columns).astype({"lambda": float})
 
 
@@ -157,6 +166,7 @@ TABLES: dict[str, Callable[[ViewedRun, Keys], pd.DataFrame]] = {
         duplicates,
         outliers,
         labels,
+        causes,
         taxonomy,
     )
 }

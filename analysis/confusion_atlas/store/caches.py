@@ -62,13 +62,16 @@ def recall(key: object) -> str | None:
     return None
 
 
+def keep(key: object, text: str) -> None:
+    with suppress(*CACHE_FAULTS):
+        open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).set(digest(key), text)
+
+
 def derived(key: object, compute: Callable[[], str]) -> str:
     """``key`` holds the inputs' fingerprints, the parameters and the algorithm's version."""
     found = recall(key)
     if found is None:
-        found = compute()
-        with suppress(*CACHE_FAULTS):
-            open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).set(digest(key), found)
+        keep(key, found := compute())
     return found
 
 

@@ -26,6 +26,7 @@ from confusion_atlas.values.frames import FITTING, OUTPUT, Frame, FrameKey, Seri
 from confusion_atlas.values.scores import Scores
 
 _EPOCH_FILE = re.compile(r"\d+\.npz")
+_FOLDERS = ("epochs", "views", "samples", "thumbnails", "features", "taxonomies", "audit", "causes", "experiments")
 
 
 def is_run(path: Path) -> bool:
@@ -35,7 +36,7 @@ def is_run(path: Path) -> bool:
 def revision(path: Path) -> str:
     """A fingerprint that changes whenever a file of the run does, or is found to be damaged."""
     stats = []
-    for folder in ("", "epochs", "views", "samples", "thumbnails", "features", "taxonomies", "audit"):
+    for folder in ("", *_FOLDERS):
         with suppress(OSError), os.scandir(path / folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():

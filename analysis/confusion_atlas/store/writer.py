@@ -11,7 +11,9 @@ from filelock import FileLock
 
 from confusion_atlas.store import archives
 from confusion_atlas.store.audits import AUDIT_FILE, DECISIONS_FILE, audit_bytes, decisions_bytes, read_decisions
+from confusion_atlas.store.causes import CAUSES_FILE
 from confusion_atlas.store.damage import DamagedFile
+from confusion_atlas.store.experiments import OUTCOME, outcome_file
 from confusion_atlas.store.features import read_compact_features, write_features
 from confusion_atlas.store.files import PARTIAL_SUFFIX, replacing
 from confusion_atlas.store.folder import RunFolder, is_run, read_manifest
@@ -21,7 +23,9 @@ from confusion_atlas.store.samples import combined, write_samples
 from confusion_atlas.store.views import update_views
 from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.audits import Audit, Decision
+from confusion_atlas.values.causes import Causes
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
+from confusion_atlas.values.experiments import Outcome
 from confusion_atlas.values.features import WIDTHS, CompactFeatures, kept_epochs
 from confusion_atlas.values.frames import OUTPUT, Frame
 
@@ -142,6 +146,14 @@ class RunWriter:
     def add_audit(self, audit: Audit) -> None:
         with self._lock, replacing(self.path / AUDIT_FILE) as file:
             file.write(audit_bytes(audit))
+
+    def add_causes(self, causes: Causes) -> None:
+        with self._lock, replacing(self.path / CAUSES_FILE) as file:
+            file.write(causes.model_dump_json(exclude_defaults=True).encode())
+
+    def add_outcome(self, outcome: Outcome) -> None:
+        with self._lock, replacing(self.path / outcome_file(outcome)) as file:
+            file.write(OUTCOME.dump_json(outcome))
 
     def change_decisions(self, edit: Callable[[list[Decision]], list[Decision]]) -> None:
         with self._lock:

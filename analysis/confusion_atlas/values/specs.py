@@ -138,13 +138,24 @@ class FetchSpec(JobSpec):
     kind: Literal["fetch"] = "fetch"
 
 
+class CausesSpec(JobSpec):
+    """``out`` is the run. ``edge`` is a true and a predicted class, to be examined beside the weightiest confusions."""
+
+    kind: Literal["causes"] = "causes"
+    edge: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]] | None = None
+
+
 class Experiment(Spec):
-    """Change the images of two classes, or with ``upload`` put an edited image in the place of ``sample``."""
+    """Change a split's samples of two classes, or with ``upload`` put an edited image in the place of row ``sample``.
+
+    ``none`` only fetches that image. A ``function`` is the user's own, which no job can be given.
+    """
 
     epoch: int
+    split: str = "val"
     true: int = Field(ge=0)
     predicted: int = Field(ge=0)
-    change: Literal["hue", "greyscale", "blur", "centre", "border", "upload"]
+    change: Literal["hue", "greyscale", "blur", "centre", "border", "upload", "none", "function"]
     degrees: int = Field(default=0, ge=-180, le=180)
     sample: int = Field(default=0, ge=0)
     upload: str = Field(default="", pattern=r"^[0-9a-f]*$")
@@ -157,6 +168,8 @@ class ExperimentSpec(JobSpec):
 
     @property
     def subject(self) -> str:
+        if self.experiment.change == "none":
+            return "an image to edit"
         return f"{self.experiment.change}, in epoch {self.experiment.epoch}"
 
 

@@ -41,7 +41,7 @@ def export(
         Option(
             metavar="NAME",
             help="confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates, "
-            "outliers, labels or taxonomy.",
+            "outliers, labels, causes or taxonomy.",
         ),
     ] = None,
     out: Annotated[
@@ -61,7 +61,7 @@ def export(
     """Write one of a run's tables, a frame's graph, or the whole run as a page."""
     from confusion_atlas.exporters.catalogue import frame_bytes
     from confusion_atlas.exporters.table_files import TABLE_FORMATS, table_bytes
-    from confusion_atlas.jobs.audits import prepare_table
+    from confusion_atlas.jobs.causes import prepare_table
     from confusion_atlas.results import tables
     from confusion_atlas.results.viewed_run import ViewedRun, verified
     from confusion_atlas.store.files import replacing

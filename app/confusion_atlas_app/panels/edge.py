@@ -7,13 +7,13 @@ from dash import html
 
 from confusion_atlas.figures.timelines import course
 from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
-from confusion_atlas.results.samples import ONLY_TOTALS, Filter, has_samples
+from confusion_atlas.results.samples import ONLY_TOTALS, Filter, has_content, has_samples
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas_app.components import bar, heading, link, plot, remark
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel
-from confusion_atlas_app.panels import experiment, images
+from confusion_atlas_app.panels import causes, experiment, images
 from confusion_atlas_app.panels.samples import gallery
 from confusion_atlas_app.state import FRAME
 
@@ -27,6 +27,7 @@ def _render(context: Context) -> list[Any]:
     back = cells.cell(predicted, true) / max(cells.support[predicted], 1e-9)
     return [
         heading(f"{first} → {second}", run.name_of(key)),
+        *causes.section(context, true, predicted),
         *_numbers(cells, true, predicted),
         bar(
             link(f"Reverse: {back:.1%}", {"edge": [predicted, true]}, className="chip"),
@@ -74,9 +75,7 @@ def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predic
     if not has_samples(run.default, key):
         return [remark(ONLY_TOTALS)]
     parts = gallery(run, key, "The mistakes", Filter(true, predicted), MISTAKES_SHOWN, "mistakes")
-    stored = run.samples(key.split)
-    columns = {*stored.column_names} if stored is not None else set()
-    if run.split_file(key.split, "thumbnails").exists() or "text" in columns:
+    if has_content(run, key.split):
         for index in (true, predicted):
             parts += gallery(run, key, f"Correct: {run.labels[index]}", Filter(index, index), CORRECT_SHOWN, "correct")
     elif run.has_own_ids(key.split) and not images.is_offered(library, run):
@@ -87,7 +86,7 @@ def _evidence(library: Library, run: ViewedRun, key: FrameKey, true: int, predic
 
 PANEL = Panel(
     when={"edge": "set"},
-    inputs=(*FRAME, "edge", "change", "experiment", "theme"),
+    inputs=(*FRAME, "edge", "change", "experiment", "edited", "theme"),
     news=("revision", "finished"),
     render=_render,
 )

@@ -9,6 +9,7 @@ from confusion_atlas.graphs.findings import Finding
 from confusion_atlas.results.findings import findings, title_of
 from confusion_atlas_app.components import link, remark, warning
 from confusion_atlas_app.panel import Context, Panel
+from confusion_atlas_app.panels import causes
 
 MOST_PROBLEMS = 3
 PENDING = {
@@ -28,6 +29,7 @@ def view_of(finding: Finding) -> str:
         "resolution": 1,
         "slice": None,
         "text": "",
+        "subgroup": None,
     }
     return go_to(finding.key, **selection | whole | {"confidence": [0, 1], "fitting": False} | finding.view)
 
@@ -44,6 +46,7 @@ def _render(context: Context) -> list[Any]:
     return [
         *map(warning, run.problems[:MOST_PROBLEMS]),
         *([html.Details([html.Summary(f"and {len(more)} more"), *map(warning, more)])] if more else []),
+        *causes.summary(context),
         html.H2("Findings"),
         remark("Of the model's last output on all samples, unless they say otherwise. Click one for its evidence."),
         *items,
@@ -52,4 +55,4 @@ def _render(context: Context) -> list[Any]:
     ]
 
 
-PANEL = Panel(inputs=("run",), news=("revision", "findings", "audit", "review"), render=_render)
+PANEL = Panel(inputs=("run", "theme"), news=("revision", "finished", "findings", "audit", "review"), render=_render)

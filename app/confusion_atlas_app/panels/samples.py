@@ -44,7 +44,7 @@ def sure(confidence: float) -> str:
 def browsing(wanted: Filter) -> dict[str, Any]:
     """The change of view that opens the browser on just those samples."""
     true, predicted = (ANY if index is None else index for index in (wanted.true, wanted.predicted))
-    rest = {"confidence": wanted.confidence, "text": wanted.text, "fitting": False}
+    rest = {"confidence": wanted.confidence, "text": wanted.text, "fitting": False, "subgroup": None}
     return {"tab": "samples", "label": true, "prediction": predicted, "outcome": wanted.outcome, **rest}
 
 
@@ -53,16 +53,21 @@ def gallery(run: ViewedRun, key: FrameKey, title: str, wanted: Filter, most: int
     rows = samples.matching(run, key, wanted)
     if not len(rows):
         return [html.H2(title), remark("None in this frame.")]
-    jpegs = samples.thumbnails(run, key.split, rows[:most])
-    first = rows[: most if any(jpegs) else min(most, MOST_LINES)]
+    more = link(
+        f"Open all {len(rows):,}" if len(rows) > 1 else "Open it", browsing(wanted), className=f"link all-{name}"
+    )
+    return [html.H2([title, more], className="split"), examples(run, key, rows[:most], name)]
+
+
+def examples(run: ViewedRun, key: FrameKey, rows: np.ndarray, name: str = "") -> html.Div:
+    """Of texts, only the first few."""
+    jpegs = samples.thumbnails(run, key.split, rows)
+    first = rows if any(jpegs) else rows[:MOST_LINES]
     items = [
         preview(key.split, row, own, jpeg, sure(own["confidence"]))
         for row, own, jpeg in zip(first.tolist(), _records(run, key, first), jpegs, strict=False)
     ]
-    more = link(
-        f"Open all {len(rows):,}" if len(rows) > 1 else "Open it", browsing(wanted), className=f"link all-{name}"
-    )
-    return [html.H2([title, more], className="split"), html.Div(items, className=f"samples {name}")]
+    return html.Div(items, className=f"samples {name}")
 
 
 def preview(split: str, row: int, own: Mapping[str, Any], jpeg: bytes | None, note: str) -> html.Button:

@@ -11,13 +11,19 @@ from confusion_atlas.exporters.svg import svg_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.captions import file_stem
 from confusion_atlas.figures.drawing import Drawing
-from confusion_atlas.jobs.audits import prepare_table
+from confusion_atlas.jobs import client
+from confusion_atlas.jobs.causes import prepare_table
 from confusion_atlas.results import tables
-from confusion_atlas.results.viewed_run import verified
+from confusion_atlas.results.cause_table import merge_mapping
+from confusion_atlas.results.experiments import original
+from confusion_atlas.results.viewed_run import ViewedRun, verified
 from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.specs import Experiment
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.offline.page import page_bytes
 from confusion_atlas_app.panel import Context
+from confusion_atlas_app.panels.jobs import why_not_more
 from confusion_atlas_app.state import State
 from confusion_atlas_app.tabs import TABS
 from confusion_atlas_app.tabs.taxonomy import chosen_trees
@@ -26,16 +32,28 @@ from confusion_atlas_app.tabs.taxonomy import chosen_trees
 class Download(BaseModel):
     """``picture`` and ``rows`` are of the state's tab. ``drawing`` is the graph as it stands on the screen.
 
-    A ``page`` may carry the findings' ``images``, and the SVG of the tab's ``picture``.
+    A ``page`` may carry the findings' ``images``, and the SVG of the tab's ``picture``. An ``image`` is the row
+    ``sample`` of the state's split, as the model reads it.
     """
 
-    what: Literal["picture", "rows", "graph", "table", "tree", "page"]
+    what: Literal["picture", "rows", "graph", "table", "tree", "page", "mapping", "image"]
     format: str
     state: dict[str, Any]
     table: str = "metrics"
     drawing: Drawing | None = None
     images: bool = False
     picture: str | None = None
+    sample: int = 0
+
+
+def _image(library: Library, run: ViewedRun, key: FrameKey, sample: int) -> bytes:
+    """A run keeps only thumbnails, so the worker fetches it from the dataset."""
+    if reason := why_not_more(library, run):
+        raise AtlasError(reason)
+    fetch = Experiment(epoch=key.epoch, split=key.split, true=0, predicted=0, change="none", sample=sample)
+    if not original(run, fetch):
+        client.wait(client.try_change(run, fetch))
+    return original(run, fetch)
 
 
 def download(library: Library, wanted: Download) -> tuple[str, bytes]:
@@ -49,6 +67,12 @@ def download(library: Library, wanted: Download) -> tuple[str, bytes]:
             prepare_table(whole.plain_run, wanted.table)
             run = Context(library, whole.state).run
         return file_stem(run, wanted.table), table_bytes(tables.table(run, wanted.table), suffix)
+    if wanted.what == "mapping":
+        if len(whole.selection) != 2:
+            raise AtlasError("Select the confusion whose two classes are to be merged.")
+        return file_stem(run, "mapping"), merge_mapping(run, *whole.selection)
+    if wanted.what == "image":
+        return file_stem(run, f"{key.split}-{wanted.sample}"), _image(library, whole.plain_run, key, wanted.sample)
     if wanted.what == "graph":
         return file_stem(run, "graph", key), frame_bytes(run, key, suffix)
     if wanted.what == "page":

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from confusion_atlas.jobs.audits import audit_unasked
+from confusion_atlas.jobs.causes import causes_unasked
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.jobs.statistics import ask_for
@@ -42,7 +43,7 @@ def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
         run = context.plain_run
     except AtlasError as error:
         return {**news, "notice": ("This run cannot be opened", str(error))}
-    news["revision"] = run.revision
+    news["revision"] = payloads.revision(run)
     if not run.records:
         advice = run.problems[0] if run.problems else "Repeat the command that made it."
         return {
@@ -60,6 +61,7 @@ def _audit(context: Context, jobs: list[Job]) -> dict[str, Any]:
     run = context.plain_run
     if not context.library.read_only:
         audit_unasked(run)
+        causes_unasked(run)
     audit = stored_audit(run)
     own = [(job.id, job.message) for job in jobs if job.spec.kind == "audit" and job.target == run.path]
     return {"audit": digest(audit and audit.header.evidence, is_current(run, audit), own), "review": review_stamp(run)}

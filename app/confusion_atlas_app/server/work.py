@@ -7,11 +7,12 @@ from pydantic import BaseModel
 from confusion_atlas.importers.hierarchies import find_reference, hierarchy_names
 from confusion_atlas.jobs import client, queue
 from confusion_atlas.jobs.audits import ask_for_audit
+from confusion_atlas.jobs.causes import ask_for_causes
 from confusion_atlas.results.experiments import keep_upload
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.taxonomies import request_name
 from confusion_atlas.values.errors import AtlasError, unknown
-from confusion_atlas.values.specs import Experiment, FetchSpec, TaxonomySpec
+from confusion_atlas.values.specs import CausesSpec, Experiment, FetchSpec, TaxonomySpec
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import images
 
@@ -41,12 +42,16 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
         ask_for_audit(run)
     elif kind == "fetch":
         return _fetch(library, run)
+    elif kind == "causes":
+        ask_for_causes(run, CausesSpec(out=run.path, edge=given.get("edge")).edge)
+        return {}
     elif kind == "taxonomy":
         return {"message": QUEUED, "change": {"taxonomy": _extract(run, given)}}
     elif kind == "experiment":
         return _try(run, given)
     else:
-        raise unknown("kind of job", kind, ["cancel", "retry", "extend", "audit", "fetch", "taxonomy", "experiment"])
+        kinds = ["cancel", "retry", "extend", "audit", "causes", "fetch", "taxonomy", "experiment"]
+        raise unknown("kind of job", kind, kinds)
     return {"message": QUEUED}
 
 
@@ -76,6 +81,8 @@ def _try(run: ViewedRun, given: dict[str, Any]) -> dict[str, Any]:
     if "image" in given:
         given["upload"] = keep_upload(str(given.pop("image")))
     experiment = Experiment(**given)
+    if experiment.change in ("none", "function"):
+        raise AtlasError("Choose a change, or upload an edited image.")
     if max(experiment.true, experiment.predicted) >= len(run.classes):
         raise AtlasError("That class is not in this run.")
     client.try_change(run, experiment)

@@ -9,6 +9,7 @@ from dash import html
 
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.results import samples
+from confusion_atlas.results.causes import subgroup_rows
 from confusion_atlas.results.samples import Filter
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import AtlasError
@@ -40,7 +41,12 @@ def _filter(context: Context) -> Filter:
     if any(index is not None and index >= len(context.sliced.classes) for index in chosen):
         raise AtlasError("That class is not in this run. Press Escape.")
     true, predicted = (None if index == ANY else index for index in chosen)
-    return Filter(true, predicted, state.outcome, state.confidence, state.text.strip())
+    return Filter(true, predicted, state.outcome, state.confidence, state.text.strip(), _subgroup(context))
+
+
+def _subgroup(context: Context) -> tuple[int, ...] | None:
+    edge = context.state.subgroup
+    return None if edge is None else subgroup_rows(context.plain_run, _key(context).split, *edge)
 
 
 def _rows(context: Context) -> np.ndarray:
@@ -108,8 +114,10 @@ def _render(context: Context) -> list[Any]:
     shown = rows[page * PAGE : (page + 1) * PAGE]
     part = f"{page * PAGE + 1:,} to {page * PAGE + len(shown):,} of " if pages > 1 else ""
     clear = {"node": None, "edge": None, "slice": None, "label": None, "prediction": None, "text": ""}
+    clear["subgroup"] = None
     head = bar(
         html.B(f"{part}{len(rows):,} sample{'s' * (len(rows) != 1)}", id="sample-count"),
+        link("In the subgroup ×", {"subgroup": None}, className="chip strong") if context.state.subgroup else None,
         remark(f"as predicted in {run.name_of(key)}") if key != context.key else None,
         link("Clear the filters", {**clear, "outcome": "all", "confidence": [0, 1]}, className="link")
         if _filter(context) != Filter() or run.slice
@@ -133,7 +141,19 @@ TAB = Tab(
     name="samples",
     title="Browse",
     section="Samples",
-    inputs=(*FRAME, *SELECTION, "label", "prediction", "outcome", "confidence", "text", "order", "fitting", "page"),
+    inputs=(
+        *FRAME,
+        *SELECTION,
+        "label",
+        "prediction",
+        "subgroup",
+        "outcome",
+        "confidence",
+        "text",
+        "order",
+        "fitting",
+        "page",
+    ),
     render=_render,
     lacks=lacks_samples,
     table=_table,

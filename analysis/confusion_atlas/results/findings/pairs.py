@@ -7,7 +7,7 @@ from confusion_atlas.graphs.findings import Finding, pair_findings
 from confusion_atlas.results.findings.finder import Survey, finder
 
 
-@finder(two_way="Both ways", one_way="One way", most=6)
+@finder(two_way="Both ways", one_way="One way", most=6, version=2)
 def pairs(survey: Survey) -> Iterator[Finding]:
     """A pair that the output does not show may still show in a layer, where it counts for less.
 

@@ -10,10 +10,13 @@ from pydantic import TypeAdapter
 
 from confusion_atlas.graphs.findings import Finding
 from confusion_atlas.graphs.significance import LEVEL
+from confusion_atlas.results.causes import stored_causes
+from confusion_atlas.results.findings.causes import with_causes
 from confusion_atlas.results.findings.finder import FINDERS, Cost, Finder, Survey
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import derived, recall
 from confusion_atlas.store.damage import DamagedFile
+from confusion_atlas.values.causes import TITLES
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 
@@ -51,6 +54,9 @@ def findings(run: ViewedRun, level: float = LEVEL, computing: Collection[Cost] =
             own, reasons = _FINDINGS.validate_json(text)
             found += own
             unable += reasons
+    found.sort(key=lambda finding: -finding.score)
+    if causes := stored_causes(run):
+        found = with_causes(run, found, causes)
     return Findings(sorted(found, key=lambda finding: -finding.score), list(dict.fromkeys(pending)), unable=unable)
 
 
@@ -70,4 +76,6 @@ def _best(finder: Finder, survey: Survey) -> str:
 
 
 def title_of(finding: Finding) -> str:
+    if finding.cause not in (None, "unknown"):
+        return TITLES[finding.cause]
     return next(each.titles[finding.kind] for each in FINDERS if finding.kind in each.titles)

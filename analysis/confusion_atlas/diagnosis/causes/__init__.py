@@ -1,0 +1,1 @@
+"""Why two classes are confused: a module for each cause, and ``verdicts``, which weighs them."""

@@ -1,0 +1,112 @@
+"""Causes in the labelled data: wrong labels, and too few samples."""
+
+import numpy as np
+
+from confusion_atlas.diagnosis.causes import remedies
+from confusion_atlas.diagnosis.causes.heads import Heads
+from confusion_atlas.diagnosis.causes.leanings import area, crossed_leanings
+from confusion_atlas.diagnosis.causes.pair import Pair, Support, Untestable, mended, share_bar
+from confusion_atlas.graphs.significance import at_least
+from confusion_atlas.values.audits import LISTED
+from confusion_atlas.values.causes import Chart, Explanation
+
+FALSE_ALARMS = 0.02
+"""The share of two close classes' samples that the audit may give to each other although their labels are right."""
+FEWEST_SUSPECTS = 5
+UNLIKE = 0.85
+"""The area under the ROC curve from which suspects count as different from the class that they are said to be."""
+SMALL = 0.5
+"""Of the other class's training samples."""
+BY_REFITTING = 0.1
+"""The share of a confusion that any change of the head may put right."""
+
+
+def wrong_labels(pair: Pair, heads: Heads) -> Support | None:
+    """An error is explained if its own label is wrong, or if a head fitted without the suspects gets it right."""
+    facts, both, (first, other) = pair.facts, (pair.true, pair.predicted), pair.names
+    judged = [np.flatnonzero((facts.labels == each) & ~np.isnan(facts.p_wrong)) for each in both]
+    if not any(map(len, judged)):
+        raise Untestable("audited labels, for which a run must have probabilities or features")
+    moved = [
+        (facts.p_wrong[rows] > LISTED) & (facts.suggested[rows] == to)
+        for rows, to in zip(judged, both[::-1], strict=True)
+    ]
+    p = 2 * min(float(at_least(own.sum(), len(own), FALSE_ALARMS)) for own in moved)
+    if p > 0.5:
+        return None
+    errors = pair.own[pair.mistaken]
+    explained = explained_alone = np.nan_to_num(facts.p_wrong[errors]) * (facts.suggested[errors] == pair.predicted)
+    evidence = f"About {explained.sum():.0f} of the {len(errors):,} errors are right answers to a wrong label."
+    kept = np.unique(facts.labels[heads.trained[~heads.suspects]])
+    refitted = bool(facts.layers) and heads.suspects.any() and len(kept) > 1
+    if refitted:
+        before, after = (head(pair.own) == pair.predicted for head in (heads.plain, heads.cleaned))
+        if after.sum() < before.sum():
+            explained = np.maximum(explained, mended(before, after)[pair.mistaken])
+            evidence += (
+                f" Without the suspects, a refitted head makes {after.sum():,} of them instead of {before.sum():,}."
+            )
+    if unlike := _unlike_the_other(pair, errors[explained_alone > LISTED]):
+        evidence += f" They differ from the other samples of {other}, though, so they may be a kind of their own."
+    ways = [(first, other, moved[0]), (other, first, moved[1])]
+    given, right, most = max(ways, key=lambda way: way[2].sum())
+    bars = [share_bar(f"labelled {label}", own, label == given) for label, _, own in ways if len(own)]
+    explanation = Explanation(
+        cause="wrong_labels",
+        text=f"Labels are wrong: {most.sum():,} of the {len(most):,} samples labelled {given} are probably {right}.",
+        evidence=evidence,
+        advice="Review them.",
+        suspects=both if most is moved[0] else both[::-1],
+        chart=Chart(title="Probably of the other class", bars=bars),
+    )
+    return Support(
+        p,
+        explained,
+        explanation,
+        remedies.dropping(heads).tried if refitted else None,
+        yields=unlike,
+    )
+
+
+def _unlike_the_other(pair: Pair, suspects: np.ndarray) -> bool:
+    """A slice or a subgroup that is mistaken with confidence fools the audit too. It is not like the other class."""
+    others = pair.facts.tested_on(pair.predicted)
+    if not pair.facts.layers or min(len(suspects), len(others)) < FEWEST_SUSPECTS:
+        return False
+    rows = np.concatenate([others, suspects])
+    second = np.arange(len(rows)) >= len(others)
+    return any(area(crossed_leanings(own.values(rows), second), second) >= UNLIKE for own in pair.facts.layers.values())
+
+
+def few_samples(pair: Pair, heads: Heads) -> Support | None:
+    facts, (first, other) = pair.facts, pair.names
+    if facts.train_counts is None:
+        raise Untestable("the classes' sizes in training")
+    own, theirs = facts.train_counts[[pair.true, pair.predicted]]
+    if own > SMALL * theirs:
+        return None
+    pair.require_features()
+    before, after = (head(pair.own) == pair.predicted for head in (heads.plain, heads.balanced))
+    explanation = Explanation(
+        cause="few_samples",
+        text=f"{first} has too few training samples: {own:,}, against {theirs:,} of {other}.",
+        evidence=(
+            f"With equal weight on each class, a refitted head makes {after.sum():,} of these errors instead of "
+            f"{before.sum():,}."
+        ),
+        advice=f"Collect more of {first}, or give it more weight.",
+        chart=Chart(
+            title=f"Taken for {other}",
+            bars=[
+                share_bar("the model", pair.mistaken),
+                share_bar("refitted head", before),
+                share_bar("with equal weights", after, True),
+            ],
+        ),
+    )
+    return Support(
+        float(at_least(np.maximum(before.sum() - after.sum(), 0), before.sum(), BY_REFITTING)),
+        mended(pair.mistaken, after)[pair.mistaken],
+        explanation,
+        remedies.reweighting(heads).tried,
+    )

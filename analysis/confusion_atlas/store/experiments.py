@@ -1,0 +1,27 @@
+"""The outcomes of tested hypotheses, a JSON file each."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from confusion_atlas.values.digests import digest
+from confusion_atlas.values.experiments import Outcome
+
+FOLDER = "experiments"
+OUTCOME = TypeAdapter(Outcome)
+
+
+def outcome_file(outcome: Outcome) -> Path:
+    """The same experiment, run again, takes the place of the first."""
+    own = outcome.experiment
+    return Path(FOLDER, f"{own.true}-{own.predicted}-{digest(own.model_dump(), outcome.title)}.json")
+
+
+def read_outcomes(run: Path, true: int, predicted: int) -> list[Outcome]:
+    """Without those that are damaged: they can be run again."""
+    found = []
+    for file in (run / FOLDER).glob(f"{true}-{predicted}-*.json"):
+        with suppress(OSError, ValueError):
+            found.append(OUTCOME.validate_json(file.read_bytes()))
+    return found

@@ -1,0 +1,148 @@
+"""Why one class is taken for another, and how much of all the error each cause accounts for."""
+
+from typing import Any
+
+import numpy as np
+from dash import html
+
+from confusion_atlas.figures.causes import cause_chart
+from confusion_atlas.figures.marks import BY_CAUSE, CAUSES
+from confusion_atlas.figures.style import go_to
+from confusion_atlas.results import causes, samples
+from confusion_atlas.results.samples import Filter
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.causes import TITLES, Causes, Diagnosis, Explanation
+from confusion_atlas.values.specs import CausesSpec
+from confusion_atlas_app.components import bar, command, link, plot, remark, warning
+from confusion_atlas_app.panel import Context
+from confusion_atlas_app.panels.samples import browsing, examples
+
+EXAMPLES = 4
+
+
+def section(context: Context, true: int, predicted: int) -> list[Any]:
+    """The top of an edge's panel."""
+    run = context.plain_run
+    if reason := causes.obstacle(run):
+        return [remark(reason)]
+    found = causes.stored_causes(run)
+    diagnosis = found.of(true, predicted) if found else None
+    if found is None or diagnosis is None:
+        return [html.Div(_offer(context, (true, predicted), "Find the cause"), className="cause")]
+    first, *others = diagnosis.explanations
+    parts = [_card(context, found, diagnosis, first)]
+    for own in others:
+        title = html.Summary(f"Also: {TITLES[own.cause].lower()} ({own.share:.0%})")
+        parts.append(html.Details([title, _card(context, found, diagnosis, own)], className="other-cause"))
+    parts += map(remark, causes.untested_in_words(diagnosis))
+    if found.key != context.key or context.state.slice:
+        there = go_to(found.key, slice=None)
+        parts.append(remark("That is of all samples in ", link(run.name_of(found.key), there, className="link"), "."))
+    return parts + ([] if causes.is_current(run, found) else _offer(context, (true, predicted), "Test again"))
+
+
+def _offer(context: Context, edge: tuple[int, int] | None, title: str) -> list[Any]:
+    run, library = context.plain_run, context.library
+    if library.read_only:
+        return [remark("No newer causes are stored for this, and a read-only server tests none.")]
+    jobs = [job for job in library.jobs(run) if isinstance(job.spec, CausesSpec) and job.spec.edge in (None, edge)]
+    if any(job.active for job in jobs):
+        return [html.P("Testing the causes…", className="muted pending")]
+    why = "The run has changed since." if title == "Test again" else "No cause has been tested for this yet."
+    failed = [warning(jobs[-1].message)] if jobs and jobs[-1].state == "failed" else []
+    return [*failed, bar(remark(why), command(title, "work", {"job": "causes", "edge": edge}, id="find-cause"))]
+
+
+def _card(context: Context, found: Causes, diagnosis: Diagnosis, own: Explanation) -> html.Div:
+    run, known = context.plain_run, own.cause != "unknown"
+    share = html.Span(f"explains {own.share:.0%} of {diagnosis.errors:,} errors") if known else None
+    parts = [html.Div([html.B(TITLES[own.cause]), share], className="verdict"), html.P(own.text, className="answer")]
+    if own.inside and samples.has_content(run, found.key.split):
+        parts.append(_beside(run, found, own))
+    elif own.chart:
+        figure = cause_chart(run, own.chart, own.cause, context.theme)
+        parts += [html.Small(own.chart.title), plot(figure, f"{figure['layout']['height']}px")]
+    if own.traits:
+        parts.append(html.P(own.traits, className="traits"))
+    if known:
+        parts.append(html.P([html.B(own.advice), *_action(found, diagnosis, own)], className="advice"))
+        tried = (
+            [html.P(own.remedy.text, className="remedy"), remark(f"{own.remedy.scope} {causes.ESTIMATE}")]
+            if own.remedy
+            else []
+        )
+        q = "q < 0.001" if (own.q or 0) < 0.001 else f"q = {own.q:.2g}"
+        parts += [*tried, html.Details([html.Summary(f"Evidence ({q})"), remark(own.evidence)])]
+    return html.Div(
+        parts, className="cause", style={"--cause": CAUSES[context.theme][own.cause]}, **{"data-cause": own.cause}
+    )
+
+
+def _browse(found: Causes, diagnosis: Diagnosis, **more: Any) -> str:
+    return go_to(found.key, **{**browsing(Filter(diagnosis.true)), "slice": None, **more})
+
+
+def _beside(run: ViewedRun, found: Causes, own: Explanation) -> html.Div:
+    sides = {"The subgroup": own.inside, "The rest": own.outside}
+    columns = [
+        html.Div([html.Small(title), examples(run, found.key, np.array(rows[:EXAMPLES]))])
+        for title, rows in sides.items()
+    ]
+    return html.Div(columns, className="beside")
+
+
+def _action(found: Causes, diagnosis: Diagnosis, own: Explanation) -> list[Any]:
+    edge, look = [diagnosis.true, diagnosis.predicted], {"className": "link"}
+    if own.cause == "same_class":
+        wanted = {"what": "mapping", "format": "json"}
+        return [" ", command("Save the mapping", "export", wanted, id="save-mapping", **look)]
+    if own.suspects:
+        review = {"tab": "review", "review": "labels", "review_pair": own.suspects}
+        return [" ", link("Open the list", review, id="open-suspects", **look)]
+    if own.slice:
+        return [" ", link("Open its samples", _browse(found, diagnosis, slice=own.slice), id="open-slice", **look)]
+    if own.inside:
+        there = _browse(found, diagnosis, subgroup=edge)
+        return [" ", link(f"Open all {len(own.inside):,}", there, id="open-subgroup", **look)]
+    return []
+
+
+def summary(context: Context) -> list[Any]:
+    """For the findings' panel."""
+    run = context.plain_run
+    if reason := causes.obstacle(run):
+        return [remark(reason)]
+    if (found := causes.stored_causes(run)) is None:
+        return [html.H2("Why it errs"), *_offer(context, None, "Find the causes")]
+    if not found.errors:
+        return []
+    shares, colours = found.shares(), CAUSES[context.theme]
+    examined = sum(shares.values())
+    colouring = link(
+        "Colour the graph", go_to(found.key, tab="graph", colour=BY_CAUSE), className="link", id="by-cause"
+    )
+    strip = [
+        html.I(style={"flex": share, "background": colours[cause]}, title=TITLES[cause])
+        for cause, share in shares.items()
+    ]
+    rows = []
+    for cause, share in sorted(shares.items(), key=lambda item: (item[0] == "unknown", -item[1])):
+        leading = [each for each in found.diagnoses if each.cause == cause]
+        among = [each for each in found.diagnoses if cause in (own.cause for own in each.explanations)]
+        first = (leading or among or found.diagnoses)[0]
+        key = [html.I(className="ellipse", style={"background": colours[cause]}), html.Span(TITLES[cause])]
+        there = go_to(found.key, edge=[first.true, first.predicted], slice=None)
+        rows.append(
+            link([*key, html.Small(f"{share:.1%}")], there, className="legend-row", title="Open the weightiest")
+        )
+    lacking = [each for each in found.diagnoses if each.untested]
+    return [
+        html.H2(["Why it errs", colouring], className="split"),
+        html.Div([html.Div(strip, className="strip"), *rows], id="cause-summary"),
+        remark(
+            f"Shares of all {found.errors:,} errors. The {len(found.diagnoses)} confusions that were examined hold "
+            f"{examined:.0%} of them.",
+            f" For {len(lacking)}, not every cause could be tested." * bool(lacking),
+        ),
+        *([] if causes.is_current(run, found) else _offer(context, None, "Test again")),
+    ]

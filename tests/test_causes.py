@@ -1,0 +1,122 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from audited import blobs
+from confusion_atlas import AtlasError, Run, compare, from_predictions
+from confusion_atlas.diagnosis.causes.traits import distinctive_words
+from confusion_atlas.jobs.causes import ask_for_causes, is_due
+from confusion_atlas.results import causes
+from confusion_atlas.results.cause_table import merge_mapping
+from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.store.writer import RunWriter
+from planted import CLASSES, PAIRS, diagnosed, edge_of
+from worlds import camera_traps, noise
+
+
+@pytest.fixture(scope="module")
+def found(faulty):
+    return causes.stored_causes(RunFolder(faulty))
+
+
+def first(found, cause):
+    return found.of(*edge_of(cause)).explanations[0]
+
+
+def test_each_planted_cause_comes_first_and_close_classes_have_none(found):
+    assert {cause: first(found, cause).cause for cause in PAIRS} == {cause: cause for cause in PAIRS}
+    assert all(first(found, cause).share > 0.6 for cause in PAIRS if cause != "unknown")
+    assert found.of(*edge_of("unknown")).errors >= 8 and not found.of(*edge_of("unknown")).untested
+    assert first(found, "slice").slice == "light: night"
+    assert first(found, "wrong_labels").suspects == edge_of("wrong_labels")
+    assert [bar.label for bar in first(found, "lost_in_depth").chart.bars if bar.marked] == ["early"]
+
+
+def test_a_subgroup_is_the_planted_samples_and_is_described_by_their_word(faulty, found):
+    own, samples = first(found, "subgroup"), RunFolder(faulty).samples("val").to_pandas()
+    planted = set(samples.index[samples["text"].str.contains("abroad")])
+    assert len(planted ^ set(own.inside)) <= 2 < len(planted) and not planted & set(own.outside)
+    assert own.traits == "Its distinctive words: “abroad”."
+    assert distinctive_words(pd.Series(["a card", "the card", None] * 20), np.arange(60) < 30) == []
+
+
+def test_the_shares_count_each_error_once(found):
+    examined = sum(each.errors for each in found.diagnoses)
+    assert sum(found.shares().values()) == pytest.approx(examined / found.errors)
+    both_ways = sum(found.of(*edge).errors for edge in (edge_of("same_class"), edge_of("same_class")[::-1]))
+    assert found.shares()["same_class"] == pytest.approx(both_ways / found.errors)
+
+
+def test_remedies_are_scored_on_equal_terms(found):
+    merge, weights, head = (first(found, cause).remedy for cause in ("same_class", "few_samples", "lost_in_depth"))
+    assert merge.low < 0 < merge.high and "not the model's gain" in merge.text
+    assert 0 < weights.low < weights.gain < weights.high
+    # An exact head would put right the half of two classes' 200 samples that guessing gets wrong.
+    assert head.gain * head.samples == pytest.approx(100, abs=20)
+
+
+def test_the_mapping_of_a_merge_is_one_that_compare_reads(faulty, tmp_path):
+    file = tmp_path / "mapping.json"
+    file.write_bytes(merge_mapping(ViewedRun(faulty), *edge_of("same_class")))
+    recall = (
+        compare(faulty, shutil.copytree(faulty, tmp_path / "twin"), mapping=file)
+        .table("classes")
+        .set_index("class")["after"]
+    )
+    assert len(recall) == len(CLASSES) - 1 and recall[recall.index.isin(PAIRS["same_class"])].item() > 0.95
+
+
+def test_the_tables_give_the_causes(faulty, found):
+    table, findings = Run(faulty).table("causes"), Run(faulty).table("findings")
+    leading = table.drop_duplicates(["true", "predicted"]).set_index(["true", "predicted"])
+    assert [leading["cause"][pair] for pair in PAIRS.values()] == list(PAIRS)
+    assert leading["errors"].iloc[0] == leading["errors"].max()
+    assert "not a retraining" in leading["remedy"][PAIRS["few_samples"]]
+    twins = findings[findings["true"].isin(PAIRS["same_class"]) & findings["predicted"].isin(PAIRS["same_class"])]
+    assert twins["cause"].tolist() == ["same_class"] and "look like one class" in twins["text"].item()
+    assert set(PAIRS) <= set(findings["cause"]) and not findings["text"].str.contains("may overlap").any()
+
+
+def test_an_edge_on_request_changes_no_other_answer(faulty, found, tmp_path):
+    assert found.of(0, 13) is None
+    more = diagnosed(shutil.copytree(faulty, tmp_path / "run"), (0, 13))
+    assert [each for each in more.diagnoses if each != more.of(0, 13)] == found.diagnoses
+    assert causes.untested_in_words(more.of(0, 13)) == ["Each test needs at least 3 errors."]
+    for edge in ((3, 3), (0, 14)):
+        with pytest.raises(AtlasError, match="two different classes"):
+            ask_for_causes(RunFolder(faulty), edge)
+
+
+def test_a_run_says_what_it_lacks(tmp_path):
+    true, predicted, metadata = camera_traps()
+    found = diagnosed(from_predictions(true, predicted, tmp_path / "traps", metadata=metadata).path)
+    tiger = [each for each in found.diagnoses if each.cause == "slice"]
+    assert {each.explanations[0].slice for each in tiger} == {"camera: river"} and {each.true for each in tiger} == {8}
+    assert all(len(each.untested) == 5 for each in found.diagnoses)
+    assert "Only 1 of the 6" in found.diagnoses[-1].explanations[0].text
+    with pytest.raises(AtlasError, match="only predictions"):
+        from_predictions(*noise(0, 0.7, 4), tmp_path / "bare").table("causes")
+
+
+def test_causes_are_due_again_when_the_run_grows_or_their_file_is_damaged(tmp_path):
+    _, true, exact = blobs(400, 2, apart=1.5)
+    path = from_predictions(true, exact, tmp_path / "run").path
+    assert is_due(RunFolder(path)) and [each.cause for each in diagnosed(path).diagnoses] == ["unknown"] * 2
+    assert not is_due(RunFolder(path))
+    from_predictions(true, exact[::-1], path, epoch=1)
+    assert is_due(RunFolder(path)) and causes.stored_causes(RunFolder(path)).key.epoch == 0
+    (path / "causes" / "results.json").write_text("{", "utf-8")
+    assert causes.stored_causes(RunFolder(path)) is None and diagnosed(path).key.epoch == 1
+
+
+def test_causes_go_to_the_cache_where_the_run_cannot_be_written(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    _, true, exact = blobs(400, 3, apart=2)
+    path = from_predictions(true, exact, tmp_path / "run").path
+    monkeypatch.setattr(RunWriter, "add_causes", refuse)
+    assert diagnosed(path).errors == np.sum(exact.argmax(1) != true) and not (path / "causes").exists()
