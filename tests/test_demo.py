@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas.pipeline.audits import audit_run
-from confusion_atlas.results import audits
+from confusion_atlas.results import audits, causes
 from confusion_atlas.results.findings import findings
 from confusion_atlas.results.roster import roster_of
 from confusion_atlas.results.statistics import chances, stabilities
@@ -32,6 +32,7 @@ def test_nothing_is_left_to_compute(runs):
         assert chances(run, run.find(), wait=False) is not None, STALE
         assert stabilities(run, run.find(), wait=False) is not None, STALE
         assert audits.is_current(run, audits.stored_audit(run)) == audits.auditable(run), STALE
+        assert causes.is_current(run, causes.stored_causes(run)) == (causes.obstacle(run) is None), STALE
 
 
 def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(runs):
