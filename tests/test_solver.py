@@ -29,8 +29,15 @@ def probe(features, true, predicted, lam):
     return found, found.predict(features[FITTING:])[0].numpy(), features.numpy()
 
 
+@pytest.fixture(params=["guessed", "measured"])
+def curvature(request, monkeypatch):
+    """Only a larger problem than this one would have it measured."""
+    if request.param == "measured":
+        monkeypatch.setattr("confusion_atlas.probing.solver.FEWEST_MEASURED_PRODUCTS", 0)
+
+
 @pytest.mark.parametrize("lam", [0, 0.3, 1])
-def test_the_solver_agrees_with_scikit_learn(problem, lam):
+def test_the_solver_agrees_with_scikit_learn(problem, lam, curvature):
     _, true, predicted = problem
     found, ours, features = probe(*problem, lam)
     rows, labels = np.tile(features[:FITTING], (2, 1)), np.concatenate([true[:FITTING], predicted[:FITTING]])
@@ -43,7 +50,7 @@ def test_the_solver_agrees_with_scikit_learn(problem, lam):
     assert (6 in ours) == (lam == 1) or lam == 0.3
 
 
-def test_scale_offset_and_dead_channels_change_nothing(problem):
+def test_scale_offset_and_dead_channels_change_nothing(problem, curvature):
     features, true, predicted = problem
     wild = torch.cat(
         [
@@ -56,7 +63,27 @@ def test_scale_offset_and_dead_channels_change_nothing(problem):
     assert (probe(wild, true, predicted, 1)[1] == probe(*problem, 1)[1]).mean() >= 0.99
 
 
-def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch):
+@pytest.mark.parametrize("case", ["as it is", "two classes", "a class of one", "separable", "narrow", "constant"])
+def test_measuring_the_curvature_reaches_the_same_minimum(problem, case, monkeypatch):
+    features, true = problem[0][:FITTING].clone(), problem[1][:FITTING].clone()
+    if case == "two classes":
+        true = (true == 3).long()
+    elif case == "a class of one":
+        true[-1] = 10
+    elif case == "separable":
+        features[:, :10] = torch.eye(10)[true]
+    elif case != "as it is":
+        features = features[:, 100:103] * (case == "narrow")
+    standardise(features, FITTING)
+    solver = Solver(features, true, choose_penalty(*features.shape))
+    guessed, exact = (solver.fit(1, None, int(true.max()) + 1, tolerance) for tolerance in (1e-4, 1e-7))
+    monkeypatch.setattr("confusion_atlas.probing.solver.FEWEST_MEASURED_PRODUCTS", 0)
+    measured = solver.fit(1, None, int(true.max()) + 1)
+    assert measured.converged and measured.losses[-1] == pytest.approx(exact.losses[-1], abs=5e-4)
+    assert case != "as it is" or len(measured.losses) < 0.7 * len(guessed.losses)
+
+
+def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch, curvature):
     monkeypatch.setattr("confusion_atlas.probing.solver.MOST_PASSES", 3)
     found = probe(*problem, 1)[0]
     assert not found.converged and len(found.losses) == 3

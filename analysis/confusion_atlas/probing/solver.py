@@ -4,13 +4,15 @@ The objective is mean cross-entropy + ½·penalty·‖W‖² on standardised fea
 λ·onehot(true) + (1−λ)·onehot(predicted). Rows are visited in chunks, so the features may lie on disk.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import torch
 
-from confusion_atlas.probing.lbfgs import minimise
+from confusion_atlas.probing import curvature
+from confusion_atlas.probing.lbfgs import Minimum, Objective, minimise
 
 TOLERANCE = 1e-4
 MOST_PASSES = 300
@@ -18,11 +20,19 @@ PENALTY_PER_FEATURE = 0.08
 COVARIANCE_ROWS_PER_FEATURE = 12
 CHUNK_VALUES = {"cpu": 2**20}
 ACCELERATOR_CHUNK_VALUES = 2**27
-# These four change how soon the solver arrives, not where. They were tuned on CIFAR-100 features.
-CURVATURE = 0.15
-MEAN_SHIFT = 0.6
+# These change how soon the solver arrives, not where. They were tuned on CIFAR-100 features.
 START_SHRINKAGE = 8.0
 START_SCALE = 0.35
+FIRST_STEPS = 20
+FIRST_STEP_SIZE = 0.02
+BETWEEN_CLASSES = 0.5
+PASSES_OF_A_MEASUREMENT = 16
+# Measuring the curvature takes about three passes, and saves half of them where there are this many rows and weights.
+FEWEST_MEASURED_ROWS_OF_A_CLASS = 100
+FEWEST_MEASURED_PRODUCTS = 2**29
+MOST_MEASURED_VALUES = 2**26
+MEASURED_TOLERANCE = 4
+"""A guessed curvature understates what is left to gain. With this factor, both ways end at the same loss."""
 
 
 def choose_penalty(samples: int, features: int) -> float:
@@ -87,75 +97,130 @@ class Solver:
     def __init__(self, features: torch.Tensor, true: torch.Tensor, penalty: float) -> None:
         self.features, self.true, self.penalty, self.device = features, true, penalty, true.device
 
-    def _class_sums(self, labels: torch.Tensor, classes: int) -> torch.Tensor:
-        """(features + 1, classes): each class's share of the mean of the features, and of the samples."""
-        sums = torch.zeros(classes, self.features.shape[1], device=self.device)
-        for rows, chunk in chunks(self.features, self.device):
-            sums.index_add_(0, labels[rows], chunk)
-        return torch.cat([sums.T, torch.bincount(labels, minlength=classes)[None]]) / len(labels)
-
     @cached_property
     def _true_sums(self) -> torch.Tensor:
-        return self._class_sums(self.true, int(self.true.max()) + 1)
+        return _class_sums(self.features, self.true, int(self.true.max()) + 1)
 
     @cached_property
-    def _within_class(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """Eigenvalues and eigenvectors of the covariance within classes, estimated from the first rows."""
+    def _true_means(self) -> torch.Tensor:
+        return (self._true_sums[:-1] / self._true_sums[-1].clamp(min=1e-12)).T.contiguous()
+
+    @cached_property
+    def _covariance(self) -> torch.Tensor:
+        """Within classes, estimated from the first rows."""
         width = self.features.shape[1]
         sample = self.features[: max(4096, COVARIANCE_ROWS_PER_FEATURE * width)]
-        means = (self._true_sums[:-1] / self._true_sums[-1].clamp(min=1e-12)).T.contiguous()
         covariance = torch.zeros(width, width, device=self.device)
         for rows, chunk in chunks(sample, self.device):
-            centred = chunk - means[self.true[: len(sample)][rows]]
+            centred = chunk - self._true_means[self.true[: len(sample)][rows]]
             covariance.addmm_(centred.T, centred)
-        where = "cpu" if self.device.type == "mps" else self.device
-        values, vectors = torch.linalg.eigh(
-            (covariance / len(sample) + 1e-4 * torch.eye(width, device=self.device)).to(where)
-        )
-        return values.clamp(min=1e-4).to(self.device), vectors.to(self.device)
+        return covariance / len(sample)
 
-    def fit(self, lam: float, predicted: torch.Tensor | None, classes: int, tolerance: float = TOLERANCE) -> Probe:
+    @cached_property
+    def _within_class(self) -> curvature.Spectrum:
+        return curvature.spectrum_of(self._covariance)
+
+    @cached_property
+    def _among_rivals(self) -> curvature.Spectrum:
+        """The samples that a class is in doubt about come from other classes too."""
+        between = (self._true_means.T * self._true_sums[-1]) @ self._true_means
+        return curvature.spectrum_of(self._covariance + BETWEEN_CLASSES * between)
+
+    @cached_property
+    def _measured(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows that the curvature is measured on, and the same along the leading axes."""
+        features = self.features[: MOST_MEASURED_VALUES // max(self.features.shape[1], len(self._true_means))]
+        return features, features @ self._among_rivals.vectors[:, -curvature.LEADING_AXES :]
+
+    def _gains_from_measuring(self, classes: int) -> bool:
+        """An accelerator's passes are too quick for that."""
+        rows, width = self.features.shape
+        return (
+            self.device.type == "cpu"
+            and rows * width * classes >= FEWEST_MEASURED_PRODUCTS
+            and min(rows, MOST_MEASURED_VALUES // max(width, classes)) >= FEWEST_MEASURED_ROWS_OF_A_CLASS * classes
+        )
+
+    def _target(self, lam: float, predicted: torch.Tensor | None, classes: int, rows: slice | None) -> torch.Tensor:
+        """The labels enter the loss only through this, their product with the features. ``None`` is all rows."""
+        part = rows or slice(None)
         target = torch.zeros(self.features.shape[1] + 1, classes, device=self.device)
-        target[:, : self._true_sums.shape[1]] = lam * self._true_sums
+        if lam > 0:
+            true = _class_sums(self.features[rows], self.true[rows], classes) if rows else self._true_sums
+            target[:, : true.shape[1]] = lam * true
         if lam < 1:
             assert predicted is not None
-            target += (1 - lam) * self._class_sums(predicted, classes)
+            target += (1 - lam) * _class_sums(self.features[part], predicted[part], classes)
+        return target
+
+    def fit(self, lam: float, predicted: torch.Tensor | None, classes: int, tolerance: float = TOLERANCE) -> Probe:
+        target = self._target(lam, predicted, classes, None)
         # The optimal bias of a class with no example is minus infinity, so it is left out.
         present = target[-1].nonzero().flatten()
         target = target[:, present].contiguous()
         shares, means = target[-1], target[:-1] / target[-1]
         values, vectors = self._within_class
-        stiffness = CURVATURE * shares * values[:, None] + self.penalty
-
-        def precondition(gradient: torch.Tensor) -> torch.Tensor:
-            """Inverts each class's block of the Hessian, as if its uncertain samples lay around its mean."""
-            weights = vectors @ (vectors.T @ (gradient[:-1] - MEAN_SHIFT * means * gradient[-1]) / stiffness)
-            return torch.cat(
-                [weights, (gradient[-1] / (CURVATURE * shares) - MEAN_SHIFT * (means * weights).sum(0))[None]]
-            )
-
         # Linear discriminant analysis, shrunk by the penalty, is a close first guess.
         guess = (
             vectors @ (vectors.T @ means / (values[:, None] + START_SHRINKAGE * self.penalty / shares)) * START_SCALE
         )
         start = torch.cat([guess, (shares.log() - (means * guess).sum(0) / 2)[None]])
-        found = minimise(lambda weights: self._loss(weights, target), precondition, start, tolerance, MOST_PASSES)
+        loss = partial(self._loss, self.features, target)
+        if self._gains_from_measuring(classes):
+            rough = curvature.among_centred(curvature.guessed(self._among_rivals, shares, means, self.penalty))
+            start = self._first_steps(
+                curvature.centred(start), rough, lambda rows: self._target(lam, predicted, classes, rows)[:, present]
+            )
+            found = self._minimise_measuring(loss, start, tolerance * MEASURED_TOLERANCE)
+        else:
+            precondition = curvature.guessed(self._within_class, shares, means, self.penalty)
+            found = minimise(loss, precondition, start, tolerance, MOST_PASSES)
         return Probe(found.point, present, self.penalty, found.converged, found.losses)
 
-    def _loss(self, weights: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The labels enter only through ``target``, their product with the features."""
-        partition, gradient = torch.zeros((), device=self.device), torch.zeros_like(weights)
-        for _, chunk in chunks(self.features, self.device, weights.shape[1]):
-            scores = torch.addmm(weights[-1], chunk, weights[:-1])
-            top = scores.amax(1, keepdim=True)
+    def _first_steps(
+        self, start: torch.Tensor, precondition: curvature.Preconditioner, target_of: Callable[[slice], torch.Tensor]
+    ) -> torch.Tensor:
+        """One pass of small steps, each on a part of the rows, gets as far as five whole ones. If not, it is undone."""
+        size, weights = math.ceil(len(self.features) / FIRST_STEPS), start
+        trial, *parts = (slice(at, at + size) for at in range(0, len(self.features), size))
+        for rows in parts:
+            gradient = self._loss(self.features[rows], target_of(rows), weights)[1]
+            weights = weights - FIRST_STEP_SIZE * precondition(gradient)
+        before, after = (self._loss(self.features[trial], target_of(trial), own)[0] for own in (start, weights))
+        return weights if after < before else start
+
+    def _minimise_measuring(self, loss: Objective, start: torch.Tensor, tolerance: float) -> Minimum:
+        """Where one measurement of the curvature does not last to the end, another is taken, for twice as long."""
+        found, passes = Minimum(start, False, ()), PASSES_OF_A_MEASUREMENT
+        while not found.converged and (left := MOST_PASSES - len(found.losses)) > 0:
+            blocks = curvature.measured(self._among_rivals, *self._measured, found.point, self.penalty)
+            further = minimise(loss, curvature.among_centred(blocks), found.point, tolerance, min(passes, left))
+            found, passes = replace(further, losses=found.losses + further.losses), 2 * passes
+        return found
+
+    def _loss(
+        self, features: torch.Tensor, target: torch.Tensor, weights: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """With its gradient. Scores are (classes, rows), which makes the two products a fifth faster on a CPU."""
+        slopes, bias = weights[:-1].T.contiguous(), weights[-1, :, None]
+        partition, sums, counts = torch.zeros((), device=self.device), torch.zeros_like(slopes), torch.zeros_like(bias)
+        for _, chunk in chunks(features, self.device, weights.shape[1]):
+            scores = torch.addmm(bias, slopes, chunk.T)
+            top = scores.amax(0)
             # The floor keeps the product below clear of denormal numbers, which are a hundred times slower.
-            total = scores.sub_(top).clamp_(min=-40).exp_().sum(1, keepdim=True)
+            total = scores.sub_(top).clamp_(min=-40).exp_().sum(0)
             partition += (top + total.log()).sum()
-            gradient[:-1].addmm_(chunk.T, scores.div_(total))
-            gradient[-1] += scores.sum(0)
-        gradient = gradient / len(self.features) - target
+            sums.addmm_(scores.mul_(total.reciprocal()), chunk)
+            counts += scores.sum(1, keepdim=True)
+        gradient = torch.cat([sums.T, counts.T]) / len(features) - target
         gradient[:-1] += self.penalty * weights[:-1]
-        loss = (
-            partition / len(self.features) - (weights * target).sum() + self.penalty / 2 * weights[:-1].square().sum()
-        )
+        loss = partition / len(features) - (weights * target).sum() + self.penalty / 2 * weights[:-1].square().sum()
         return loss, gradient
+
+
+def _class_sums(features: torch.Tensor, labels: torch.Tensor, classes: int) -> torch.Tensor:
+    """(features + 1, classes): each class's share of the mean of the features, and of the samples."""
+    sums = torch.zeros(classes, features.shape[1], device=labels.device)
+    for rows, chunk in chunks(features, labels.device):
+        sums.index_add_(0, labels[rows], chunk)
+    return torch.cat([sums.T, torch.bincount(labels, minlength=classes)[None]]) / len(labels)
