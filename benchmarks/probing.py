@@ -35,7 +35,7 @@ def main() -> None:
     os.environ.update(KEEPING_FREED_MEMORY)  # as in a job, and for the bare pass too
 
     def spec(precision: str = "float32", samples: int | None = given.max_samples) -> AnalysisSpec:
-        options = {"mean": given.mean, "std": given.std, "device": given.device, "image_size": 32}
+        options = {"mean": given.mean, "std": given.std, "device": given.device, "image_size": 32, "thumbnails_mb": 0}
         return AnalysisSpec(
             out=Path(),
             model=given.model,

@@ -6,7 +6,9 @@ from torch import nn
 
 from confusion_atlas.models.layers import trace_layers
 from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.packing import PackedConvolution, gains_from_packing
 from confusion_atlas.probing.tuning import tuned
+from confusion_atlas.training.networks import resnet10
 
 
 class Net(nn.Module):
@@ -23,6 +25,10 @@ class Net(nn.Module):
         return self.head(self.between(self, self.conv(self.stem(images))).mean((2, 3)))
 
 
+def rectified(net, maps):
+    return net.stem[2](net.norm(maps))
+
+
 def plain(net, maps):
     return net.norm(maps)
 
@@ -32,6 +38,10 @@ def plain(net, maps):
     [
         (plain, "norm", 0),
         (plain, "conv", 1),
+        (rectified, "norm", 0),
+        (rectified, "stem.2#2", 0),
+        (lambda net, maps: net.stem[2](net.norm(maps).sub_(1)), "stem", 0),
+        (lambda net, maps: (normed := net.norm(maps)).clone() + net.stem[2](normed), "stem", 0),
         (lambda net, maps: net.norm(maps.relu()), "norm", 1),
         (lambda net, maps: net.norm(net.norm(maps)), "stem", 1),
         (lambda net, maps: net.norm(maps.relu_()), "norm", 2),
@@ -50,3 +60,16 @@ def test_batch_norms_are_folded_only_where_the_results_stay(between, probed, nor
     assert len(layers) == 1 and sum(isinstance(own, nn.BatchNorm2d) for own in faster.model.modules()) == norms_left
     assert str(net) == str(before) and all(own.is_contiguous() for own in net.parameters())
     torch.testing.assert_close(net.state_dict(), before.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.skipif(not gains_from_packing(), reason="needs an x86 processor")
+def test_a_resnet_s_convolutions_take_over_each_relu_but_that_after_the_shortcut():
+    torch.manual_seed(0)
+    net, trial, images = resnet10(width=8), torch.randn(7, 3, 16, 16), torch.randn(3, 3, 24, 20)
+    layers = [own for own in trace_layers(net, trial)[0] if own.name in ("layer1", "layer4")]
+    with evaluating(net):
+        exact = Capture(net, layers, torch.device("cpu"))
+        faster = tuned(exact, trial, False)
+        torch.testing.assert_close(faster(images), exact(images))
+    packed = {name: own.rectifies for name, own in faster.model.named_modules() if isinstance(own, PackedConvolution)}
+    assert len(packed) == 12 and all(rectifies == name.endswith("conv1") for name, rectifies in packed.items())

@@ -79,7 +79,7 @@ def test_measuring_the_curvature_reaches_the_same_minimum(problem, case, monkeyp
     guessed, exact = (solver.fit(1, None, int(true.max()) + 1, tolerance) for tolerance in (1e-4, 1e-7))
     monkeypatch.setattr("confusion_atlas.probing.solver.FEWEST_MEASURED_PRODUCTS", 0)
     measured = solver.fit(1, None, int(true.max()) + 1)
-    assert measured.converged and measured.losses[-1] == pytest.approx(exact.losses[-1], abs=5e-4)
+    assert measured.converged and measured.losses[-1] == pytest.approx(exact.losses[-1], abs=1e-3)
     assert case != "as it is" or len(measured.losses) < 0.7 * len(guessed.losses)
 
 

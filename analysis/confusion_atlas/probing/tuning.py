@@ -7,6 +7,7 @@ import torch
 
 from confusion_atlas.probing.capture import Capture, Inputs
 from confusion_atlas.probing.folding import folded
+from confusion_atlas.probing.packing import gains_from_packing
 
 LARGEST_RELATIVE_ERROR = 0.03
 LARGEST_FOLDING_ERROR = 1e-4
@@ -37,10 +38,15 @@ def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
     if isinstance(inputs, torch.Tensor) and inputs.ndim == 4 and holds(last := replace(capture, channels_last=True)):
         capture = last
     if capture.channels_last and capture.device.type == "cpu":
-        with suppress(Exception):  # the model's own code may ask anything of the modules that were replaced
-            model = folded(capture.model, lambda: last(inputs), {layer.module for layer in capture.layers})
-            if model is not capture.model and agrees(fewer := replace(capture, model=model), LARGEST_FOLDING_ERROR):
-                capture = fewer
+        probed = {layer.module for layer in capture.layers}
+        for packed in (True, False) if gains_from_packing() and not try_bfloat16 else (False,):
+            with suppress(Exception):  # the model's own code may ask anything of the modules that were replaced
+                model = folded(last.model, lambda: last(inputs), probed, packed)
+                if model is last.model:
+                    break
+                if agrees(fewer := replace(last, model=model), LARGEST_FOLDING_ERROR):
+                    capture = fewer
+                    break
     if not try_bfloat16:
         return capture
     cheaper = [replace(capture, precision="bfloat16")]
