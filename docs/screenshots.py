@@ -16,7 +16,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
+from confusion_atlas.store.audits import DECISIONS_FILE
 from confusion_atlas.store.demo_runs import copy_runs
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas_app.server.demo import LIVE_RUN, live_spec
 
 DOCS = Path(__file__).parent
 sys.path.insert(0, str(DOCS.parent / "tests"))
@@ -25,6 +28,7 @@ from worlds import frauds, serving  # noqa: E402
 
 SCREEN = {"width": 1366, "height": 800}
 CNN = "cifar100-convnet"
+RELEASED, CANDIDATE = "text-banking77-released", "text-banking77-candidate"
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,40 @@ def taxonomy(camera: Camera) -> None:
 def scores(camera: Camera) -> None:
     from_predictions(*frauds(), camera.runs / "fraud", classes=["legitimate", "fraud"])
     camera.open("fraud", tab="scores", threshold=0.3).figure("#curves")
+
+
+@picture
+def banking(camera: Camera) -> None:
+    camera.open(CANDIDATE, layer="output")
+
+
+@picture
+def review(camera: Camera) -> None:
+    page = camera.open(CANDIDATE, tab="review").page
+    page.wait_for_selector('#review[aria-busy="false"]')
+    for key in "rr":
+        page.keyboard.press(key)
+    page.wait_for_selector('#review-tally:has-text("2 relabelled")')
+    (camera.runs / CANDIDATE / DECISIONS_FILE).unlink()
+
+
+@picture
+def compare(camera: Camera) -> None:
+    camera.open(CANDIDATE, tab="compare", vs_run=RELEASED, layer="output")
+
+
+@picture
+def classes(camera: Camera) -> None:
+    viewer = camera.open(CANDIDATE, tab="classes", layer="output")
+    viewer.click("#classes-table .ag-cell >> text=declined_card_payment")
+
+
+@picture
+def samples(camera: Camera) -> None:
+    from confusion_atlas.pipeline.commands import run_training
+
+    run_training(live_spec(camera.runs), Reporter())
+    camera.open(LIVE_RUN, tab="samples", layer="output").choose("outcome", "Mistakes").click(".sample")
 
 
 def main(folder: Path, names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The demo: the bundled runs, and a small network that is trained and probed while the user watches."""
 
 import threading
+from pathlib import Path
 
 from confusion_atlas.jobs import client, queue
 from confusion_atlas.store.demo_runs import copy_runs
@@ -13,10 +14,8 @@ LIVE_RUN = "fashion-mnist-live"
 HEAD_START_SECONDS = 3.0
 
 
-def run_demo(host: str, port: int | None, browser: bool) -> None:
-    """The live run is trained once; a demo that was stopped early carries it on."""
-    folder = copy_runs(home("demo"))
-    spec = TrainingSpec(
+def live_spec(folder: Path) -> TrainingSpec:
+    return TrainingSpec(
         out=home("demo-checkpoints"),
         data="fashion-mnist-demo",
         network="convnet",
@@ -25,6 +24,12 @@ def run_demo(host: str, port: int | None, browser: bool) -> None:
         run=folder / LIVE_RUN,
         options=Options(device="cpu"),
     )
+
+
+def run_demo(host: str, port: int | None, browser: bool) -> None:
+    """The live run is trained once; a demo that was stopped early carries it on."""
+    folder = copy_runs(home("demo"))
+    spec = live_spec(folder)
     jobs: list[queue.Job] = []
     # The first graph should not have to share two cores with torch starting up.
     starter = threading.Timer(HEAD_START_SECONDS, lambda: jobs.append(client.submit(spec)))
