@@ -3,24 +3,28 @@
 python benchmarks/recording.py images --model net.py:Net --data cifar100/ --checkpoint epoch_12.pth
 python benchmarks/recording.py text --model sentence-transformers/all-MiniLM-L6-v2 --data banking77/
 
-With --out, the training and the full analysis can be run apart, by --only.
+With --out, the training and the full analysis can be run apart, by --only. With --batches, each epoch trains only on
+so many, and the clock is put forward by the time that the others would take. The Recorder's own work is always real.
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
-import numpy as np
 import pandas as pd
 import torch
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader
 
 from confusion_atlas import Recorder
 from confusion_atlas.graphs.metrics import agreement
 from confusion_atlas.models.factories import build_model
 from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.values.frames import OUTPUT
 from measure import Result, report, timed
 
 CIFAR100 = (0.5071, 0.4867, 0.4408), (0.2675, 0.2565, 0.2761)
@@ -61,11 +65,39 @@ def text(given: argparse.Namespace) -> tuple:
 
 def agreements(budgeted: ViewedRun, full: ViewedRun) -> Result:
     """Of the last epoch's validation frames: the adjusted mutual information of the two runs' communities."""
-    keys = [key for key in full.records if key.split == "val"]
+    keys = sorted((key for key in full.records if key.split == "val"), key=lambda key: key.layer == OUTPUT)
     found = [agreement(*(run.views[key].community for run in (budgeted, full))) for key in keys]
     accuracies = [run.views.metrics(keys[-1])["accuracy"] for run in (budgeted, full)]
     probes = [statistics.median(found[:-1]), min(found[:-1]), max(found[:-1])]
-    return {"output": found[-1], "probes: median, least, most": probes, "accuracy, budgeted and full": accuracies}
+    return {
+        "each": found,
+        "output": found[-1],
+        "probes: median, least, most": probes,
+        "accuracy, budgeted and full": accuracies,
+    }
+
+
+def trained(given: argparse.Namespace, model: torch.nn.Module, loaders: list, step: Callable, out: Path) -> Result:
+    result, skipped, start = {"recorded": [], "calls": [], "share after each call": []}, 0.0, time.perf_counter()
+
+    def clock() -> float:
+        return time.perf_counter() - start + skipped
+
+    with patch("confusion_atlas.pipeline.allowance.perf_counter", clock):
+        with timed(result, "building"):
+            record = Recorder(model, *loaders, out=out, overhead=given.overhead)
+        for epoch in range(1, given.epochs + 1):
+            times = [clock()]
+            for batch in itertools.islice(loaders[0], given.batches):
+                step(batch)
+                times.append(clock())
+            each = statistics.median(later - earlier for earlier, later in itertools.pairwise(times))
+            skipped += each * (len(loaders[0]) + 1 - len(times))
+            with timed(once := {}):
+                result["recorded"] += [epoch] * record(epoch, force=epoch == given.epochs)
+            result["calls"].append(once["seconds"])
+            result["share after each call"].append((result["building"] + sum(result["calls"])) / clock())
+    return {**result, "an epoch": (clock() - sum(result["calls"])) / given.epochs}
 
 
 def main() -> None:
@@ -75,37 +107,28 @@ def main() -> None:
     for name in ("--data", "--checkpoint", "--out"):
         parser.add_argument(name, type=Path, required=name == "--data")
     parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--train-samples", type=int, help="train on only so many")
+    parser.add_argument("--batches", type=int, help="of each epoch that are really run")
     parser.add_argument("--overhead", type=float, default=0.1)
     parser.add_argument("--only", choices=["training", "full"])
     given = parser.parse_args()
     torch.manual_seed(0)
     model, optimiser, train, val, collate, loss_of = (images if given.kind == "images" else text)(given)
-    train = Subset(train, np.random.default_rng(0).permutation(len(train))[: given.train_samples].tolist())
     loaders = [DataLoader(own, 64, shuffle=own is train, collate_fn=collate) for own in (train, val)]
+
+    def step(batch: object) -> None:
+        optimiser.zero_grad()
+        loss_of(batch).backward()
+        optimiser.step()
+
     with tempfile.TemporaryDirectory() as scratch:
-        out, result = given.out or Path(scratch), {"recorded": [], "share after each call": [], "calls": []}
+        out = given.out or Path(scratch)
         if given.only != "full":
-            start, record = (
-                time.perf_counter(),
-                Recorder(model, *loaders, out=out / "budgeted", overhead=given.overhead),
-            )
-            for epoch in range(1, given.epochs + 1):
-                with timed(result, "training"):
-                    for batch in loaders[0]:
-                        optimiser.zero_grad()
-                        loss_of(batch).backward()
-                        optimiser.step()
-                with timed(once := {}):
-                    result["recorded"] += [epoch] * record(epoch, force=epoch == given.epochs)
-                result["calls"].append(once["seconds"])
-                result["share after each call"].append(1 - result["training"] / (time.perf_counter() - start))
-            report("within the budget", result)
+            report("within the budget", trained(given, model, loaders, step, out / "budgeted"))
             torch.save(model.state_dict(), out / "last.pth")
         if given.only != "training":
             model.load_state_dict(torch.load(out / "last.pth", weights_only=True))
             with timed(once := {}):
-                Recorder(model, *loaders, out=out / "full")(given.epochs)
+                Recorder(model, *loaders, out=out / "full", thumbnails_mb=0, keep_features=False)(given.epochs)
             report(
                 "against a full analysis", {**once, **agreements(ViewedRun(out / "budgeted"), ViewedRun(out / "full"))}
             )

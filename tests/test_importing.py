@@ -188,7 +188,8 @@ def test_importing_exporting_serving_and_help_never_load_torch(tmp_path):
     ROWS.to_csv(tmp_path / "a.csv", index=False)
     script = (
         "import sys; from confusion_atlas_app.cli import app\n"
-        "import confusion_atlas_app.server.listener, confusion_atlas_app.server.demo\n"
+        "import confusion_atlas_app.server.listener, confusion_atlas_app.server.demo, confusion_atlas.run\n"
+        "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)\n"
         "for line in ('--help', 'import a.csv --out run', 'export run --table findings'):\n"
         "    app(line.split(), standalone_mode=False)\n"
         "assert 'torch' not in sys.modules"

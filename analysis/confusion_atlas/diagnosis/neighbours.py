@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from confusion_atlas.diagnosis.discriminant import Block
 
@@ -32,6 +31,8 @@ def nearest(points: np.ndarray, exact_samples: int = EXACT_SAMPLES) -> np.ndarra
     """(samples, neighbours) other rows, nearest first. Beyond ``exact_samples`` the search is approximate."""
     wanted = min(NEIGHBOURS + 1, len(points))
     if len(points) <= exact_samples:
+        from sklearn.neighbors import NearestNeighbors  # seconds to import, and viewers never need it
+
         rows = NearestNeighbors(n_neighbors=wanted, algorithm="brute").fit(points).kneighbors(points, None, False)
     else:
         rows = _approximate(points, wanted)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import median_abs_deviation
+import scipy
 
 from confusion_atlas.diagnosis.discriminant import Block, chunks, class_sums
 
@@ -54,4 +54,4 @@ def _remoteness(block: Block, labels: np.ndarray) -> np.ndarray:
         for _, values in chunks([block], rows, len(sizes))
     ]
     logs = np.log(np.concatenate(squares).clip(1e-12))
-    return (logs - np.median(logs)) / max(median_abs_deviation(logs, scale="normal"), LEAST_SPREAD)
+    return (logs - np.median(logs)) / max(scipy.stats.median_abs_deviation(logs, scale="normal"), LEAST_SPREAD)

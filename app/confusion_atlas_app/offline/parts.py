@@ -5,7 +5,6 @@ import json
 from html import escape
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from confusion_atlas.graphs.findings import Finding
@@ -82,7 +81,7 @@ def class_table(run: ViewedRun, key: FrameKey) -> str:
         )
         if pd.isna(value):
             return "<td></td>"
-        number = "" if kind == "text" else f' data-number="{np.round(value, 6)}"'
+        number = "" if kind == "text" else f' data-number="{round(value, 6)}"'
         return (
             f"<td{number}>{escape(_FORMS[kind].format(value))}{'' if pd.isna(note) else f' <small>{note}</small>'}</td>"
         )

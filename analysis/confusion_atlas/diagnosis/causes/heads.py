@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from confusion_atlas.diagnosis.causes.pair import Pair
 from confusion_atlas.diagnosis.discriminant import Block
 from confusion_atlas.values.audits import LISTED
+
+if TYPE_CHECKING:
+    from sklearn.linear_model import LogisticRegression
 
 CLASSES = 8
 PENALTY_PER_FEATURE = 0.08
@@ -17,7 +20,7 @@ PENALTY_PER_FEATURE = 0.08
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    model: LogisticRegression
+    model: "LogisticRegression"
     block: Block
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
@@ -96,6 +99,8 @@ class Heads:
         if balance:
             # Raising a small class changes little once the head fits it, so the others are lowered to it.
             weights = np.minimum(read[self.pair.true] / read.clip(1), 1)
+        from sklearn.linear_model import LogisticRegression  # seconds to import, and viewers never need it
+
         model = LogisticRegression(
             C=1 / max(PENALTY_PER_FEATURE * float(values.var(0).sum()), 1e-6), tol=1e-3, max_iter=300
         )
