@@ -97,6 +97,12 @@ def banking(camera: Camera) -> None:
 
 
 @picture
+def causes(camera: Camera) -> None:
+    viewer = camera.open(CANDIDATE).click("#by-cause").click("#cause-summary >> text=Too few samples")
+    viewer.figure(".cause")
+
+
+@picture
 def review(camera: Camera) -> None:
     page = camera.open(CANDIDATE, tab="review").page
     page.wait_for_selector('#review[aria-busy="false"]')

@@ -1,4 +1,5 @@
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -69,6 +70,10 @@ def test_an_image_is_saved_edited_and_tried(live, tmp_path):
     erased.save(file)
     assert record.test_hypothesis(COAT, PULLOVER, file, sample=sample)["confidence"][1] != pytest.approx(before)
     assert "transparent parts in grey" in outcomes_of(RunFolder(path), COAT, PULLOVER)[0].title
+
+    shutil.rmtree(path / "thumbnails")
+    record.test_hypothesis(COAT, PULLOVER, "blur")
+    assert [each.pairs[0][0].jpeg is None for each in outcomes_of(RunFolder(path), COAT, PULLOVER)][:2] == [True, False]
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])

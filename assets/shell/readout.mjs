@@ -90,11 +90,11 @@ function showLegend({ scene: { communities, groups, causes }, followed, view }) 
   const more = (/** @type {number} */ count) =>
     count > 0 && element("p", { class: "muted" }, `and ${whole(count)} smaller`);
   fill(byId("community-filter"), inputs, () => [
-    causes && element("h2", {}, "Causes, as shares of all errors"),
+    causes && element("h2", {}, "Causes of all errors"),
     ...(causes?.rows ?? []).map(({ name, colour, share }) =>
-      element("div", { class: "legend-row cause-row", title: name }, ...entry({ name, colour }, share)),
+      element("div", { class: "legend-row cause-row", title: name }, ...entry({ name, colour, shape: "arrow" }, share)),
     ),
-    causes && element("p", { class: "muted" }, `Tested in ${causes.frame}`),
+    causes && element("p", { class: "muted tested-in" }, `Tested in ${causes.frame}`),
     groups && element("h2", {}, String(view.colour)),
     ...[...(groups?.values() ?? [])].map((group) => {
       const pressed = String(group.members) === String(view.only);

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 
 from confusion_atlas.diagnosis.causes.leanings import area, crossed_leanings
 from confusion_atlas.diagnosis.causes.pair import Pair
-from confusion_atlas.diagnosis.causes.subgroups import find_subgroup
+from confusion_atlas.diagnosis.causes.subgroups import Search
 from confusion_atlas.diagnosis.causes.verdicts import diagnose
 from confusion_atlas.pipeline.causes import facts_of
 from confusion_atlas.results.roster import roster_of
@@ -72,7 +72,8 @@ def rankings(pair: Pair, right: np.ndarray) -> dict[tuple[str, str], list[np.nda
     """By method and setting."""
     values = np.hstack([block.values(pair.own) for block in pair.facts.searched])
     wrong = pair.facts.predicted[pair.own] != pair.true
-    found = {("ours", ""): [np.argsort(-find_subgroup(pair).odds[: len(values)])], ("loss", ""): [np.argsort(right)]}
+    ours = np.argsort(-Search(pair).lacking().odds[: len(values)])
+    found = {("ours", ""): [ours], ("loss", ""): [np.argsort(right)]}
     found |= {("k-means", f"k={k}"): k_means(values, wrong, k) for k in (2, 3, 5, 8)}
     for setting in product((2, 3, 5), (1, 10, 40), (8, 32)):
         found["Domino", "k={} γ={} components={}".format(*setting)] = domino(values, right, *setting)

@@ -72,6 +72,7 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         suggested=roster.labels if audit is None else audit.suggested,
         texts=roster.texts,
         train_counts=run.train_counts,
+        scores=run.scores(key),
         probes={own.layer: predictions(own) for own in causes.true_probes(run, key)},
         layers=layers,
         searched=searched,

@@ -121,7 +121,9 @@ class Hypothesis:
         return found
 
     def _shown(self, inputs: Inputs) -> list[Shown]:
-        canvas = canvas_of(self._split[0])
+        """A run that keeps no thumbnails gains none by this."""
+        pictured = self.run.split_file(self.experiment.split, "thumbnails").exists()
+        canvas = canvas_of(self._split[0]) if pictured else None
         images = [] if canvas is None else [thumbnail(as_image(own)) for own in canvas.pixels(inputs)]
         jpegs: list[str | None] = [base64.b64encode(jpeg).decode() for jpeg in images]
         jpegs = jpegs or [None] * batch_length(inputs)

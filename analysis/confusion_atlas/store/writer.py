@@ -84,6 +84,8 @@ class RunWriter:
             with suppress(DamagedFile):
                 held = run.samples(split)
             samples = combined(held, samples, dropped)
+            if held is not None and set(held.column_names) & set(dropped):
+                (self.path / CAUSES_FILE).unlink(missing_ok=True)  # which quotes slices and words
             if held is None or samples.shape != held.shape or not samples.equals(held.select(samples.column_names)):
                 write_samples(run.split_file(split, "samples"), samples)
 

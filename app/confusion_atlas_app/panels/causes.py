@@ -32,7 +32,8 @@ def section(context: Context, true: int, predicted: int) -> list[Any]:
     first, *others = diagnosis.explanations
     parts = [_card(context, found, diagnosis, first)]
     for own in others:
-        title = html.Summary(f"Also: {TITLES[own.cause].lower()} ({own.share:.0%})")
+        lead = "Also" if own.credited >= own.share / 2 else "The same errors also fit"
+        title = html.Summary(f"{lead}: {TITLES[own.cause].lower()} ({own.share:.0%})")
         parts.append(html.Details([title, _card(context, found, diagnosis, own)], className="other-cause"))
     parts += map(remark, causes.untested_in_words(diagnosis))
     if found.key != context.key or context.state.slice:
@@ -130,7 +131,7 @@ def summary(context: Context) -> list[Any]:
         leading = [each for each in found.diagnoses if each.cause == cause]
         among = [each for each in found.diagnoses if cause in (own.cause for own in each.explanations)]
         first = (leading or among or found.diagnoses)[0]
-        key = [html.I(className="ellipse", style={"background": colours[cause]}), html.Span(TITLES[cause])]
+        key = [html.I(className="arrow", style={"background": colours[cause]}), html.Span(TITLES[cause])]
         there = go_to(found.key, edge=[first.true, first.predicted], slice=None)
         rows.append(
             link([*key, html.Small(f"{share:.1%}")], there, className="legend-row", title="Open the weightiest")

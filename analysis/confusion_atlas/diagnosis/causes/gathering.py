@@ -5,6 +5,7 @@ import scipy
 
 from confusion_atlas.diagnosis.causes.pair import Pair, Support, Untestable, share_bar
 from confusion_atlas.diagnosis.slices import FEWEST_SAMPLES, Slicing
+from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.values.causes import Chart, Explanation
 
 
@@ -19,27 +20,41 @@ def rates_chart(pair: Pair, name: str, inside: np.ndarray) -> Chart:
 
 
 def richest_slices(
-    columns: list[Slicing], rows: np.ndarray, marked: np.ndarray
+    columns: list[Slicing], rows: np.ndarray, values: np.ndarray
 ) -> list[tuple[float, Slicing, str, np.ndarray]]:
-    """For each column, the slice of those ``rows`` with most of the ``marked``, clearest first: its p by Fisher's test,
-    allowing for all slices, its column and value, and which rows lie in it."""
-    found = []
+    """For each column, the slice of those ``rows`` with the highest ``values``, clearest first: its p, allowing for all
+    slices, its column and value, and which rows lie in it. Fisher's test is for booleans, and Wilcoxon's for others."""
+    found, size = [], len(rows)
+    scores = values if values.dtype == bool else scipy.stats.rankdata(values) - (size + 1) / 2
     for column in columns:
         cells = column.members.shape[1]
-        sizes, hits = (column.members @ np.bincount(column.cell[rows], weights, cells) for weights in (None, marked))
-        tested = np.flatnonzero((sizes >= FEWEST_SAMPLES) & (sizes <= len(rows) - FEWEST_SAMPLES))
+        sizes, sums = (column.members @ np.bincount(column.cell[rows], weights, cells) for weights in (None, scores))
+        tested = np.flatnonzero((sizes >= FEWEST_SAMPLES) & (sizes <= size - FEWEST_SAMPLES))
         if len(tested):
-            p = scipy.stats.hypergeom.sf(hits[tested] - 1, len(rows), marked.sum(), sizes[tested])
+            sizes, sums = sizes[tested], sums[tested]
+            if values.dtype == bool:
+                p = scipy.stats.hypergeom.sf(sums - 1, size, values.sum(), sizes)
+            else:
+                p = scipy.special.ndtr(-sums / np.sqrt(max(scores.var(), 1e-9) * sizes * (size - sizes) / (size - 1)))
             at = tested[p.argmin()]
             found.append((p.min() * len(tested), column, column.values[at], column.members[at][column.cell[rows]]))
     return sorted(((float(each[0] * len(found)), *each[1:]) for each in found), key=lambda each: each[0])
 
 
+def chance_of_gathering(inside: np.ndarray, mistaken: np.ndarray) -> float:
+    return float(scipy.stats.hypergeom.sf((inside & mistaken).sum() - 1, len(inside), mistaken.sum(), inside.sum()))
+
+
 def in_slice(pair: Pair) -> Support | None:
+    """A few errors cannot single out one of many slices. The model's odds can, since every sample has them, and then
+    the errors need only confirm that one."""
     facts, mistaken, (first, other) = pair.facts, pair.mistaken, pair.names
     if not facts.slices.columns:
         raise Untestable("metadata, images or texts")
-    for p, column, value, inside in richest_slices(facts.slices.columns, pair.own - facts.tested.start, mistaken):
+    rows = pair.own - facts.tested.start
+    searches = [richest_slices(facts.slices.columns, rows, own) for own in (mistaken, pair.leaning) if own is not None]
+    found = [each for own in searches for each in own[:1] if chance_of_gathering(each[3], mistaken) <= LEVEL]
+    for p, column, value, inside in sorted(found, key=lambda each: each[0]):
         name = f"{column.column}: {value}"
         explanation = Explanation(
             cause="slice",
@@ -52,5 +67,5 @@ def in_slice(pair: Pair) -> Support | None:
             chart=rates_chart(pair, name, inside),
             slice=name,
         )
-        return Support(p, excess(inside, mistaken), explanation)
+        return Support(p * len(searches), excess(inside, mistaken), explanation)
     return None

@@ -1,10 +1,11 @@
 """Heads that are refitted to the stored features of a pair and the classes nearest to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import logsumexp
 
 from confusion_atlas.diagnosis.causes.pair import Pair
 from confusion_atlas.diagnosis.discriminant import Block
@@ -14,18 +15,32 @@ if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
 CLASSES = 8
+FOLDS = 3
 PENALTY_PER_FEATURE = 0.08
 """As for the probes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
+    """``raised`` is a class, and what is added to its logit."""
+
     model: "LogisticRegression"
     block: Block
+    raised: tuple[int, float] = (-1, 0)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The class that it gives each."""
-        return self.model.predict(self.block.values(rows))
+        return self.model.classes_[self._logits(rows).argmax(1)]
+
+    def odds(self, rows: np.ndarray, of: int) -> np.ndarray:
+        logits, own = self._logits(rows), self.model.classes_ == of
+        return logits[:, own].ravel() - logsumexp(logits[:, ~own], 1)
+
+    def _logits(self, rows: np.ndarray) -> np.ndarray:
+        logits = self.model.decision_function(self.block.values(rows))
+        if logits.ndim == 1:
+            logits = np.column_stack([np.zeros(len(rows)), logits])
+        return logits + self.raised[1] * (self.model.classes_ == self.raised[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +87,14 @@ class Heads:
 
     @cached_property
     def balanced(self) -> Head:
-        return self._fit(balance=True)
+        """A head fits a handful of samples better than it will fit new ones, and so still slights their class.
+        Cross-validation measures by how much, and the boundary is moved half as far, to lie midway again."""
+        head, true = self._fit(balance=True), self.pair.true
+        own, optimism = np.flatnonzero(self.pair.facts.labels[self.trained] == true), []
+        for fold in (own[at::FOLDS] for at in range(min(FOLDS, len(own)))):
+            blind = self._fit(~np.isin(np.arange(len(self.trained)), fold), balance=True)
+            optimism += [*head.odds(self.trained[fold], true) - blind.odds(self.trained[fold], true)]
+        return replace(head, raised=(true, float(np.mean(optimism)) / 2))
 
     def on(self, layer: str) -> Head:
         if layer not in self._by_layer:
@@ -98,7 +120,8 @@ class Heads:
         weights /= weights[labels].mean()
         if balance:
             # Raising a small class changes little once the head fits it, so the others are lowered to it.
-            weights = np.minimum(read[self.pair.true] / read.clip(1), 1)
+            sizes = np.bincount(labels, minlength=size)
+            weights = np.minimum(read[self.pair.true] / sizes.clip(1), np.maximum(read / sizes.clip(1), 1))
         from sklearn.linear_model import LogisticRegression  # seconds to import, and viewers never need it
 
         model = LogisticRegression(

@@ -8,7 +8,6 @@ from scipy.special import expit, logit
 STARTS = 12
 ROUNDS = 12
 SHRINKAGE = 0.3
-WEIGHT = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from confusion_atlas.diagnosis.slices import Slices
 from confusion_atlas.graphs.significance import at_least, wilson
 from confusion_atlas.values.causes import Bar, Explanation, Remedy
 from confusion_atlas.values.frames import Confusions
+from confusion_atlas.values.scores import LEAST_PROBABILITY, Scores
 
 MOST_TRAINING = 1000
 MOST_TESTED = 20_000
@@ -32,7 +33,7 @@ class Facts:
     ``predicted`` is its class for those, and ``probes`` has that of each layer's probe of the true labels, by depth.
     ``layers`` are the features of its epoch, by depth. ``searched`` are those in which subgroups are sought: a probe on
     them errs ``familiarity`` times as often on held-out samples as on training ones.
-    ``slices`` cut the tested rows alone. ``p_wrong`` is NaN for the labels that were not audited.
+    ``slices`` and ``scores`` are of the tested rows alone. ``p_wrong`` is NaN for the labels that were not audited.
     """
 
     names: Sequence[str]
@@ -45,6 +46,7 @@ class Facts:
     suggested: np.ndarray
     texts: pd.Series
     train_counts: np.ndarray | None = None
+    scores: Scores | None = None
     probes: Mapping[str, np.ndarray] = field(default_factory=dict)
     layers: Mapping[str, Block] = field(default_factory=dict)
     searched: Sequence[Block] = ()
@@ -87,6 +89,15 @@ class Pair:
     def mistaken(self) -> np.ndarray:
         """Which of ``own`` are taken for ``predicted``."""
         return self.facts.predicted[self.own] == self.predicted
+
+    @cached_property
+    def leaning(self) -> np.ndarray | None:
+        """For each of ``own``, the model's log-odds of ``predicted`` against ``true``, or else a bound on them."""
+        if self.facts.scores is None:
+            return None
+        scores = self.facts.scores.take(self.own - self.facts.tested.start)
+        other = np.fmax(scores.probability_of(self.predicted), scores.probability[:, -1])
+        return np.log(other.clip(LEAST_PROBABILITY)) - np.log(scores.own.clip(LEAST_PROBABILITY))
 
     @cached_property
     def tested(self) -> np.ndarray:

@@ -43,7 +43,7 @@ class Tryout:
                 f"{self.what} {verdict}: {100 * gain:+.1f} points of accuracy "
                 f"({CONFIDENCE:.0%} interval {100 * low:+.1f} to {100 * high:+.1f}). {aside}"
             ),
-            scope=f"On {len(rows):,} held-out samples of the two classes{nearest}.",
+            scope=f"On {len(rows):,} held-out samples of the two classes{nearest}, by their given labels.",
             samples=len(rows),
             gain=gain,
             low=low,

@@ -135,7 +135,7 @@ def lost_in_depth(pair: Pair, layers: Separability, heads: Heads) -> Support | N
 
     explanation = Explanation(
         cause="lost_in_depth",
-        text=f"{best} tells {first} from {other} better than the model's output does.",
+        text=f"The layer {best} tells {first} from {other} better than the model's output does.",
         evidence=(
             f"Choosing between the two on held-out samples, a probe on it puts {fixed.sum():,} of the output's "
             f"mistakes right and makes {broken.sum():,} new ones."

@@ -3,10 +3,11 @@
 import numpy as np
 
 from confusion_atlas.diagnosis.causes import remedies
+from confusion_atlas.diagnosis.causes.gathering import chance_of_gathering, richest_slices
 from confusion_atlas.diagnosis.causes.heads import Heads
 from confusion_atlas.diagnosis.causes.leanings import area, crossed_leanings
 from confusion_atlas.diagnosis.causes.pair import Pair, Support, Untestable, mended, share_bar
-from confusion_atlas.graphs.significance import at_least
+from confusion_atlas.graphs.significance import LEVEL, at_least
 from confusion_atlas.values.audits import LISTED
 from confusion_atlas.values.causes import Chart, Explanation
 
@@ -18,7 +19,7 @@ UNLIKE = 0.85
 SMALL = 0.5
 """Of the other class's training samples."""
 BY_REFITTING = 0.1
-"""The share of a confusion that any change of the head may put right."""
+"""The share of a class's errors that any change of the head may put right."""
 
 
 def wrong_labels(pair: Pair, heads: Heads) -> Support | None:
@@ -48,6 +49,10 @@ def wrong_labels(pair: Pair, heads: Heads) -> Support | None:
             )
     if unlike := _unlike_the_other(pair, errors[explained_alone > LISTED]):
         evidence += f" They differ from the other samples of {other}, though, so they may be a kind of their own."
+    elif unlike := _in_one_slice(pair, judged[0], moved[0]):
+        evidence += (
+            " The suspects gather in one slice of the held-out samples, though, which may have misled the audit."
+        )
     ways = [(first, other, moved[0]), (other, first, moved[1])]
     given, right, most = max(ways, key=lambda way: way[2].sum())
     bars = [share_bar(f"labelled {label}", own, label == given) for label, _, own in ways if len(own)]
@@ -78,7 +83,17 @@ def _unlike_the_other(pair: Pair, suspects: np.ndarray) -> bool:
     return any(area(crossed_leanings(own.values(rows), second), second) >= UNLIKE for own in pair.facts.layers.values())
 
 
+def _in_one_slice(pair: Pair, judged: np.ndarray, suspect: np.ndarray) -> bool:
+    """Suspects that the training samples lack, and that share a slice, are more likely that slice's errors."""
+    facts, held_out = pair.facts, np.isin(judged, pair.own)
+    if chance_of_gathering(held_out, suspect) > LEVEL:
+        return False
+    found = richest_slices(facts.slices.columns, judged[held_out] - facts.tested.start, suspect[held_out])
+    return any(p <= LEVEL for p, *_ in found)
+
+
 def few_samples(pair: Pair, heads: Heads) -> Support | None:
+    """A lack of samples harms the whole class, so the test is of its recall, and only the share is of this edge."""
     facts, (first, other) = pair.facts, pair.names
     if facts.train_counts is None:
         raise Untestable("the classes' sizes in training")
@@ -86,13 +101,18 @@ def few_samples(pair: Pair, heads: Heads) -> Support | None:
     if own > SMALL * theirs:
         return None
     pair.require_features()
-    before, after = (head(pair.own) == pair.predicted for head in (heads.plain, heads.balanced))
+    given = [head(pair.own) for head in (heads.plain, heads.balanced)]
+    before, after = (classes == pair.predicted for classes in given)
+    others = facts.tested_on(pair.predicted)
+    # Between classes that cannot be told apart, weights only trade one error for its reverse.
+    apart = max(1 - after.mean() - (np.mean(heads.balanced(others) == pair.true) if len(others) else 0), 0)
+    was, now = (int(np.sum(classes != pair.true)) for classes in given)
     explanation = Explanation(
         cause="few_samples",
         text=f"{first} has too few training samples: {own:,}, against {theirs:,} of {other}.",
         evidence=(
             f"With equal weight on each class, a refitted head makes {after.sum():,} of these errors instead of "
-            f"{before.sum():,}."
+            f"{before.sum():,}, and misses {now:,} of the class instead of {was:,}."
         ),
         advice=f"Collect more of {first}, or give it more weight.",
         chart=Chart(
@@ -105,8 +125,8 @@ def few_samples(pair: Pair, heads: Heads) -> Support | None:
         ),
     )
     return Support(
-        float(at_least(np.maximum(before.sum() - after.sum(), 0), before.sum(), BY_REFITTING)),
-        mended(pair.mistaken, after)[pair.mistaken],
+        float(at_least(np.maximum(was - now, 0), was, BY_REFITTING)),
+        apart * mended(pair.mistaken, after)[pair.mistaken],
         explanation,
         remedies.reweighting(heads).tried,
     )
