@@ -1,10 +1,9 @@
-"""The audit's cost on 50,000 samples of 100 classes and on ten times as many, beside one checkpoint's analysis.
+"""The audit's cost on 5,000, 50,000 and 500,000 samples of 100 classes, beside one checkpoint's analysis of 50,000.
 
 python benchmarks/audit_scale.py MODEL_SPEC CHECKPOINT CIFAR100 WORK
 
-Both audited runs are made of that checkpoint's: they repeat it as three epochs, the most whose features are kept, and
-the larger one repeats its samples too. Each copy gets noise of half the features' spread. Times are CPU seconds on
-one thread.
+The audited runs are made of that checkpoint's: they repeat it as three epochs, the most whose features are kept, and
+thin or repeat its samples. Each copy gets noise of half the features' spread. Times are CPU seconds on one thread.
 """
 
 import shutil
@@ -26,7 +25,7 @@ from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, Options
 from measure import Result, apart, report
 
-TIMES = 10
+TENTHS = (1, 10, 100)
 EPOCHS = (2, 4, 8)
 TRAINING_SAMPLES = 40_000
 
@@ -56,11 +55,12 @@ def analysed(model: str, checkpoints: Path, data: str, out: Path) -> Result:
     return {"seconds": float(np.mean(stopwatch.seconds))}
 
 
-def enlarged(small: Path, out: Path, times: int) -> Path:
+def resized(small: Path, out: Path, tenths: int) -> Path:
     run, random = RunFolder(small), np.random.default_rng(0)
     ((source, header),) = run.headers.items()
     writer = RunWriter(out, run.manifest)
-    rows = {split: np.tile(np.arange(len(run.true_labels(split))), times) for split in run.listed_splits}
+    step, times = max(10 // tenths, 1), max(tenths // 10, 1)
+    rows = {split: np.tile(np.arange(0, len(run.true_labels(split)), step), times) for split in run.listed_splits}
     for split, own in rows.items():
         writer.add_samples(split, run.samples(split).take(own))
 
@@ -83,7 +83,7 @@ def enlarged(small: Path, out: Path, times: int) -> Path:
         writer.add_epoch(epoch, frames, header.checkpoint)
     for epoch in EPOCHS:
         layers = {
-            layer: CompactFeatures({split: jittered(codes) for split, codes in kept.codes.items()}, kept.scale)
+            layer: CompactFeatures({split: jittered(codes[::step]) for split, codes in kept.codes.items()}, kept.scale)
             for layer, kept in read_compact_features(run.epoch_file(source, "features")).items()
         }
         writer.add_features(epoch, header.checkpoint, layers)
@@ -105,8 +105,8 @@ if __name__ == "__main__":
     model, checkpoints, data, work = sys.argv[1], Path(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
     shutil.rmtree(work := work / "scale", ignore_errors=True)
     checkpoint = apart("One checkpoint", analysed, model, checkpoints, data, work / "source")["seconds"]
-    first, second = (
-        apart(f"The audit, times {times}", audited, enlarged(work / "source", work / str(times), times))["seconds"]
-        for times in (1, TIMES)
-    )
-    report("Ratios", {"audit over checkpoint": first / checkpoint, "large over small": second / first})
+    seconds = []
+    for tenths in TENTHS:
+        seconds.append(apart("The audit", audited, resized(work / "source", work / str(tenths), tenths))["seconds"])
+        growth = {"over a tenth of the samples": seconds[-1] / seconds[-2]} if len(seconds) > 1 else {}
+        report("Ratios", {"over the checkpoint": seconds[-1] / checkpoint, **growth})

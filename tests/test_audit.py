@@ -179,3 +179,10 @@ def test_a_review_corrects_an_estimate_that_is_off():
     after = sharpened(stated, np.arange(400), wrong[:400])
     assert stated[400:].mean() - wrong[400:].mean() > 0.3
     assert after[400:].mean() == pytest.approx(wrong[400:].mean(), abs=0.1)
+
+
+def test_a_run_of_certain_cases_says_nothing_of_the_doubtful_ones():
+    stated = np.r_[np.full(300, 0.9995), np.full(100, 0.6)]
+    for mistakes in (0, 6):
+        after = sharpened(stated, np.arange(300), np.arange(300) >= mistakes)
+        assert after[-1] == pytest.approx(0.6, abs=0.04)

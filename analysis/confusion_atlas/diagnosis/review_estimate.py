@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-SPREADS = np.array([0.6, 0.2])
-"""How far the shift and the stretch of the audit's log-odds are expected to be off."""
-SLIPS = 0.02
-"""The share of decisions that are mistaken, so that a single one does not overturn the estimate."""
-CERTAIN = 0.01
+SPREADS = np.array([0.6, 0.2, 1.5])
+"""How far the shift and the stretch of the audit's log-odds, and the log of ``SLIPS``, are expected to be off."""
+SLIPS = 0.002
+"""The share of decisions that are mistaken. It is fitted, or a careful review would seem to say the audit is timid."""
+CERTAIN = 0.001
 
 
 def sharpened(p_wrong: np.ndarray, reviewed: np.ndarray, wrong: np.ndarray) -> np.ndarray:
@@ -24,7 +24,8 @@ def sharpened(p_wrong: np.ndarray, reviewed: np.ndarray, wrong: np.ndarray) -> n
         return odds + change[0] + change[1] * odds.clip(0)
 
     def loss(change: np.ndarray) -> float:
-        chances = SLIPS + (1 - 2 * SLIPS) * expit(sign * changed(seen, change))
+        slips = SLIPS * np.exp(change[2])
+        chances = slips + (1 - 2 * slips) * expit(sign * changed(seen, change))
         return ((change / SPREADS) ** 2).sum() / 2 - np.log(chances).sum()
 
-    return expit(changed(odds, minimize(loss, np.zeros(2), bounds=[(None, None), (-0.8, None)]).x))
+    return expit(changed(odds, minimize(loss, np.zeros(3), bounds=[(None, None), (-0.8, None), (-3, 3)]).x))

@@ -1,6 +1,7 @@
 """The demo: the bundled runs, and a small network that is trained and probed while the user watches."""
 
 import threading
+import time
 from pathlib import Path
 
 from confusion_atlas.jobs import client, queue
@@ -11,7 +12,8 @@ from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.listener import serve_library
 
 LIVE_RUN = "fashion-mnist-live"
-HEAD_START_SECONDS = 3.0
+HEAD_START = 3
+"""The training waits this many times as long as the command took to start, so a slow machine waits longer."""
 
 
 def live_spec(folder: Path) -> TrainingSpec:
@@ -32,7 +34,7 @@ def run_demo(host: str, port: int | None, browser: bool) -> None:
     spec = live_spec(folder)
     jobs: list[queue.Job] = []
     # The first graph should not have to share two cores with torch starting up.
-    starter = threading.Timer(HEAD_START_SECONDS, lambda: jobs.append(client.submit(spec)))
+    starter = threading.Timer(HEAD_START * time.process_time(), lambda: jobs.append(client.submit(spec)))
     starter.daemon = True
     try:
         serve_library(Library(folder), host, port, browser, started=starter.start)

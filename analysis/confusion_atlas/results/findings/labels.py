@@ -27,7 +27,7 @@ def _count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
 
 
-@finder(version=2, reads=_audit_and_review, relabel="Wrong labels", audited="Label audit")
+@finder(version=3, reads=_audit_and_review, relabel="Wrong labels", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
     run, audit = survey.run, audits.stored_audit(survey.run)
     if audit is None or not audit.judged.any():
