@@ -1,5 +1,6 @@
 """The demo's runs hold what docs/first-steps.md says of them."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas.pipeline.audits import audit_run
+from confusion_atlas.pipeline.causes import run_causes
 from confusion_atlas.results import audits, causes
 from confusion_atlas.results.findings import findings
 from confusion_atlas.results.roster import roster_of
@@ -15,6 +17,7 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.demo_runs import copy_runs
 from confusion_atlas.values.audits import LISTED
 from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.values.specs import CausesSpec
 
 ROOT = Path(__file__).parents[1]
 STALE = "Run data/findings/build.py."
@@ -42,9 +45,28 @@ def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(ru
     )
     run = runs["text-banking77-candidate"]
     roster, audit = roster_of(run), audit_run(run, Reporter())
+    assert np.abs(audit.p_wrong - audits.stored_audit(run).p_wrong).mean() < 1e-3, STALE
     given, suggested = np.array(run.classes)[[roster.labels, audit.suggested]]
     right = original[roster.ids].to_numpy()
     planted, listed = (right == "card_arrival") & (given != right), audit.p_wrong > LISTED
     assert planted.sum() > 50 and np.mean((listed & (suggested == right))[planted]) > 0.8
     assert np.mean((given != right)[listed]) > 0.9
-    assert len(audit_run(runs["text-banking77-released"], Reporter()).listed) < 50
+    assert len(audits.stored_audit(runs["text-banking77-released"]).listed) < 50
+
+
+def test_the_bundled_causes_are_today_s_and_name_the_planted_faults(runs):
+    def explained(run):
+        found = causes.stored_causes(run).diagnoses
+        return {(run.classes[each.true], each.predicted, each.cause) for each in found if each.cause != "unknown"}
+
+    run = runs["text-banking77-candidate"]
+    bundled = explained(run)
+    shutil.rmtree(run.path / "causes")
+    run_causes(CausesSpec(out=run.path), Reporter())
+    assert len(explained(ViewedRun(run.path)) ^ bundled) <= 1, STALE  # rounding may tip one that is borderline
+    assert {(name, cause) for name, _, cause in bundled} >= {
+        ("card_arrival", "wrong_labels"),
+        ("close_account", "same_class"),
+        ("declined_card_payment", "few_samples"),
+    }
+    assert any("channel is sms" in each.text for each in findings(run, computing=()).found)
