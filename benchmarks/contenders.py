@@ -6,6 +6,7 @@ import itertools
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch.nn.functional import cross_entropy
 
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
-from confusion_atlas.pipeline.measurer import Measurer
+from confusion_atlas.pipeline.measurer import FORWARD_SHARE, Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.probing.adam import SLOW_DOWN_AFTER, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, evaluating
@@ -36,10 +37,11 @@ def subject_of(spec: AnalysisSpec) -> Subject:
     return prepare(model, spec.data, None, spec.options, Reporter())
 
 
-def in_turns(spec: AnalysisSpec, turns: int, bare_share: float) -> Result:
+def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) -> Result:
     """One checkpoint, between two timings of the best bare pass: channels-last, in batches of 64, in float32.
 
-    Each of those runs ``bare_share`` of the batches, and is scaled to all of them.
+    Each of those runs ``bare_share`` of the batches, and is scaled to all of them. With ``within``, those batches are
+    spread through the checkpoint's own pass instead, which suits a machine whose speed changes from second to second.
     """
     subject, result = subject_of(spec), {"bare": [], "product": [], "ratio": [], "graphs and writing": []}
     model = copy.deepcopy(subject.model.module).to(memory_format=torch.channels_last).eval()
@@ -48,22 +50,29 @@ def in_turns(spec: AnalysisSpec, turns: int, bare_share: float) -> Result:
     batches = itertools.islice(subject.data.train.batches(64, subject.device), count)
     batches = [batch.contiguous(memory_format=layout) for batch in batches]
 
+    def seconds_of(batch: torch.Tensor) -> float:
+        with torch.no_grad(), timed(once := {}):
+            model(batch).cpu()
+        return once["seconds"]
+
     def bare() -> float:
-        with evaluating(model):
-            model(batches[0]).cpu()
-            with timed(once := {}):
-                for batch in batches:
-                    model(batch).cpu()
-        return once["seconds"] * samples / sum(map(len, batches))
+        seconds_of(batches[0])
+        return sum(map(seconds_of, batches)) * scale
+
+    def between(share: float) -> None:
+        while len(spread) < min(share / FORWARD_SHARE, 1) * len(batches):
+            spread.append(seconds_of(batches[len(spread)]))
 
     importlib.import_module("sknetwork")  # only a run's first checkpoint waits for that
-    result["bare"].append(bare())
+    scale = samples / sum(map(len, batches))
+    seconds_of(batches[0]) if within else result["bare"].append(bare())
     for _ in range(turns):
-        found = _checkpoint(subject)
-        result["bare"].append(bare())
-        result["product"].append(found["seconds"])
+        spread: list[float] = []
+        found = _checkpoint(subject, between) if within else _checkpoint(subject)
+        result["bare"].append(sum(spread) * scale if within else bare())
+        result["product"].append(found["seconds"] - sum(spread))
         result["graphs and writing"].append(found["of which graphs and writing"])
-        result["ratio"].append(found["seconds"] / statistics.mean(result["bare"][-2:]))
+        result["ratio"].append(result["product"][-1] / statistics.mean(result["bare"][-1 if within else -2 :]))
     return {**result, "median ratio": statistics.median(result["ratio"]), "accuracy": found["accuracy"]}
 
 
@@ -71,13 +80,13 @@ def product(spec: AnalysisSpec) -> Result:
     return _checkpoint(subject_of(spec))
 
 
-def _checkpoint(subject: Subject) -> Result:
+def _checkpoint(subject: Subject, progress: Callable[[float], None] = lambda share: None) -> Result:
     """Everything that one checkpoint costs: the pass, the probes, co-activation, features, graphs and writing."""
     result: Result = {}
     with tempfile.TemporaryDirectory() as folder:
         analysis = Analysis(subject, Path(folder))
         with timed(result):
-            measured = analysis.measurer.measure(analysis.measurer.keys(0), keep_features=True)
+            measured = analysis.measurer.measure(analysis.measurer.keys(0), progress, keep_features=True)
             with timed(result, "of which graphs and writing"):
                 analysis.store(0, Checkpoint(name="", digest="", origin=""), measured)
     true = subject.targets.labels[subject.targets.splits["val"]]

@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--skip", nargs="*", default=[], choices=["bare", *PARTS])
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--bare-share", type=float, default=0.1, help="of the batches, in each timing of the bare pass")
+    parser.add_argument("--within", action="store_true", help="time the bare batches between the checkpoint's own")
     given = parser.parse_args()
     os.environ.update(KEEPING_FREED_MEMORY)  # as in a job, and for the bare pass too
 
@@ -47,7 +48,7 @@ def main() -> None:
 
     ratios = {}
     if "bare" not in given.skip:
-        turns = apart("in turns", contenders.in_turns, spec(), given.turns, given.bare_share)
+        turns = apart("in turns", contenders.in_turns, spec(), given.turns, given.bare_share, given.within)
         ratios["product / bare"] = turns["median ratio"]
         if "default" not in given.skip:
             default = apart("product, default precision", contenders.product, spec("auto"))

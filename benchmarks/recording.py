@@ -54,7 +54,8 @@ def text(given: argparse.Namespace) -> tuple:
 
     tables = [pd.read_csv(given.data / f"{split}.csv") for split in ("train", "test")]
     classes, tokenizer = sorted(set(tables[0].iloc[:, 1])), AutoTokenizer.from_pretrained(given.model)
-    model = AutoModelForSequenceClassification.from_pretrained(given.model, num_labels=len(classes)).train()
+    shape = {"num_labels": len(classes)} | ({"num_hidden_layers": given.blocks} if given.blocks else {})
+    model = AutoModelForSequenceClassification.from_pretrained(given.model, **shape).train()
     train, val = (
         [{**tokenizer(said, truncation=True, max_length=32), "label": classes.index(name)} for said, name in rows]
         for rows in (table.iloc[:, :2].to_numpy() for table in tables)
@@ -70,7 +71,6 @@ def agreements(budgeted: ViewedRun, full: ViewedRun) -> Result:
     accuracies = [run.views.metrics(keys[-1])["accuracy"] for run in (budgeted, full)]
     probes = [statistics.median(found[:-1]), min(found[:-1]), max(found[:-1])]
     return {
-        "each": found,
         "output": found[-1],
         "probes: median, least, most": probes,
         "accuracy, budgeted and full": accuracies,
@@ -108,6 +108,7 @@ def main() -> None:
         parser.add_argument(name, type=Path, required=name == "--data")
     parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--batches", type=int, help="of each epoch that are really run")
+    parser.add_argument("--blocks", type=int, help="keep only the first so many of a text model")
     parser.add_argument("--overhead", type=float, default=0.1)
     parser.add_argument("--only", choices=["training", "full"])
     given = parser.parse_args()
@@ -128,7 +129,10 @@ def main() -> None:
         if given.only != "training":
             model.load_state_dict(torch.load(out / "last.pth", weights_only=True))
             with timed(once := {}):
-                Recorder(model, *loaders, out=out / "full", thumbnails_mb=0, keep_features=False)(given.epochs)
+                data, options = loaders, {"thumbnails_mb": 0, "keep_features": False}
+                if given.kind == "images":  # the same images, through the cache
+                    data, options = [given.data], {**options, "mean": CIFAR100[0], "std": CIFAR100[1]}
+                Recorder(model, *data, out=out / "full", **options)(given.epochs)
             report(
                 "against a full analysis", {**once, **agreements(ViewedRun(out / "budgeted"), ViewedRun(out / "full"))}
             )

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from confusion_atlas.datasets.batched import BatchedSamples
+from confusion_atlas.datasets.images import ImageSamples
 from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
 from confusion_atlas.pipeline.output_scores import OutputScores
@@ -46,6 +47,8 @@ class Measurer:
         self.dtype = torch.bfloat16 if self.flattened else torch.float32
         # On a CPU, a batch whose largest activation stays in the cache is the fastest.
         largest = max((math.prod(layer.shape) for layer in subject.available), default=BATCH_VALUES["cpu"])
+        if isinstance(images := subject.data.train, ImageSamples):  # which may be larger than any layer
+            largest = max(largest, math.prod(images.pixels.shape[1:]))
         values = BATCH_VALUES.get(subject.device.type, ACCELERATOR_BATCH_VALUES)
         self.batch_size = self.options.batch_size or min(max(values // largest, 16), 1024)
 
