@@ -67,7 +67,7 @@ class Fitter:
             probe = fit(solver, predicted, lam, seed)
             blind = fit(shuffled, predicted[order], lam, seed) if control else None
             for split, part in targets.splits.items():
-                hits = blind and blind.predict(features[part])[0].cpu().numpy() == targets.labels[part]
+                hits = None if blind is None else blind.predict(features[part])[0].cpu().numpy() == targets.labels[part]
                 report = _report(probe, pooling, None if hits is None else float(hits.mean()))
                 key = FrameKey(self.epoch, layer, lam, split, seed)
                 frames.append(self.frame(key, *probe.predict(features[part]), report))
