@@ -107,13 +107,14 @@ def test_the_slices_table_and_what_it_says_without_columns(tmp_path):
     bare = from_predictions(true, predicted, tmp_path / "bare")
     with pytest.raises(AtlasError, match="no column to slice by"):
         bare.table("slices")
-    assert "no column to slice by" in findings(ViewedRun(bare.path)).unable[0]
+    assert any("no column to slice by" in reason for reason in findings(ViewedRun(bare.path)).unable)
     from_predictions(true, predicted, tmp_path / "bare", metadata=columns)
     assert "slice" in set(bare.table("findings")["kind"])
 
 
 def test_few_classes_get_findings_about_classes_and_none_about_communities(tmp_path):
-    table = from_predictions(*frauds(), tmp_path / "run", classes=["legit", "fraud"]).table("findings")
+    true, scores = frauds()
+    table = from_predictions(true, scores.argmax(1), tmp_path / "run", classes=["legit", "fraud"]).table("findings")
     assert table[["kind", "true"]].values.tolist() == [["failing_class", "fraud"]]
 
 

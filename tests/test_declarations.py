@@ -34,7 +34,8 @@ def test_every_panel_renders_from_its_inputs(analysed, name):
     region, own = name.split()
     view = State(run="tiny", community=0, **({"edge": (0, 1)} if own == "edge" else {"node": 1}), sample="val:3")
     findings(ViewedRun(analysed))
-    assert bool(rendered(Library(analysed), REGIONS[region][own], view.model_dump())) == (own != "graph")
+    silent = own in ("graph", "images")  # the scripts draw the one, and this run has its images already
+    assert bool(rendered(Library(analysed), REGIONS[region][own], view.model_dump())) != silent
 
 
 def test_released_links_name_tabs_that_exist():

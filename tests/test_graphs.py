@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -59,6 +62,15 @@ def test_every_method_finds_two_plain_blocks(method):
     matrix[0, 7] = 1
     found = find_communities(cells(matrix).adjacency, Detection(method))
     assert len(set(found[:4])) == len(set(found[4:])) == 1 and found[0] != found[4]
+
+
+def test_infomap_works_in_a_process_that_has_loaded_faiss():
+    pytest.importorskip("infomap")
+    script = (
+        "import infomap, faiss, numpy, scipy.sparse; from confusion_atlas.graphs.communities import _infomap;"
+        "print(len(set(_infomap(scipy.sparse.csr_matrix(numpy.kron(numpy.eye(2), 1 - numpy.eye(4)))))))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "2"
 
 
 def test_top_k_keeps_each_class_s_commonest_errors():

@@ -43,5 +43,6 @@ def sortable(name: str, rows: pd.DataFrame, columns: list[dict[str, Any]], heigh
         },
         style={"position": "absolute", "inset": 0, "height": "100%"},
     )
-    search = html.Div(className="table-search", **{"data-table": name})
+    # The scripts fill it. Without an id, React would reuse it in another tab, with what they put there.
+    search = html.Div(id=f"{name}-search", className="table-search", **{"data-table": name})
     return html.Div([search, html.Div(grid)], className="sortable", style={"--height": f"{height}px"})

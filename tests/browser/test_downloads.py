@@ -59,9 +59,10 @@ def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolut
 
 def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, tmp_path):
     view = "run=tiny&epoch=2&lam=1&prune=weight&weight=0.1&resolution=1.6&node=3&only=1,2,3,4"
-    viewer.open(f"{served.url}?{view}").text("#scores", "by chance 0.")
+    found = open_run(served.folder / "tiny").table("findings")  # waits for the audit
+    (tmp_path / "run.html").write_bytes(viewer.open(f"{served.url}?{view}").download("#export-page-html"))
+    viewer.open(f"{served.url}?{view}").text("#scores", "by chance 0.")  # with the statistics that the export computed
     shown = viewer.edges(), viewer.nodes(), viewer.text("#scores")
-    (tmp_path / "run.html").write_bytes(viewer.download("#export-page-html"))
     page, requests = viewer.page, []
     page.goto("about:blank")
     page.on("request", lambda request: request.url.startswith("http") and requests.append(request.url))
@@ -83,7 +84,7 @@ def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, t
     run = ViewedRun(served.folder / "tiny")
     scores = viewer.rest("1|output").text("#scores")
     assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
-    assert page.locator(".finding").count() == len(open_run(run.path).table("findings")) > 0 and requests == []
+    assert page.locator(".finding").count() == len(found) > 0 and requests == []
 
 
 def test_the_offline_page_of_another_tab_opens_on_its_picture_and_has_images_on_request(viewer, served, tmp_path):

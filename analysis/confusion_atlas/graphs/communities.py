@@ -123,5 +123,6 @@ def _infomap(adjacency: sparse.csr_matrix) -> np.ndarray:
     search = import_extra("infomap").Infomap("--two-level --directed --silent --seed 1 --num-trials 5")
     edges = adjacency.tocoo()
     search.add_links(zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True))
-    modules = search.run().modules()
+    # Result.modules() goes through an iterator type that all SWIG libraries share, and crashes once faiss is loaded.
+    modules = {node.node_id: node.module_id for node in search.run().tree() if node.is_leaf}
     return np.array([modules[node] for node in range(adjacency.shape[0])])
