@@ -35,6 +35,7 @@ def agreement(path, other):
 def test_the_command_and_the_function_make_the_same_run_and_leave_no_process(world, analysed, tmp_path, own_home):
     done = atlas(*world.command(tmp_path / "run"))
     assert done.stdout == "" and "Estimate:" in done.stderr and "Analysed 3 of 3" in done.stderr
+    until(lambda: not workers(own_home))  # the audit follows the command
     before = files_of(tmp_path / "run")
     analyze(TINY, world.checkpoints, world.data, tmp_path / "run", precision="float32", **NORMALISATION)
     assert "Nothing was computed" in queue.all_jobs()[-1].message

@@ -76,7 +76,7 @@ export function commandsOf(explorer, poll) {
     const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;
     const response = await fetched({ drawing, images, picture, sample });
     let file = await (what === "picture" && !staged ? drawn(response) : response.blob());
-    if (format === "png") file = await pngOf(file);
+    if (what === "picture" && format === "png") file = await pngOf(file);
     save(file, `${decodeURIComponent(response.headers.get("X-Stem") ?? "")}.${format}`);
     toast();
   };

@@ -15,6 +15,7 @@ SIDES = (("left", "right"), ("top", "bottom"))
 
 def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
     run = ViewedRun(served.folder / "tiny")
+    open_run(run.path).table("causes")  # or their arrival would redraw the panel
     edge = max(viewer.open(f"{served.url}?run=tiny").edges(), key=lambda edge: edge["count"])
     assert viewer.click_on(edge["id"]).text("#detail h3") == f"{edge['from']} → {edge['to']}"
     assert f"{edge['count']} of 20" in viewer.text("#detail") and "95% interval" in viewer.text("#detail")
@@ -25,7 +26,7 @@ def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
         width == 28 and f"/{edge['from']}/" in title for width, title in images
     )
     assert viewer.page.locator(".samples.correct").count() == 2
-    assert viewer.figure("#detail")[2]["y"][-1] == edge["rate"]
+    assert viewer.figure("#detail h2 + .dash-graph")[2]["y"][-1] == edge["rate"]
     assert "only for a run that you made" in viewer.text("#detail")
 
     viewer.search(edge["from"][2:])
