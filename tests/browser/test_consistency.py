@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.results import tables
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
-from worlds import serving
+from worlds import serving, until
 
 STEPS = 30
 OWN_SIDE_PANELS = ("compare",)
@@ -54,8 +55,8 @@ def step(viewer, dice):
             switch.nth(dice.randrange(switch.count())).click()
         else:
             target.locator("input:not([type=hidden])").click()
-            page.wait_for_selector("[role=option] >> visible=true")
-            any_of("[role=option]:not([data-combobox-disabled])").click()
+            listed = target.locator("[aria-controls]").get_attribute("aria-controls")  # another may still be closing
+            until(partial(any_of, f'[id="{listed}"] [role=option]:not([data-combobox-disabled])')).click()
         return what
 
 

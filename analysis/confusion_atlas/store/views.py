@@ -97,23 +97,25 @@ def epoch_views(run: RunFolder, strict: bool, after: Carried | None = None) -> I
     """
     groupings, epochs = run.manifest.groupings, []
     after = after or Carried(-1, digest(groupings), Tracker(0), {})
-    follows, next_community = after.follows, after.tracker.next_id
+    follows, next_id = after.follows, after.tracker.next_id
+    stored_next_ids: dict[int, int] = {}
     for epoch, group in itertools.groupby(run.records, key=lambda key: key.epoch):
         digests = {key: run.records[key].digest for key in sorted(group, key=run.refinement, reverse=True)}
         stored: dict[FrameKey, View] = {}
         with suppress(DamagedFile):
             header, found = _read(run, epoch, digests)
             if found and (header.follows == follows or not strict):
-                stored, next_community = found, max(next_community, header.next_community)
+                stored, stored_next_ids[epoch] = found, header.next_community
         epochs.append((epoch, digests, follows, stored))
         follows = digest(follows, epoch, list(digests.values()))
 
-    tracker, views, last = after.tracker.fork(next_community), after.views, after.epoch
+    tracker, views, last = after.tracker.fork(max([next_id, *stored_next_ids.values()])), after.views, after.epoch
     for epoch, digests, follows, stored in epochs:
-        before = Carried(last, follows, tracker.fork(tracker.next_id), views) if epoch == epochs[-1][0] else None
+        before = Carried(last, follows, tracker.fork(next_id), views) if epoch == epochs[-1][0] else None
         tracker.next_epoch()
         views, last = view_epoch(list(digests), cache(run.frame), groupings, views, stored, tracker), epoch
         unchanged = all(view is stored.get(key) for key, view in views.items())
+        next_id = max(next_id, stored_next_ids.get(epoch, 0) if unchanged else tracker.next_id)
         yield EpochViews(epoch, views, digests, follows, tracker.next_id, unchanged, before)
 
 
