@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint reproduce bundled-runs
+.PHONY: demo test quick lint reproduce bundled-runs
 
 demo: .venv/installed
 	$(BIN)/confusion-atlas demo $(ARGS)
@@ -10,6 +10,11 @@ demo: .venv/installed
 test: .venv/installed-dev browser lint
 	npm run --silent test
 	$(BIN)/pytest -n 2 $(ARGS)
+
+QUICK := graphs statistics score_curves changes cause_power metadata tables arrays figures
+quick: .venv/installed-dev node_modules
+	npm run --silent test
+	$(BIN)/pytest -q $(QUICK:%=tests/test_%.py) $(ARGS)
 
 lint: .venv/installed-dev node_modules
 	$(BIN)/ruff check .

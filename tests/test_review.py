@@ -45,12 +45,12 @@ def test_a_table_waits_for_the_worker_once_and_again_when_the_run_has_grown(tmp_
 def test_a_complete_analysis_is_audited_unasked_and_a_growing_one_is_not(world, tmp_path, own_home):
     spec = world.spec(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth")
     client.wait(client.submit(spec))
-    assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit"]
+    assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit", "causes"]
     client.wait(queue.all_jobs()[-1])
     assert stored_audit(RunFolder(spec.out)).judged.sum() == 600
     shutil.rmtree(spec.out / "audit")
     audits.audit_after(queue.Job(spec=spec.model_copy(update={"complete": False})))
-    assert len(queue.all_jobs()) == 2
+    assert len(queue.all_jobs()) == 3
 
 
 def test_the_audit_goes_to_the_cache_where_the_run_cannot_take_it(tmp_path):

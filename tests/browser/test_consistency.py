@@ -26,7 +26,7 @@ def step(viewer, dice):
 
     def any_of(selector):
         found = page.locator(f"{selector} >> visible=true")
-        return found.count() and found.nth(dice.randrange(found.count()))
+        return (count := found.count()) and found.nth(dice.randrange(count))
 
     while True:
         kind = dice.choice(["tab", "tab", "control", "control", "control", "legend", "link", "key", "key", "class"])
@@ -55,8 +55,7 @@ def step(viewer, dice):
             switch.nth(dice.randrange(switch.count())).click()
         else:
             target.locator("input:not([type=hidden])").click()
-            listed = target.locator("[aria-controls]").get_attribute("aria-controls")  # another may still be closing
-            until(partial(any_of, f'[id="{listed}"] [role=option]:not([data-combobox-disabled])')).click()
+            until(partial(any_of, "[role=option]:not([data-combobox-disabled])"), 30).click()
         return what
 
 
