@@ -13,7 +13,7 @@ from PIL import Image
 
 from confusion_atlas import from_predictions
 from confusion_atlas.jobs import client
-from worlds import ROOT, TINY, serving
+from worlds import ROOT, TINY, serving, until
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -139,7 +139,7 @@ def test_a_thousand_runs_are_listed_in_natural_order_and_searched(viewer, tmp_pa
         page.goto("about:blank")
 
 
-def test_the_demo_runs_from_a_wheel_outside_the_checkout(viewer, tmp_path):
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(viewer, tmp_path, own_home):
     source = shutil.copytree(
         ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "node_modules", "build", "tests", "*.egg-info")
     )
@@ -155,7 +155,8 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(viewer, tmp_path):
     with serving(command="demo", env={"PYTHONPATH": str(tmp_path / "site")}) as server:
         assert len(viewer.open(server.url).nodes()) == 100
         assert viewer.page.evaluate("getComputedStyle(app).getPropertyValue('--from')").strip() == "wheel"
-        viewer.pick("run", "fashion-mnist-live")
+        until((own_home / "demo" / "fashion-mnist-live" / "manifest.json").exists, 240)
+        viewer.page.goto(f"{server.url}?run=fashion-mnist-live")
         viewer.page.wait_for_selector('#graph-panel[data-frame^="2|"]', timeout=240_000)
         assert "Sneaker" in viewer.rest().nodes()
         viewer.page.click("#jobs-title")
