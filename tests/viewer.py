@@ -1,8 +1,11 @@
 """Driving the dashboard in Chromium, for the tests and the benchmarks."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from playwright.sync_api import TimeoutError as WaitTimeout
 
 CY = "document.getElementById('graph')._cyreg.cy"
 SECTION = 'async (name) => (await import("#schema")).TABS[name].section.toLowerCase()'
@@ -53,7 +56,11 @@ class Viewer:
             self.page.get_by_role("option", name=label, exact=isinstance(label, str)).first.click()
 
     def choose(self, field, label):
+        """A widget reaches the state a moment after the click, or never if its option was chosen already."""
+        before = self.page.evaluate("JSON.stringify(atlas.state)")
         self.pick(field, label)
+        with suppress(WaitTimeout):
+            self.page.wait_for_function("before => JSON.stringify(atlas.state) !== before", arg=before, timeout=5000)
         return self.rest()
 
     def slide(self, field, value, least, most):

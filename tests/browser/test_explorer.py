@@ -158,9 +158,7 @@ def test_other_methods_and_resolutions_find_other_communities(cifar):
     default = found()
     assert cifar.slide("resolution", 2.4, 0.4, 3) and len(set(found())) > len(set(default))
     for method, title in (("propagation", "Label propagation"), ("infomap", "Infomap")):
-        cifar.pick("method", title)
-        cifar.page.wait_for_function("method => atlas.state.method === method", arg=method)
-        cifar.rest()
+        cifar.choose("method", title)
         assert found() == RUN.under(Detection(method)).views.partition(LAST).community.tolist() != default
         assert not cifar.page.is_visible("[data-choice=resolution]")
 
