@@ -8,6 +8,7 @@ from confusion_atlas.models.layers import trace_layers
 from confusion_atlas.probing.capture import Capture, evaluating
 from confusion_atlas.probing.packing import PackedConvolution, gains_from_packing
 from confusion_atlas.probing.tuning import tuned
+from confusion_atlas.probing.winograd import WinogradConvolution
 from confusion_atlas.training.networks import resnet10
 
 
@@ -73,3 +74,22 @@ def test_a_resnet_s_convolutions_take_over_each_relu_but_that_after_the_shortcut
         torch.testing.assert_close(faster(images), exact(images))
     packed = {name: own.rectifies for name, own in faster.model.named_modules() if isinstance(own, PackedConvolution)}
     assert len(packed) == 12 and all(rectifies == name.endswith("conv1") for name, rectifies in packed.items())
+
+
+@pytest.mark.parametrize("sides", [(4, 4), (8, 8), (7, 14), (5, 1)])
+def test_winograd_s_convolution_is_torch_s(sides):
+    convolution, maps = nn.Conv2d(6, 10, 3, padding=1), torch.randn(3, 6, *sides)
+    with torch.no_grad():
+        torch.testing.assert_close(WinogradConvolution(convolution)(maps), convolution(maps))
+
+
+@pytest.mark.skipif(not gains_from_packing(), reason="needs an x86 processor")
+def test_only_wide_convolutions_of_stride_one_take_winograd_s_way():
+    torch.manual_seed(0)
+    net, (trial, images) = resnet10(width=32), torch.randn(2, 4, 3, 32, 32)
+    with evaluating(net):
+        exact = Capture(net, [], torch.device("cpu"))
+        faster = tuned(exact, trial, False)
+        torch.testing.assert_close(faster(images), exact(images))
+    taken = [name for name, own in faster.model.named_modules() if isinstance(own, WinogradConvolution)]
+    assert taken == ["layer3.0.conv2", "layer4.0.conv2"]

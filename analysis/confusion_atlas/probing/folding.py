@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from confusion_atlas.probing.packing import PackedConvolution, RemainingReLU
+from confusion_atlas.probing.winograd import WinogradConvolution, suits_winograd
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -34,8 +35,7 @@ def folded(model: nn.Module, run: Callable[[], object], probed: Collection[str],
     for pair in _pairs(model, run):
         if pair.convolution not in kept:
             merged = _merged(pair.convolution, pair.norm)
-            packs = packed and merged.padding_mode == "zeros" and not isinstance(merged.padding, str)
-            twins[pair.convolution] = PackedConvolution(merged, pair.shape, pair.rectified) if packs else merged
+            twins[pair.convolution] = _packed(merged, pair) if packed else merged
             twins[pair.norm] = nn.Identity()
     if packed and twins:
         twins |= {own: RemainingReLU(True) for own in model.modules() if isinstance(own, nn.ReLU) and _is_plain(own)}
@@ -90,6 +90,14 @@ def _merged(convolution: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Conv2d:
     merged = _shell(convolution)
     merged._parameters.update(weight=weight, bias=bias)
     return merged
+
+
+def _packed(merged: nn.Conv2d, pair: _Pair) -> nn.Module:
+    if merged.padding_mode != "zeros" or isinstance(merged.padding, str):
+        return merged
+    if suits_winograd(merged, pair.shape):
+        return WinogradConvolution(merged)
+    return PackedConvolution(merged, pair.shape, pair.rectified)
 
 
 def _shell(module: M) -> M:
