@@ -1,4 +1,5 @@
 import copy
+import weakref
 
 import pytest
 import torch
@@ -93,3 +94,10 @@ def test_only_wide_convolutions_of_stride_one_take_winograd_s_way():
         torch.testing.assert_close(faster(images), exact(images))
     taken = [name for name, own in faster.model.named_modules() if isinstance(own, WinogradConvolution)]
     assert taken == ["layer3.0.conv2", "layer4.0.conv2"]
+
+
+def test_the_private_copy_goes_with_its_last_user_and_waits_for_no_collection():
+    net, trial = resnet10(width=8), torch.randn(4, 3, 16, 16)
+    with evaluating(net):
+        copied = weakref.ref(tuned(Capture(net, [], torch.device("cpu")), trial, False).model.layer1)
+    assert copied() is None

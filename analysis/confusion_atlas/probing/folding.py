@@ -39,14 +39,15 @@ def folded(model: nn.Module, run: Callable[[], object], probed: Collection[str],
             twins[pair.norm] = nn.Identity()
     if packed and twins:
         twins |= {own: RemainingReLU(True) for own in model.modules() if isinstance(own, nn.ReLU) and _is_plain(own)}
+    return _twin(model, twins) if twins else model
 
-    def twin(module: nn.Module) -> nn.Module:
-        if module not in twins:
-            twins[module] = own = _shell(module)
-            own._modules.update({name: twin(part) for name, part in module._modules.items() if part is not None})
-        return twins[module]
 
-    return twin(model) if twins else model
+def _twin(module: nn.Module, twins: dict[nn.Module, nn.Module]) -> nn.Module:
+    """Not a closure, which would be a cycle, and hold each checkpoint's copy until Python's rare full collection."""
+    if module not in twins:
+        twins[module] = own = _shell(module)
+        own._modules.update({name: _twin(part, twins) for name, part in module._modules.items() if part is not None})
+    return twins[module]
 
 
 def _pairs(model: nn.Module, run: Callable[[], object]) -> list[_Pair]:
