@@ -10,12 +10,12 @@ from sklearn.metrics import average_precision_score
 
 from audited import audited, blobs, flipped
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.diagnosis import discriminant, duplicates, neighbours
+from confusion_atlas.diagnosis import discriminant, duplicates, neighbours, perceptron
 from confusion_atlas.diagnosis.discriminant import Block
 from confusion_atlas.diagnosis.label_audit import Evidence, audit_labels
 from confusion_atlas.diagnosis.review_estimate import sharpened
 from confusion_atlas.values.scores import Scores
-from worlds import fashion
+from worlds import fashion, frauds
 
 
 def block(values):
@@ -52,6 +52,33 @@ def test_p_wrong_is_close_to_the_exact_posterior(classes, towards):
     assert found.p_wrong[listed].mean() == pytest.approx(wrong[listed].mean(), abs=0.07)
     joint[np.arange(8000), given] = 0
     assert np.mean((found.suggested == joint.argmax(1))[listed]) > 0.95
+
+
+def test_labels_that_go_wrong_more_often_on_doubtful_samples_are_counted():
+    _, true, exact = blobs(20_000, 6, apart=3)
+    odds = np.where(np.eye(6, dtype=bool)[true], 1, 0.01 + 0.2 * np.sqrt(exact))
+    given = np.argmax(np.log(odds) + np.random.default_rng(0).gumbel(size=odds.shape), 1)
+    found = audit_labels(Evidence(6, given, np.zeros(20_000, int), outputs=[Scores.of(exact, given)]))
+    assert found.p_wrong.mean() == pytest.approx(np.mean(given != true), rel=0.08)
+
+
+def test_a_rare_class_that_the_model_misses_is_not_mislabelled_where_the_clearest_samples_have_none_of_it():
+    true, probabilities = frauds()
+    found = audit_labels(Evidence(2, true, np.zeros(len(true), int), outputs=[Scores.of(probabilities, true)]))
+    assert np.sum(probabilities[true == 1].argmax(1) == 0) == 118 and np.sum(found.p_wrong[true == 1] > 0.5) < 25
+
+
+def test_the_perceptron_learns_what_no_line_parts_and_never_sees_its_own_label():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(1500, 40))
+    features[:, :2] *= 4
+    for labels, least, most in (
+        (features[:, 0] * features[:, 1] > 0, 0.85, 1),
+        (random.random(1500) < 0.5, 0.45, 0.55),
+    ):
+        candidates, targets = np.column_stack([labels, ~labels]).astype(int), np.tile([1.0, 0.0], (1500, 1))
+        logits = perceptron.cross_validated([block(features)], candidates, targets, 2)
+        assert least < np.mean(logits.argmax(1) == 0) <= most
 
 
 def test_a_model_s_ordinary_errors_are_not_wrong_labels(tmp_path):

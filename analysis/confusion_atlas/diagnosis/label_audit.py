@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from confusion_atlas.diagnosis import perceptron
 from confusion_atlas.diagnosis.discriminant import Block, cross_validated
 from confusion_atlas.diagnosis.habits import Habit, find_habits
 from confusion_atlas.diagnosis.label_noise import Opinions, true_classes
@@ -15,6 +16,8 @@ STAND_INS = 2
 VOTE_PRIOR = 0.02
 LEAST_PROBABILITY = 1e-8
 MISSED_BELOW = 0.6
+FEWEST_FOR_A_PERCEPTRON = 5000
+PERCEPTRON_BLOCKS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +52,16 @@ class Verdicts:
 def audit_labels(evidence: Evidence) -> Verdicts:
     """A probe partly learns wrong labels that are systematic, so it is fitted again without the suspects."""
     if not evidence.blocks:
-        return _judged(evidence, None, slips_only=False)
+        return _judged(_opinions(evidence, None))
     candidates, logits = probed = _probed(evidence, np.ones(len(evidence.labels), bool))
     habits = list(find_habits(candidates[:, : 1 + RIVALS], logits[:, : 1 + RIVALS], evidence.sources))
-    trusted = _with_habits(_judged(evidence, probed, slips_only=True), habits).p_wrong <= 0.5
-    return _with_habits(_judged(evidence, _probed(evidence, trusted), slips_only=False), habits)
+    trusted = _with_habits(_judged(_opinions(evidence, probed), slips_only=True), habits).p_wrong <= 0.5
+    opinions = _opinions(evidence, _probed(evidence, trusted))
+    if len(trusted) >= FEWEST_FOR_A_PERCEPTRON:
+        blocks, targets = evidence.blocks[-PERCEPTRON_BLOCKS:], true_classes(opinions).after
+        further = perceptron.cross_validated(blocks, opinions.candidates, targets, evidence.classes)
+        opinions = replace(opinions, logits=np.dstack([opinions.logits, further]))
+    return _with_habits(_judged(opinions), habits)
 
 
 def _with_habits(verdicts: Verdicts, habits: Sequence[Habit]) -> Verdicts:
@@ -70,7 +78,7 @@ def _with_habits(verdicts: Verdicts, habits: Sequence[Habit]) -> Verdicts:
     return replace(verdicts, p_wrong=p_wrong, suggested=suggested, confidence=confidence, support=support)
 
 
-def _judged(evidence: Evidence, probed: tuple[np.ndarray, np.ndarray] | None, slips_only: bool) -> Verdicts:
+def _opinions(evidence: Evidence, probed: tuple[np.ndarray, np.ndarray] | None) -> Opinions:
     classes, labels, outputs, opinions = evidence.classes, evidence.labels, evidence.outputs, []
     if probed is not None:
         named, candidates = min(1 + RIVALS, classes), probed[0]
@@ -85,8 +93,12 @@ def _judged(evidence: Evidence, probed: tuple[np.ndarray, np.ndarray] | None, sl
         opinions.append(_votes(labels[evidence.neighbours], candidates))
     counts = np.ones(candidates.shape[1])
     counts[named:] = (classes - named) / max(len(counts) - named, 1)
-    found = true_classes(Opinions(classes, candidates, counts, np.stack(opinions, 2), evidence.sources), slips_only)
-    suggested = candidates[np.arange(len(labels)), 1 + found.after[:, 1:named].argmax(1)]
+    return Opinions(classes, candidates, named, counts, np.stack(opinions, 2), evidence.sources)
+
+
+def _judged(opinions: Opinions, slips_only: bool = False) -> Verdicts:
+    found, named = true_classes(opinions, slips_only), opinions.named
+    suggested = opinions.candidates[np.arange(len(found.after)), 1 + found.after[:, 1:named].argmax(1)]
     agreement = float(np.mean(found.before[:, :named].argmax(1) == 0))
     p_wrong, confidence = found.after[:, 1:].sum(1), found.after[:, 1:named].max(1)
     return Verdicts(p_wrong, suggested, confidence, found.before[:, 0], agreement, found.anchored)

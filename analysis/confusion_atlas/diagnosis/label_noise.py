@@ -11,31 +11,38 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-ROUNDS = 10
+from confusion_atlas.diagnosis.anchors import Clearest
+
+FEWEST_ROUNDS = 8
+MOST_ROUNDS = 40
+SETTLED = 0.003
+"""The relative change in the number of wrong labels at which the fit ends."""
 FITTING_SAMPLES = 20_000
-ANCHOR_SHARES = (0.05, 0.1, 0.2, 0.4)
 LEAST_SLIPS = 0.7
 """Of the anchored odds. Without a floor, a model that has learnt the noise explains it all away."""
-MOST_MISJUDGEMENT = 4.0
+MOST_MISJUDGEMENT = 12.0
 """Times the anchored odds, so that labels which are right on clear samples are trusted on hard ones too."""
-OVERRELAXATION = 4
+MISJUDGEMENT_PRIOR = 1.0
 CLARITY = 12
 """Slips are counted with the weight max(q) to this power, or a model's favourite mistakes would count as slips."""
-SOURCE_PRIOR = 20.0
+MISJUDGEMENT_CLARITY = 30
+"""Where the model is in doubt, a misjudgement cannot be told from its error, and is taken for one."""
 CLASS_PRIOR = 10.0
 PAIR_PRIORS = (1.0, 4.0, 16.0, 64.0, 1024.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Opinions:
-    """``candidates`` is (samples, a few) classes, with the given label first. A column stands for ``counts`` classes.
+    """``candidates`` is (samples, a few) classes, with the given label first.
 
+    Beyond the first ``named`` columns they are drawn at random, and each stands for ``counts`` classes.
     ``logits`` is (samples, candidates, opinions), and must not have learnt a sample's own label.
     Each of the ``sources``, such as a split, has its own share of wrong labels.
     """
 
     classes: int
     candidates: np.ndarray
+    named: int
     counts: np.ndarray
     logits: np.ndarray
     sources: np.ndarray
@@ -54,9 +61,12 @@ class Posterior:
 
 
 def true_classes(opinions: Opinions, slips_only: bool = False) -> Posterior:
-    fit = _Fit(opinions, slips_only)
-    for _ in range(ROUNDS):
+    fit, wrong = _Fit(opinions, slips_only), 0.0
+    for done in range(1, MOST_ROUNDS + 1):
         posterior = fit.improve()
+        before, wrong = wrong, posterior.after[:, 1:].sum()
+        if done >= FEWEST_ROUNDS and abs(wrong - before) <= SETTLED * (wrong + 10):
+            break
     return posterior
 
 
@@ -69,7 +79,7 @@ class _Fit:
         self.pairs = np.unique(pairs, return_inverse=True)[1]
         self.some = np.random.default_rng(0).permutation(len(candidates))[:FITTING_SAMPLES]
         self.slips = np.full(opinions.sources.max() + 1, 0.05)
-        self.misjudgement = np.full(len(self.slips), 0.0 if slips_only else MOST_MISJUDGEMENT / 2)
+        self.misjudgement = np.full(len(self.slips), 0.0 if slips_only else 2.0)
         self.of_class = np.ones(candidates.shape)
         self.towards = np.full(pairs.shape, 1 / (opinions.classes - 1))
         self.weights = np.full(opinions.logits.shape[2], 0.5 / opinions.logits.shape[2])
@@ -78,9 +88,11 @@ class _Fit:
     def improve(self) -> Posterior:
         opinions, sources = self.opinions, self.opinions.sources
         q = softmax(opinions.logits @ self.weights + np.log(opinions.counts), 1)
-        anchored, rates = _anchored(q / opinions.counts, opinions.candidates, sources)
-        anchors = rates / (1 - rates)
+        clearest = Clearest(q / opinions.counts, opinions.candidates)
+        anchored, rates = clearest.rates(sources)
+        anchors, most = rates / (1 - rates), clearest.most_odds(sources, opinions.classes)
         slipping = np.maximum(self.slips, LEAST_SLIPS * anchors)[sources, None] * self.of_class
+        slipping = np.minimum(slipping, most[sources[:, None], opinions.candidates])
         likeness = np.sqrt(q / opinions.counts)
         doubt = max((likeness @ opinions.counts - likeness.max(1)).mean(), 1)
         likeness *= (self.misjudgement * anchors / doubt)[sources, None]
@@ -91,9 +103,11 @@ class _Fit:
         after /= after.sum(1, keepdims=True)
 
         slipped, exposure = after[:, 1:] * slip / odds[:, 1:], after / total
-        misjudged, due = self._by_source(after[:, 1:] - slipped), self._by_source(exposure * misjudging)
-        step = (misjudged.clip(0) + 1e-3) / (due + 1e-3)
-        self.misjudgement = np.minimum(self.misjudgement * step**OVERRELAXATION, MOST_MISJUDGEMENT)
+        clear = q.max(1, keepdims=True) ** MISJUDGEMENT_CLARITY
+        misjudged, due = (self._by_source(clear * own) for own in (after[:, 1:] - slipped, exposure * misjudging))
+        step = (misjudged.clip(0) + MISJUDGEMENT_PRIOR) / (due + MISJUDGEMENT_PRIOR * self.misjudgement + 1e-9)
+        most_misjudgement = MOST_MISJUDGEMENT * clearest.certainty(sources)
+        self.misjudgement = np.minimum(self.misjudgement * step, most_misjudgement)
         clear = q.max(1, keepdims=True) ** CLARITY
         slipped, exposure = slipped * clear, exposure * clear
         self.slips = (self._by_source(slipped) + anchors) / (self._by_source(exposure * self.of_class) + 1)
@@ -140,21 +154,3 @@ def _of_others(keys: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     totals = np.bincount(keys[:, last].ravel(), amounts.ravel(), keys.max() + 1)[keys]
     totals[:, last] -= amounts
     return totals.clip(0)
-
-
-def _anchored(q: np.ndarray, candidates: np.ndarray, sources: np.ndarray) -> tuple[float, np.ndarray]:
-    """The share with another label among each class's clearest samples: overall, and for each source.
-
-    The fewer are taken, the fewer are the model's own mistakes, and the noisier is the count. The lowest upper
-    confidence bound settles how many.
-    """
-    best = np.where(q[:, 0] > q[:, 1:].max(1) + 1e-9, 0, 1 + q[:, 1:].argmax(1))  # a tie is no support for the label
-    taken_for = candidates[np.arange(len(q)), best]
-    order, sizes = np.lexsort((-q.max(1), taken_for)), np.bincount(taken_for)
-    rank = np.empty(len(q))
-    rank[order] = (np.arange(len(q)) - (np.cumsum(sizes) - sizes)[taken_for[order]]) / sizes[taken_for[order]]
-    seen = np.array([np.bincount(sources, rank < share) for share in ANCHOR_SHARES])
-    other = np.array([np.bincount(sources, (rank < share) & (best > 0)) for share in ANCHOR_SHARES])
-    chosen = ((other + 2 * np.sqrt(other + 1)) / (seen + 1)).argmin(0), np.arange(seen.shape[1])
-    overall = other[chosen].sum() / (seen[chosen].sum() + 1)
-    return overall, (other[chosen] + SOURCE_PRIOR * overall) / (seen[chosen] + SOURCE_PRIOR)

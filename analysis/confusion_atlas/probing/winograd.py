@@ -36,7 +36,7 @@ def _transforms(side: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def suits_winograd(convolution: nn.Conv2d, shape: torch.Size) -> bool:
-    """``shape`` is that of a usual input. The transforms' cost grows with its side, and the saving with the channels."""
+    """``shape`` is a usual input's. The transforms cost more with its side, and save more with the channels."""
     geometry = convolution.kernel_size, convolution.stride, convolution.padding, convolution.dilation
     channels = min(convolution.in_channels, convolution.out_channels)
     return (
