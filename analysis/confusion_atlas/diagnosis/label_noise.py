@@ -83,7 +83,7 @@ class _Fit:
         self.of_class = np.ones(candidates.shape)
         self.towards = np.full(pairs.shape, 1 / (opinions.classes - 1))
         self.weights = np.full(opinions.logits.shape[2], 0.5 / opinions.logits.shape[2])
-        self._weigh(np.where(np.arange(candidates.shape[1]), 0.1 / opinions.classes, 1))
+        self.weights = self._likeliest(np.where(np.arange(candidates.shape[1]), 0.1 / opinions.classes, 1))
 
     def improve(self) -> Posterior:
         opinions, sources = self.opinions, self.opinions.sources
@@ -127,14 +127,15 @@ class _Fit:
 
         fits = [np.log(otherwise + (reach * shares(prior, some)).sum(1)) @ clear[some, 0] for prior in PAIR_PRIORS]
         self.towards = shares(PAIR_PRIORS[np.argmax(fits)], slice(None))
-        self._weigh(odds[some] / total[some])
+        # The odds follow the weights in turn, and whole steps would swing.
+        self.weights = (self.weights + self._likeliest(odds[some] / total[some])) / 2
         return Posterior(q, after, anchored)
 
     def _by_source(self, amounts: np.ndarray) -> np.ndarray:
         return np.bincount(self.opinions.sources, amounts.sum(1))
 
-    def _weigh(self, likelihood: np.ndarray) -> None:
-        """Weigh the opinions so that the labels become likeliest. ``likelihood`` is theirs under each candidate."""
+    def _likeliest(self, likelihood: np.ndarray) -> np.ndarray:
+        """The opinions' weights that make the labels likeliest. ``likelihood`` is theirs under each candidate."""
         logits, offset = self.opinions.logits[self.some], np.log(self.opinions.counts)
         flat = logits.reshape(-1, len(self.weights)).astype(float)
 
@@ -145,7 +146,7 @@ class _Fit:
             return -np.log(chance).mean(), (q - joint / chance).ravel() @ flat / len(q)
 
         bounds = [(0, 6)] * len(self.weights)
-        self.weights = minimize(loss, self.weights, jac=True, bounds=bounds, options={"maxiter": 8}).x
+        return minimize(loss, self.weights, jac=True, bounds=bounds, options={"maxiter": 8}).x
 
 
 def _of_others(keys: np.ndarray, amounts: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from confusion_atlas.diagnosis.causes.pair import Pair, Support, Untestable, sig
 from confusion_atlas.values.causes import Bar, Chart, Explanation
 from confusion_atlas.values.frames import OUTPUT
 
-ALIKE = 0.68
-"""The area under the ROC curve that every layer must be shown to lie below. It is about 63% of balanced accuracy."""
+ALIKE = 0.7
+"""The area under the ROC curve that every layer must be shown to lie below. It is about 64% of balanced accuracy."""
 APART = 0.8
 """The least area for the two together against their nearest classes."""
 FEWEST_SAMPLES = 8

@@ -18,6 +18,8 @@ UNLIKE = 0.85
 """The area under the ROC curve from which suspects count as different from the class that they are said to be."""
 SMALL = 0.5
 """Of the other class's training samples."""
+STARVED = 0.15
+"""Of those too. Models hardly know such a class, so neither the audit's word on it counts, nor a head's failure."""
 BY_REFITTING = 0.1
 """The share of a class's errors that any change of the head may put right."""
 
@@ -28,15 +30,18 @@ def wrong_labels(pair: Pair, heads: Heads) -> Support | None:
     judged = [np.flatnonzero((facts.labels == each) & ~np.isnan(facts.p_wrong)) for each in both]
     if not any(map(len, judged)):
         raise Untestable("audited labels, for which a run must have probabilities or features")
+    sizes = np.ones(2) if facts.train_counts is None else facts.train_counts[list(both)]
+    known = sizes >= STARVED * sizes[::-1]
     moved = [
-        (facts.p_wrong[rows] > LISTED) & (facts.suggested[rows] == to)
-        for rows, to in zip(judged, both[::-1], strict=True)
+        (facts.p_wrong[rows] > LISTED) & (facts.suggested[rows] == to) & trusted
+        for rows, to, trusted in zip(judged, both[::-1], known, strict=True)
     ]
     p = 2 * min(float(at_least(own.sum(), len(own), FALSE_ALARMS)) for own in moved)
     if p > 0.5:
         return None
     errors = pair.own[pair.mistaken]
-    explained = explained_alone = np.nan_to_num(facts.p_wrong[errors]) * (facts.suggested[errors] == pair.predicted)
+    given_away = known[0] & (facts.suggested[errors] == pair.predicted)
+    explained = explained_alone = np.nan_to_num(facts.p_wrong[errors]) * given_away
     evidence = f"About {explained.sum():.0f} of the {len(errors):,} errors are right answers to a wrong label."
     kept = np.unique(facts.labels[heads.trained[~heads.suspects]])
     refitted = bool(facts.layers) and heads.suspects.any() and len(kept) > 1
@@ -106,6 +111,7 @@ def few_samples(pair: Pair, heads: Heads) -> Support | None:
     others = facts.tested_on(pair.predicted)
     # Between classes that cannot be told apart, weights only trade one error for its reverse.
     apart = max(1 - after.mean() - (np.mean(heads.balanced(others) == pair.true) if len(others) else 0), 0)
+    apart = 1 if own < STARVED * theirs else apart
     was, now = (int(np.sum(classes != pair.true)) for classes in given)
     explanation = Explanation(
         cause="few_samples",
@@ -114,7 +120,7 @@ def few_samples(pair: Pair, heads: Heads) -> Support | None:
             f"With equal weight on each class, a refitted head makes {after.sum():,} of these errors instead of "
             f"{before.sum():,}, and misses {now:,} of the class instead of {was:,}."
         ),
-        advice=f"Collect more of {first}, or give it more weight.",
+        advice=f"Collect more of {first}.",
         chart=Chart(
             title=f"Taken for {other}",
             bars=[

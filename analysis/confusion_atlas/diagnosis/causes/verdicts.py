@@ -17,7 +17,7 @@ from confusion_atlas.values.frames import Confusions
 FEWEST_EXAMINED = 20
 MOST_EXAMINED = 50
 FEWEST_ERRORS = 3
-LEAST_SHARE = 0.25
+LEAST_SHARE = 0.2
 
 TESTS: dict[Cause, Callable[[Pair, Separability, Heads], Support | None]] = {
     "same_class": same_class,

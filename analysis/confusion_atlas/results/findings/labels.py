@@ -16,6 +16,7 @@ from confusion_atlas.values.audits import Audit
 from confusion_atlas.values.errors import AtlasError
 
 PAIRS_NAMED = 3
+UNDERCOUNTED = "Wrong labels on ambiguous samples are undercounted."
 
 
 def _audit_and_review(run: ViewedRun) -> object:
@@ -27,14 +28,17 @@ def _count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
 
 
-@finder(version=3, reads=_audit_and_review, relabel="Wrong labels", audited="Label audit")
+@finder(version=4, reads=_audit_and_review, relabel="Wrong labels", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
     run, audit = survey.run, audits.stored_audit(survey.run)
     if audit is None or not audit.judged.any():
         raise AtlasError(audits.why_unjudged(run, audit))
     decided = decisions(run)
     left, labels = estimate(run, audit, decided), roster_of(run).labels
-    rest, view = [_coverage(run, audit, left), *audit.header.warnings], {"tab": "review", "review": "labels"}
+    rest, view = (
+        [UNDERCOUNTED, _coverage(run, audit, left), *audit.header.warnings],
+        {"tab": "review", "review": "labels"},
+    )
     if not left.waiting:
         text = f"All {left.listed:,} listed samples are reviewed." if left.listed else "No label is likely to be wrong."
         yield Finding("audited", survey.main, 0, " ".join([text, *rest]), view=view)
