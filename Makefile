@@ -61,4 +61,4 @@ node_modules: package-lock.json
 
 .PHONY: browser
 browser: .venv/installed-dev
-	command -v chromium || $(BIN)/playwright install --with-deps chromium
+	command -v chromium-headless-shell || command -v chromium || $(BIN)/playwright install --with-deps chromium

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import pytest
 from worlds import World, tensors, write_images
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(20_000)
 # A shell starts background jobs with Ctrl-C ignored, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -9,11 +9,14 @@ from playwright.sync_api import TimeoutError as WaitTimeout
 
 CY = "document.getElementById('graph')._cyreg.cy"
 SECTION = 'async (name) => (await import("#schema")).TABS[name].section.toLowerCase()'
+LAUNCH = {
+    "executable_path": shutil.which("chromium-headless-shell") or shutil.which("chromium"),
+    "args": ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
+}
 
 
 def launch(playwright):
-    flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    return playwright.chromium.launch(**LAUNCH)
 
 
 class Viewer:

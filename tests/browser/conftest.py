@@ -7,16 +7,21 @@ from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
 from confusion_atlas.store.bundled import bundled
-from viewer import Viewer, launch
+from viewer import LAUNCH, Viewer, launch
 from worlds import noise, serving
 
 HOSTILE = ["<img src=x onerror=alert(1)>", '[id="1"], node > *', "=1+1", "long name " * 30]
 
 
 @pytest.fixture(scope="session")
-def browser():
+def driver():
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield playwright
+
+
+@pytest.fixture(scope="session")
+def browser(driver):
+    return launch(driver)
 
 
 @pytest.fixture(scope="session")
@@ -43,9 +48,10 @@ def served(analysed, tmp_path_factory, private_home):
 
 
 @pytest.fixture(scope="session")
-def context(browser):
-    """Shared, so that scripts are compiled once."""
-    return browser.new_context(viewport={"width": 1366, "height": 768})
+def context(driver, tmp_path_factory):
+    """Shared and on disk, so that scripts are compiled once."""
+    profile = tmp_path_factory.mktemp("profile")
+    return driver.chromium.launch_persistent_context(profile, viewport={"width": 1366, "height": 768}, **LAUNCH)
 
 
 @pytest.fixture

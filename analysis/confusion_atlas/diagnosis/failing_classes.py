@@ -3,6 +3,7 @@
 import numpy as np
 import scipy
 
+from confusion_atlas.graphs.significance import false_discovery_rates
 from confusion_atlas.values.frames import Confusions
 
 LEAST_GAP = 0.2
@@ -17,7 +18,8 @@ def failing(cells: Confusions, level: float) -> dict[int, float]:
         return {}
     samples, right = cells.support[tested].astype(int), cells.correct[tested]
     total, total_right = int(cells.support.sum()), int(cells.correct.sum())
-    q = scipy.stats.false_discovery_control(scipy.stats.hypergeom.cdf(right, total, total_right, samples).clip(0, 1))
+    (hits, sizes), alike = np.unique([right, samples], axis=1, return_inverse=True)  # each p takes 0.3 ms
+    q = false_discovery_rates(scipy.stats.hypergeom.cdf(hits, total, total_right, sizes)[alike], len(tested))
     others = (total_right - right) / (total - samples)
     found = (q <= level) & (others - right / samples >= LEAST_GAP)
     return dict(zip(tested[found].tolist(), others[found].tolist(), strict=True))

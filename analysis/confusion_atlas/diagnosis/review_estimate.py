@@ -1,7 +1,7 @@
 """What a review so far says about the samples that are still to come."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, logit
 
 SPREADS = np.array([0.6, 0.2, 1.5])
@@ -28,4 +28,5 @@ def sharpened(p_wrong: np.ndarray, reviewed: np.ndarray, wrong: np.ndarray) -> n
         chances = slips + (1 - 2 * slips) * expit(sign * changed(seen, change))
         return ((change / SPREADS) ** 2).sum() / 2 - np.log(chances).sum()
 
-    return expit(changed(odds, minimize(loss, np.zeros(3), bounds=[(None, None), (-0.8, None), (-3, 3)]).x))
+    best = scipy.optimize.minimize(loss, np.zeros(3), bounds=[(None, None), (-0.8, None), (-3, 3)])
+    return expit(changed(odds, best.x))

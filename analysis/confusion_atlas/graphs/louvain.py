@@ -14,18 +14,24 @@ MOST_JOINED_EDGES = 200_000
 TOLERANCE = 1e-5
 
 
-def searches(graphs: Sequence[sparse.csr_matrix], resolution: float, seeds: int) -> list[list[np.ndarray]]:
+def searches(
+    graphs: Sequence[sparse.csr_matrix], resolution: float, seeds: int, tolerance: float = TOLERANCE
+) -> list[list[np.ndarray]]:
     """For each graph, each seed's labels. A seed is an order of visiting the nodes. Every graph has an edge."""
     tasks = []
     for graph in graphs:
         random, edges = np.random.RandomState(0), graph.tocoo()
         tasks += [(edges, np.argsort(random.permutation(graph.shape[0]))) for _ in range(seeds)]
     step = max(MOST_JOINED_EDGES // max((graph.nnz for graph in graphs), default=1), 1)
-    found = [labels for at in range(0, len(tasks), step) for labels in _joined(tasks[at : at + step], resolution)]
+    found = [
+        labels for at in range(0, len(tasks), step) for labels in _joined(tasks[at : at + step], resolution, tolerance)
+    ]
     return [found[at : at + seeds] for at in range(0, len(found), seeds)]
 
 
-def _joined(tasks: Sequence[tuple[sparse.coo_matrix, np.ndarray]], resolution: float) -> list[np.ndarray]:
+def _joined(
+    tasks: Sequence[tuple[sparse.coo_matrix, np.ndarray]], resolution: float, tolerance: float
+) -> list[np.ndarray]:
     """A task is a graph, and each node's place in the order of visits."""
     from sknetwork.clustering import Louvain, reindex_labels  # slow to import, and viewers seldom need it
 
@@ -38,8 +44,8 @@ def _joined(tasks: Sequence[tuple[sparse.coo_matrix, np.ndarray]], resolution: f
     search = Louvain(
         resolution * len(tasks),
         "dugue",
-        TOLERANCE,
-        TOLERANCE,
+        tolerance,
+        tolerance,
         sort_clusters=False,
         return_probs=False,
         return_aggregate=False,

@@ -13,6 +13,9 @@ from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.values.frames import Confusions
 from confusion_atlas.values.names import Groupings
 
+FIRST_SHUFFLES = 3
+FIRST_TOLERANCE = 2e-3
+"""It halves the time, and lowers the shuffles' modularity by about as much as itself."""
 FEWEST_SHUFFLES = 5
 MOST_SHUFFLES = 20
 MOST_SHUFFLED_ERRORS = 1_000_000
@@ -81,14 +84,11 @@ def structure_of(confusions: Confusions, observed: float, detection: Detection =
 
 def _first_look(confusions: Confusions) -> list[float]:
     """What the best of ten seeds would reach on each shuffle, estimated from the spread between two."""
-    random, (shuffles, seeds) = (
-        np.random.default_rng(0),
-        (FEWEST_SHUFFLES, 2) if confusions.classes <= MANY_CLASSES else (3, 1),
-    )
-    graphs = [shuffled(confusions, random).adjacency.tocoo() for _ in range(shuffles)]
+    random, seeds = np.random.default_rng(0), 2 if confusions.classes <= MANY_CLASSES else 1
+    graphs = [shuffled(confusions, random).adjacency.tocoo() for _ in range(FIRST_SHUFFLES)]
     if not all(graph.nnz for graph in graphs):
-        return [1.0] * shuffles  # which nothing plainly beats
-    found = zip(graphs, searches(graphs, DEFAULT_DETECTION.resolution, seeds), strict=True)
+        return [1.0] * FIRST_SHUFFLES  # which nothing plainly beats
+    found = zip(graphs, searches(graphs, DEFAULT_DETECTION.resolution, seeds, FIRST_TOLERANCE), strict=True)
     scores = np.array([[modularity(graph, labels) for labels in own] for graph, own in found])
     return (scores.mean(1) + BEST_OF_TEN * np.sqrt(scores.var(1, ddof=1).mean() if seeds > 1 else 0)).tolist()
 

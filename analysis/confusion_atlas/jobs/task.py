@@ -1,5 +1,6 @@
 """The process in which one job runs. This is the only module of ``jobs`` that reaches torch."""
 
+import gc
 import os
 import sys
 import time
@@ -88,6 +89,7 @@ def run(job_id: str, device: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(10_000)  # or collecting takes a fifth of the time that torch needs to start
     run(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(0)  # a model's stray threads must not hold up the next job

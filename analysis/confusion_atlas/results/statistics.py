@@ -17,7 +17,7 @@ from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.caches import derived, recall
 from confusion_atlas.values.frames import FrameKey
 
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
