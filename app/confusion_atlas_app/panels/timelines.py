@@ -13,7 +13,7 @@ from confusion_atlas_app.components import choice, plot
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.state import DETECTION
 
-# assets/styles/panels.css lays the cursor's area out with the same margins.
+# assets/styles/panel-timelines.css lays the cursor's area out with the same margins.
 MARGIN = {"l": 34, "r": 10, "t": 2, "b": 18}
 
 
