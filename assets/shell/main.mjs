@@ -86,6 +86,8 @@ async function poll() {
 
 /** @type {(runs: string[], run: string | null) => void} */
 function listRuns(runs, run) {
+  // New data would put the run's name back into the search, and so hide the list that the user is reading.
+  if (byId("run-picker").contains(document.activeElement) && byId("run-picker").title === run) return;
   const props = { data: run === null || runs.includes(run) ? runs : [run, ...runs], value: run };
   if (listed !== JSON.stringify(props)) setProps({ field: "run", place: "header" }, props);
   listed = JSON.stringify(props);

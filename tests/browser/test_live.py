@@ -131,6 +131,11 @@ def test_a_thousand_runs_are_listed_in_natural_order_and_searched(viewer, tmp_pa
         page.wait_for_selector("[role=option]:visible")
         names = page.locator("[role=option]:visible").all_text_contents()
         assert [int(re.search(r"\d+", name)[0]) for name in names] == list(range(1000))
+        (tmp_path / "sweep" / "new").symlink_to(run)
+        with page.expect_response(lambda response: "pulse" in response.url and "new" in response.json()["runs"]):
+            pass
+        page.wait_for_timeout(500)
+        assert page.locator("[role=option]:visible").count() >= 1000
         picker.fill("s_731/")
         page.wait_for_function("document.querySelectorAll('#run-picker [role=option]').length === 1")
         page.click("[role=option]:visible")
