@@ -12,6 +12,7 @@ from audited import audited, blobs, flipped
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
 from confusion_atlas.diagnosis import discriminant, duplicates, neighbours, perceptron
 from confusion_atlas.diagnosis.discriminant import Block
+from confusion_atlas.diagnosis.habits import find_habits
 from confusion_atlas.diagnosis.label_audit import Evidence, audit_labels
 from confusion_atlas.diagnosis.review_estimate import sharpened
 from confusion_atlas.values.scores import Scores
@@ -66,6 +67,15 @@ def test_a_rare_class_that_the_model_misses_is_not_mislabelled_where_the_cleares
     true, probabilities = frauds()
     found = audit_labels(Evidence(2, true, np.zeros(len(true), int), outputs=[Scores.of(probabilities, true)]))
     assert np.sum(probabilities[true == 1].argmax(1) == 0) == 118 and np.sum(found.p_wrong[true == 1] > 0.5) < 25
+
+
+def test_a_wide_class_that_reaches_into_a_narrow_one_is_no_habit():
+    random, labels, false = np.random.default_rng(0), np.repeat([0, 1], 450), 0
+    for _ in range(20):
+        place = np.concatenate([random.normal(0, 1, 450), random.normal(2, 1.5, 450)]) - 1
+        logits = np.column_stack([np.where(labels, place, -place), np.zeros(900)])
+        false += len(list(find_habits(np.column_stack([labels, 1 - labels]), logits, np.zeros(900, int))))
+    assert false <= 1
 
 
 def test_the_perceptron_learns_what_no_line_parts_and_never_sees_its_own_label():

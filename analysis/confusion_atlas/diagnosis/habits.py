@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit
 
 FEWEST_SAMPLES = 8
 LEAST_RATE = 0.1
-LEAST_GAINS = (6.5, 1.0)
+LEAST_GAINS = (5.0, 1.0)
 """In log-likelihood, over an overlap: to find a habit in the largest source, and to find it again in another."""
-STRAYS = 0.03
-"""The rate that an overlap may keep however clear the samples are."""
+STRAYS = (0.03, 0.2)
+"""The least and the most rate that an overlap may keep however clear the samples are."""
+STRAYS_BY_SLOPE = 0.4
+"""Of two classes that overlap broadly, the wider one reaches even the other's far end."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +74,11 @@ def _mislabelled(leaning: np.ndarray, other: np.ndarray, least_gain: float) -> n
         chance = np.add(*chances(*parameters))
         return -np.log(np.where(other, chance, 1 - chance)).sum()
 
-    fading, holding = (
-        minimize(loss, [slope, 0, most / 2, 0.01], bounds=[(0, 12), (-12, 12), (1e-3, most), (1e-3, 0.5)])
-        for slope, most in ((1, STRAYS), (4, 0.6))
-    )
+    def best(slope: float, most: float) -> OptimizeResult:
+        return minimize(loss, [slope, 0, most / 2, 0.01], bounds=[(0, 12), (-12, 12), (1e-3, most), (1e-3, 0.5)])
+
+    holding = best(4, 0.6)
+    fading = best(1, np.clip(STRAYS_BY_SLOPE / max(holding.x[0], 1), *STRAYS))
     if fading.fun - holding.fun < least_gain or holding.x[2] < LEAST_RATE:
         return None
     wrong, right = chances(*holding.x)

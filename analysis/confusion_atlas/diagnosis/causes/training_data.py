@@ -11,7 +11,7 @@ from confusion_atlas.graphs.significance import LEVEL, at_least
 from confusion_atlas.values.audits import LISTED
 from confusion_atlas.values.causes import Chart, Explanation
 
-FALSE_ALARMS = 0.02
+FALSE_ALARMS = 0.03
 """The share of two close classes' samples that the audit may give to each other although their labels are right."""
 FEWEST_SUSPECTS = 5
 UNLIKE = 0.85
