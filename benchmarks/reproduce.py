@@ -39,12 +39,17 @@ def main() -> None:
     parser.add_argument("--size", choices=SIZES, default="cpu")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--humans", type=Path, help="CIFAR-100N as a true,predicted table of class names")
-    parser.add_argument("--claims", type=int, nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--tiny-imagenet", type=Path, help="Tiny ImageNet's folder, for claim 8")
+    parser.add_argument("--claims", type=int, nargs="+", choices=SECTIONS)
     given = parser.parse_args()
+    numbers = given.claims or [number for number in SECTIONS if number != 8 or given.tiny_imagenet]
+    if 8 in numbers and not (given.tiny_imagenet and (given.tiny_imagenet / "wnids.txt").is_file()):
+        parser.error("claim 8 needs --tiny-imagenet, the folder that holds wnids.txt")
     if given.humans and not given.humans.is_file():
         parser.error(f"{given.humans} does not exist")
     try:
-        write_report(Study(given.data, given.out, SIZES[given.size], given.device, given.humans), given.claims)
+        study = Study(given.data, given.out, SIZES[given.size], given.device, given.humans, given.tiny_imagenet)
+        write_report(study, numbers)
     except AtlasError as error:
         sys.exit(str(error))
 

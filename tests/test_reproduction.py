@@ -24,7 +24,7 @@ def test_random_errors_show_none_of_the_dataset_s_faults(tmp_path):
 
 def test_random_errors_are_not_assortative(tmp_path):
     random = ViewedRun(from_predictions(*noise(0, 0.7), tmp_path / "run", classes=CNN.classes).path)
-    origin, _, chance = claims.assortativity(random)
+    origin, _, chance = claims.assortativity([random])
     assert not origin.holds and abs(float(origin.figure)) < 0.1 and chance.holds
 
 

@@ -11,7 +11,7 @@ from confusion_atlas.graphs.metrics import agreement, degrees
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
 from confusion_atlas.results.statistics import chances
 from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.taxonomies import Taxonomy, difference, stored_taxonomies
+from confusion_atlas.store.taxonomies import Taxonomy, stored_taxonomies
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
@@ -92,13 +92,16 @@ def communities(run: ViewedRun) -> list[Check]:
     ]
 
 
-def assortativity(run: ViewedRun) -> list[Check]:
-    key = run.find()
-    origin, superclass = (score(run, f"assortativity_{name}", key) for name in ("origin", "superclass"))
-    random = [chances(run, key).assortativity[name].mean for name in ("origin", "superclass")]
+def assortativity(trainings: Sequence[ViewedRun]) -> list[Check]:
+    """The conditions are on the trainings' mean."""
+    names = ("origin", "superclass")
+    origin, superclass = ([score(run, f"assortativity_{name}", run.find()) for run in trainings] for name in names)
+    random = [np.mean([chances(run, run.find()).assortativity[name].mean for run in trainings]) for name in names]
     return [
-        Check("Natural against man-made is high (the paper's scale: above 0.7)", f"{origin:.2f}", origin > 0.7),
-        Check("The superclasses reach under half of that", f"{superclass:.2f}", superclass < origin / 2),
+        Check(
+            "Natural against man-made is high (the paper's scale: above 0.7)", _numbers(origin), np.mean(origin) > 0.7
+        ),
+        Check("The superclasses reach under half of that", _numbers(superclass), sum(superclass) < sum(origin) / 2),
         Check("Random groups of those sizes are within 0.05 of zero", _numbers(random), max(map(abs, random)) < 0.05),
     ]
 
@@ -161,8 +164,8 @@ def robustness(baseline: ViewedRun, variants: Mapping[str, Sequence[ViewedRun]])
     return checks
 
 
-def _edge(run: ViewedRun, true: str, predicted: str) -> tuple[str, bool]:
-    cells, (a, b) = run.confusions(run.find()), map(run.classes.index, (true, predicted))
+def edge(run: ViewedRun, key: FrameKey, a: int, b: int) -> tuple[str, bool]:
+    cells = run.confusions(key)
     q = edge_tests(cells).q[(cells.true == a) & (cells.predicted == b)].min(initial=1)
     return f"{cells.cell(a, b):.0f} of {cells.support[a]:.0f} (q {q:.1g}), {cells.cell(b, a):.0f} back", q <= LEVEL
 
@@ -173,7 +176,8 @@ def dataset_faults(run: ViewedRun, humans: ViewedRun | None) -> list[Check]:
         if own is None:
             continue
         for true, predicted in (("maple_tree", "oak_tree"), ("flatfish", "man")):
-            checks.append(Check(f"{true} → {predicted} is significant for {who}", *_edge(own, true, predicted)))
+            found = edge(own, own.find(), *map(own.classes.index, (true, predicted)))
+            checks.append(Check(f"{true} → {predicted} is significant for {who}", *found))
         community = own.views[own.find()].community
         counts = [len({community[own.classes.index(name)] for name in group}) for group in (PEOPLE, TREES)]
         checks.append(
@@ -200,15 +204,21 @@ def taxonomy_of(run: ViewedRun) -> Taxonomy:
     return [found for found in stored_taxonomies(run) if found.source == "coactivation"][-1]
 
 
-def adequacy(runs: Mapping[str, ViewedRun]) -> list[Check]:
+def adequacy(runs: Mapping[str, Sequence[ViewedRun]]) -> list[Check]:
+    """The paper's test compares the eight clusterings' scores. Each is here the mean of a network's trainings."""
+    scores = {
+        name: np.array([[row["transitive_f"] for row in taxonomy_of(run).scores] for run in own])
+        for name, own in runs.items()
+    }
     checks = []
     for better, worse in (("vgg", "untrained"), ("hierarchy-aware", "resnet"), ("resnet", "vgg")):
-        ours, theirs, p = difference(taxonomy_of(runs[better]), taxonomy_of(runs[worse]), "transitive_f")
+        ours, theirs = scores[better], scores[worse]
+        p = scipy.stats.ttest_ind(ours.mean(0), theirs.mean(0)).pvalue
         checks.append(
             Check(
                 f"{better} has a higher transitive F than {worse} (the paper's t-test, p ≤ 0.05)",
-                f"{ours:.3f} against {theirs:.3f}, p {p:.1g}",
-                ours > theirs and p <= LEVEL,
+                f"{_numbers(ours.mean(1), '.3f')} against {_numbers(theirs.mean(1), '.3f')}; p {p:.1g}",
+                ours.mean() > theirs.mean() and p <= LEVEL,
             )
         )
     return checks

@@ -61,9 +61,9 @@ def losses(runs: Mapping[str, ViewedRun]) -> Figure:
     return styled(traces, THEME, "The probe's held-out loss", xaxis={"title": {"text": "passes over the data"}})
 
 
-def adequacy(runs: Mapping[str, ViewedRun], score: str) -> Figure:
-    """A point for each clustering, beside the mean of their chance levels."""
-    scores = {name: taxonomy_of(run).scores for name, run in runs.items()}
+def adequacy(runs: Mapping[str, Sequence[ViewedRun]], score: str) -> Figure:
+    """A point for each clustering of each training, beside the mean of their chance levels."""
+    scores = {name: [row for run in own for row in taxonomy_of(run).scores] for name, own in runs.items()}
     points = {"type": "box", "boxpoints": "all", "pointpos": 0, "line": {"color": "#0072b2", "width": 1}}
     chance = {
         "x": list(scores),

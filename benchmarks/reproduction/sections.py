@@ -7,9 +7,10 @@ from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.results.viewed_run import ViewedRun
-from reproduction import claims, plots
+from reproduction import claims, plots, tiny_imagenet
 from reproduction.study import Study
 
+BLOCKS = {"vit": ("encoder.layers.*",), "effvit": ("blocks.*",)}
 LAMBDAS = (0, 0.25, 0.5, 0.75, 1)
 PROBE_SETTINGS = {
     "weight decay": ("probe_weight_decay", [1e-4]),
@@ -49,12 +50,12 @@ def communities(study: Study) -> Section:
 def assortativity(study: Study) -> Section:
     run = _cnn(study)
     figures = [plots.timeline(run, f"assortativity_{name}") for name in ("origin", "superclass")]
-    return Section("Assortativity", claims.assortativity(run), figures)
+    return Section("Assortativity", claims.assortativity(study.retrained("cnn", study.size.cnn)), figures)
 
 
 def separability(study: Study) -> Section:
-    blocks = ("encoder.layers.*",)
-    runs = {"transformer": study.run("transformer", study.size.transformer, layers=blocks), "CNN": _cnn(study)}
+    plan = study.size.transformer
+    runs = {"transformer": study.run("transformer", plan, layers=BLOCKS[plan.network]), "CNN": _cnn(study)}
     figures = [
         plots.titled(plots.timeline(runs[name], "accuracy", 1), f"The {name}: accuracy at λ=1")
         for name in ("CNN", "transformer")
@@ -85,18 +86,24 @@ def dataset_faults(study: Study) -> Section:
 
 def taxonomies(study: Study) -> Section:
     size = study.size
-    runs = study.taxonomies(
-        {
-            "untrained": replace(size.vgg, probed=(0,)),
-            "vgg": size.vgg,
-            "resnet": size.resnet,
-            "hierarchy-aware": replace(size.resnet, hierarchy_aware=True),
-        }
-    )
+    plans = {
+        "untrained": replace(size.vgg, probed=(0,)),
+        "vgg": size.vgg,
+        "resnet": size.resnet,
+        "hierarchy-aware": replace(size.resnet, hierarchy_aware=True),
+    }
+    runs = {name: study.retrained("cnn" if plan == size.cnn else name, plan) for name, plan in plans.items()}
     figures = [plots.adequacy(runs, score) for score in ("direct_f", "transitive_f")]
     return Section("Taxonomies", claims.adequacy(runs), figures)
 
 
+def pretrained(study: Study) -> Section:
+    runs = tiny_imagenet.runs(study)
+    alone = {name: [run] for name, run in runs.items()}
+    figures = [plots.adequacy(alone, score) for score in ("direct_f", "transitive_f")]
+    return Section("Tiny ImageNet", tiny_imagenet.checks(runs), figures)
+
+
 SECTIONS: dict[int, Callable[[Study], Section]] = dict(
-    enumerate((hubs, communities, assortativity, separability, robustness, dataset_faults, taxonomies), 1)
+    enumerate((hubs, communities, assortativity, separability, robustness, dataset_faults, taxonomies, pretrained), 1)
 )

@@ -1,7 +1,7 @@
 """The networks and runs behind the claims. Each is made when it is first asked for, and kept."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,9 @@ class Plan:
     probed: Sequence[int]
     depth: int = 6
     hierarchy_aware: bool = False
+    seed: int = 0
     order_seed: int = 0
+    bypass: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Size:
     vgg: Plan
     probe_samples: int | None
     probe_seeds: int
+    training_seeds: int = 3
     training_samples: int | None = None
 
 
@@ -84,6 +87,7 @@ class Study:
     size: Size
     device: str = "auto"
     humans: Path | None = None
+    tiny_imagenet: Path | None = None
 
     def run(self, name: str, plan: Plan, last_only: bool = False, **options: Any) -> ViewedRun:
         """Train and probe what is still lacking."""
@@ -101,20 +105,26 @@ class Study:
         run_analysis(spec.model_copy(update={"checkpoints": chosen, "options": own}), Log(name))
         return ViewedRun(spec.out)
 
-    def taxonomies(self, plans: Mapping[str, Plan]) -> dict[str, ViewedRun]:
-        runs = {name: self.run(f"taxonomy-{name}", plan, last_only=True, lambdas=(1,)) for name, plan in plans.items()}
-        for name, run in runs.items():
-            extract_taxonomies(TaxonomySpec(out=run.path), Log(name))
+    def retrained(self, name: str, plan: Plan) -> list[ViewedRun]:
+        """The last epoch of several trainings, with its taxonomy."""
+        runs = []
+        for seed in range(self.size.training_seeds if plan.probed[-1] else 1):
+            own = replace(plan, seed=seed, order_seed=seed)
+            path = self.run(f"{name}-seed-{seed}", own, last_only=True, lambdas=(0,), keep_features=False).path
+            extract_taxonomies(TaxonomySpec(out=path), Log(name))
+            runs.append(ViewedRun(path))
         return runs
 
     def _trained(self, plan: Plan) -> Trainer:
         fields = {name: value for name, value in vars(plan).items() if name != "probed"}
         name = "-".join(map(str, [*fields.values(), plan.probed[-1]]))
+        model_args = {} if fields.pop("bypass") else {"bypass": False}
         spec = TrainingSpec(
             out=self.folder / "checkpoints" / name,
             data=self.data,
             epochs=max(plan.probed[-1], 1),
             options=Options(device=self.device, max_samples=self.size.training_samples),
+            model_args=model_args,
             **fields,
         )
         trainer = Trainer(spec)
