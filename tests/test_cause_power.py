@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from confusion_atlas.diagnosis.causes.gathering import in_slice
+from confusion_atlas.diagnosis.causes.gathering import in_slice, slice_behind
 from confusion_atlas.diagnosis.causes.heads import Heads
 from confusion_atlas.diagnosis.causes.pair import Facts, Pair
 from confusion_atlas.diagnosis.causes.subgroups import Search, subgroup
@@ -50,6 +50,15 @@ def test_the_odds_single_out_a_slice_that_a_few_errors_cannot():
     given = facts(5, moved=40, step=(1.7, 0))
     by_odds, by_errors = (in_slice(Pair(own, 0, 1)) for own in (given, replace(given, scores=None)))
     assert by_odds.explanation.slice == "moved: True" and by_odds.p < 1e-6 and by_errors.p > 0.01
+
+
+def test_a_subgroup_within_a_slice_of_the_metadata_is_that_slice():
+    given = facts(4, moved=35, step=(2, 2.5))
+    part = subgroup(Pair(given, 0, 1))
+    named, idle, measured = (
+        slice_behind(Pair(replace(given, metadata_columns=own), 0, 1), part) for own in (["moved"], ["idle 0"], [])
+    )
+    assert named.explanation.slice == "moved: True" and named.p == part.p and idle is None and measured is None
 
 
 def test_a_part_that_training_lacks_is_found_without_a_gap_and_a_boundary_is_no_subgroup():

@@ -68,6 +68,7 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         tested=tested,
         predicted=predictions(key),
         slices=slices_of(run, key.split),
+        metadata_columns=[] if (metadata := run.metadata(key.split)) is None else metadata.column_names,
         p_wrong=np.full(len(roster), np.nan) if audit is None else audit.p_wrong,
         suggested=roster.labels if audit is None else audit.suggested,
         texts=roster.texts,

@@ -13,7 +13,7 @@ from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 
-VERSION = 3
+VERSION = 4
 """Raise it with any change to the method, so that stored causes are found again."""
 
 NEEDS_SAMPLES = "Causes cannot be tested, because this run holds only totals. Import a prediction for each sample."

@@ -8,6 +8,9 @@ from confusion_atlas.diagnosis.slices import FEWEST_SAMPLES, Slicing
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.values.causes import Chart, Explanation
 
+WITHIN = 0.8
+"""The share of a subgroup that a slice must hold in order to stand for it."""
+
 
 def excess(inside: np.ndarray, mistaken: np.ndarray) -> np.ndarray:
     """For each error, its part in those that are beyond what the rate outside would give."""
@@ -48,24 +51,43 @@ def chance_of_gathering(inside: np.ndarray, mistaken: np.ndarray) -> float:
 def in_slice(pair: Pair) -> Support | None:
     """A few errors cannot single out one of many slices. The model's odds can, since every sample has them, and then
     the errors need only confirm that one."""
-    facts, mistaken, (first, other) = pair.facts, pair.mistaken, pair.names
+    facts, mistaken = pair.facts, pair.mistaken
     if not facts.slices.columns:
         raise Untestable("metadata, images or texts")
     rows = pair.own - facts.tested.start
     searches = [richest_slices(facts.slices.columns, rows, own) for own in (mistaken, pair.leaning) if own is not None]
     found = [each for own in searches for each in own[:1] if chance_of_gathering(each[3], mistaken) <= LEVEL]
-    for p, column, value, inside in sorted(found, key=lambda each: each[0]):
-        name = f"{column.column}: {value}"
-        explanation = Explanation(
-            cause="slice",
-            text=(
-                f"{first} is taken for {other} where {column.column} is {value}: {mistaken[inside].mean():.0%} of the "
-                f"time, against {mistaken[~inside].mean():.0%} elsewhere."
-            ),
-            evidence=f"It has {inside.mean():.0%} of the class and {inside[mistaken].mean():.0%} of these errors.",
-            advice=f"Cover that slice of {first} in training.",
-            chart=rates_chart(pair, name, inside),
-            slice=name,
-        )
-        return Support(p * len(searches), excess(inside, mistaken), explanation)
+    if not found:
+        return None
+    p, column, value, inside = min(found, key=lambda each: each[0])
+    return _supported(pair, p * len(searches), column, value, inside)
+
+
+def slice_behind(pair: Pair, subgroup: Support) -> Support | None:
+    """A subgroup that lies in a slice of the user's metadata is that slice, seen in the features.
+
+    A measured property only describes a subgroup: any kind of thing has its own colours.
+    """
+    rows = pair.own - pair.facts.tested.start
+    members = np.isin(rows, subgroup.explanation.inside)
+    columns = [own for own in pair.facts.slices.columns if own.column in pair.facts.metadata_columns]
+    for p, column, value, inside in richest_slices(columns, rows, members)[:1]:
+        if inside[members].mean() >= WITHIN and chance_of_gathering(inside, pair.mistaken) <= LEVEL:
+            return _supported(pair, max(p, subgroup.p), column, value, inside)
     return None
+
+
+def _supported(pair: Pair, p: float, column: Slicing, value: str, inside: np.ndarray) -> Support:
+    mistaken, (first, other), name = pair.mistaken, pair.names, f"{column.column}: {value}"
+    explanation = Explanation(
+        cause="slice",
+        text=(
+            f"{first} is taken for {other} where {column.column} is {value}: {mistaken[inside].mean():.0%} of the "
+            f"time, against {mistaken[~inside].mean():.0%} elsewhere."
+        ),
+        evidence=f"It has {inside.mean():.0%} of the class and {inside[mistaken].mean():.0%} of these errors.",
+        advice=f"Cover that slice of {first} in training.",
+        chart=rates_chart(pair, name, inside),
+        slice=name,
+    )
+    return Support(p, excess(inside, mistaken), explanation)

@@ -34,6 +34,7 @@ class Facts:
     ``layers`` are the features of its epoch, by depth. ``searched`` are those in which subgroups are sought: a probe on
     them errs ``familiarity`` times as often on held-out samples as on training ones.
     ``slices`` and ``scores`` are of the tested rows alone. ``p_wrong`` is NaN for the labels that were not audited.
+    ``metadata_columns`` are the slices' columns that the user gave. The others are measured.
     """
 
     names: Sequence[str]
@@ -51,6 +52,7 @@ class Facts:
     layers: Mapping[str, Block] = field(default_factory=dict)
     searched: Sequence[Block] = ()
     familiarity: float = 1
+    metadata_columns: Sequence[str] = ()
 
     @cached_property
     def confusions(self) -> Confusions:

@@ -97,6 +97,13 @@ def _in_one_slice(pair: Pair, judged: np.ndarray, suspect: np.ndarray) -> bool:
     return any(p <= LEVEL for p, *_ in found)
 
 
+def _apart_with_all_samples(pair: Pair) -> float:
+    """From 0 to 1, in the last layer. The held-out samples stand for those that could be collected."""
+    rows = np.concatenate([pair.tested, pair.trained])
+    second, deepest = pair.facts.labels[rows] == pair.predicted, list(pair.facts.layers.values())[-1]
+    return max(2 * area(crossed_leanings(deepest.values(rows), second), second) - 1, 0)
+
+
 def few_samples(pair: Pair, heads: Heads) -> Support | None:
     """A lack of samples harms the whole class, so the test is of its recall, and only the share is of this edge."""
     facts, (first, other) = pair.facts, pair.names
@@ -111,7 +118,7 @@ def few_samples(pair: Pair, heads: Heads) -> Support | None:
     others = facts.tested_on(pair.predicted)
     # Between classes that cannot be told apart, weights only trade one error for its reverse.
     apart = max(1 - after.mean() - (np.mean(heads.balanced(others) == pair.true) if len(others) else 0), 0)
-    apart = 1 if own < STARVED * theirs else apart
+    apart = max(apart, _apart_with_all_samples(pair)) if own < STARVED * theirs else apart
     was, now = (int(np.sum(classes != pair.true)) for classes in given)
     explanation = Explanation(
         cause="few_samples",

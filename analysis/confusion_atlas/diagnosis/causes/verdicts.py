@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from confusion_atlas.diagnosis.causes.gathering import in_slice
+from confusion_atlas.diagnosis.causes.gathering import in_slice, slice_behind
 from confusion_atlas.diagnosis.causes.heads import Heads
 from confusion_atlas.diagnosis.causes.pair import Facts, Pair, Support, Untestable
 from confusion_atlas.diagnosis.causes.separability import Separability, lost_in_depth, same_class
@@ -78,6 +78,8 @@ class _Examination:
                     self.supports[cause] = support
             except Untestable as lack:
                 self.untested[cause] = str(lack)
+        if "subgroup" in self.supports and (named := slice_behind(pair, self.supports["subgroup"])):
+            self.supports["slice"] = min(self.supports.get("slice", named), named, key=lambda support: support.p)
 
     def diagnosis(self, q: dict[Cause, float]) -> Diagnosis:
         pair, cells = self.pair, self.pair.facts.confusions
@@ -86,7 +88,7 @@ class _Examination:
             for cause, support in self.supports.items()
             if q[cause] <= LEVEL and support.p <= LEVEL / len(TESTS) and support.explained.mean() >= LEAST_SHARE
         ]
-        standing.sort(key=lambda support: support.yields)
+        standing.sort(key=lambda support: (support.yields, list(TESTS).index(support.explanation.cause)))
         alone = dict(zip(standing, _credited(standing), strict=True))
         standing.sort(key=lambda support: -alone[support])
         explanations = [
