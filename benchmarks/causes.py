@@ -90,7 +90,7 @@ if __name__ == "__main__":
     for option in ("--data", "--images", "--work"):
         parser.add_argument(option, type=Path, required=True)
     parser.add_argument("--side", choices=("development", "held-out"), default="held-out")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(200, 212), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(500, 512), metavar=("FIRST", "END"))
     given = parser.parse_args()
     bench = Bench(given.data, given.images, given.work, given.side, range(*given.seeds))
     for part in given.parts:
