@@ -78,6 +78,19 @@ def test_a_wide_class_that_reaches_into_a_narrow_one_is_no_habit():
     assert false <= 1
 
 
+@pytest.mark.parametrize(("corner", "least", "most"), [(0, 45, 70), (6, 0, 5)])
+def test_a_class_s_own_corner_beyond_its_neighbour_is_no_habit(corner, least, most):
+    """Sixty samples lie beside the other class on the line between the two, or else amid it."""
+    random, labels = np.random.default_rng(0), np.repeat([0, 1, 1], [240, 60, 400])
+    values = random.normal(size=(700, 12)).astype(np.float32)
+    values[300:, 0] += 5
+    values[240:300:2, 1] += corner
+    values[241:300:2, 1] -= corner
+    block = Block(values, np.ones(12, np.float32))
+    found = audit_labels(Evidence(2, labels, np.zeros(700, int), [block], neighbours=neighbours.nearest(values)))
+    assert least <= np.sum(found.p_wrong[240:300] > 0.5) <= most
+
+
 def test_the_perceptron_learns_what_no_line_parts_and_never_sees_its_own_label():
     random = np.random.default_rng(0)
     features = random.normal(size=(1500, 40))

@@ -1,11 +1,12 @@
 """The checks behind docs/reproduction.md say yes and no, each where it is due."""
 
 import numpy as np
+import pytest
 
 from confusion_atlas import from_predictions
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
-from reproduction import claims
+from reproduction import claims, tiny_imagenet
 from worlds import noise
 
 CNN = ViewedRun(bundled("runs", "cifar100-convnet"))
@@ -26,6 +27,21 @@ def test_random_errors_are_not_assortative(tmp_path):
     random = ViewedRun(from_predictions(*noise(0, 0.7), tmp_path / "run", classes=CNN.classes).path)
     origin, _, chance = claims.assortativity([random])
     assert not origin.holds and abs(float(origin.figure)) < 0.1 and chance.holds
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_tiny_imagenet_s_findings_need_errors_between_the_right_classes(tmp_path, alike):
+    cars, cats = ["convertible", "sports car"], ["tabby", "Egyptian cat", "Persian cat"]
+    others = ["lion", "hog", "ox", "bee", "fly", "ladybug", "mantis", "tick", "teapot", "barn", "canoe"]
+    classes, random = np.array(cars + cats + others), np.random.default_rng(0)
+    true = np.repeat(np.arange(len(classes)), 200)
+    groups = np.repeat([0, 1, 2, 3], [2, 6, 5, 3]) if alike else np.zeros(len(classes), int)
+    mistakes = np.array([random.choice(np.flatnonzero(groups == groups[own])) for own in true])
+    predicted = np.where(random.random(len(true)) < 0.3, mistakes, true)
+    swapped = alike & np.isin(true, (2, 3)) & (random.random(len(true)) < 0.4)
+    run = from_predictions(classes[true], classes[np.where(swapped, 5 - true, predicted)], tmp_path / "run")
+    checks = (tiny_imagenet.convertibles, tiny_imagenet.cats, tiny_imagenet.communities)
+    assert [bool(check(ViewedRun(run.path))[1]) for check in checks] == [alike] * 3
 
 
 def test_a_cnn_does_not_pass_for_a_transformer():

@@ -97,4 +97,13 @@ FINDINGS = {
 
 
 def checks(found: Mapping[str, ViewedRun]) -> list[Check]:
-    return [Check(f"{name}: {claim}", *check(run)) for claim, check in FINDINGS.items() for name, run in found.items()]
+    """A finding holds if it does for every network."""
+    results = {claim: {name: check(run) for name, run in found.items()} for claim, check in FINDINGS.items()}
+    return [
+        Check(
+            claim,
+            "; ".join(f"{name}: {figure}" for name, (figure, _) in own.items()),
+            all(holds for _, holds in own.values()),
+        )
+        for claim, own in results.items()
+    ]

@@ -19,6 +19,9 @@ STRAYS = (0.03, 0.2)
 """The least and the most rate that an overlap may keep however clear the samples are."""
 STRAYS_BY_SLOPE = 0.4
 """Of two classes that overlap broadly, the wider one reaches even the other's far end."""
+NEIGHBOURS = 5
+MOST_HUDDLING = 1.6
+"""The odds of the other label among the suspects' neighbours, over those among the neighbours of the class's rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,21 @@ def find_habits(candidates: np.ndarray, logits: np.ndarray, sources: np.ndarray)
                 yield Habit(true, rows[labels[rows] == given], found)
             elif rank == 0:
                 break
+
+
+def is_scattered(habit: Habit, labels: np.ndarray, sources: np.ndarray, neighbours: np.ndarray) -> bool:
+    """A habit's samples lie among the rest of their class. Ones that huddle are a corner of the class that they are
+    labelled as, which a line misplaces."""
+    given, source = labels[habit.rows[0]], sources[habit.rows[0]]
+
+    def odds_around(rows: np.ndarray) -> float:
+        around = labels[neighbours[rows]]
+        of_pair = np.isin(around, (given, habit.true))
+        nearest = around[of_pair & (of_pair.cumsum(1) <= NEIGHBOURS)]
+        return (np.sum(nearest == given) + 1) / (np.sum(nearest != given) + 1)
+
+    rest = np.flatnonzero((labels == habit.true) & (sources == source))
+    return bool(odds_around(habit.rows[habit.probability > 0.5]) <= MOST_HUDDLING * odds_around(rest))
 
 
 def _logit_of(index: int, candidates: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from confusion_atlas.diagnosis import perceptron
 from confusion_atlas.diagnosis.discriminant import Block, cross_validated
-from confusion_atlas.diagnosis.habits import Habit, find_habits
+from confusion_atlas.diagnosis.habits import Habit, find_habits, is_scattered
 from confusion_atlas.diagnosis.label_noise import Opinions, true_classes
 from confusion_atlas.values.scores import Scores
 
@@ -55,6 +55,8 @@ def audit_labels(evidence: Evidence) -> Verdicts:
         return _judged(_opinions(evidence, None))
     candidates, logits = probed = _probed(evidence, np.ones(len(evidence.labels), bool))
     habits = list(find_habits(candidates[:, : 1 + RIVALS], logits[:, : 1 + RIVALS], evidence.sources))
+    if evidence.neighbours is not None:
+        habits = [own for own in habits if is_scattered(own, evidence.labels, evidence.sources, evidence.neighbours)]
     trusted = _with_habits(_judged(_opinions(evidence, probed), slips_only=True), habits).p_wrong <= 0.5
     opinions = _opinions(evidence, _probed(evidence, trusted))
     if len(trusted) >= FEWEST_FOR_A_PERCEPTRON:

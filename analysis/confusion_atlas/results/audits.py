@@ -15,7 +15,7 @@ from confusion_atlas.values.audits import Audit
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
-VERSION = 3
+VERSION = 4
 """Raise it with any change to the method, so that stored audits are made again."""
 
 NEEDS_SAMPLES = "Labels cannot be audited, because this run holds only totals. Import each sample's probabilities."
