@@ -78,7 +78,7 @@ export function buildScene({ labels, groupings, causes }, shown, state) {
   const edges = byCause ? plain.map(byCause.paint) : plain;
   const leaving = partial && !frame.colours ? all.filter(({ from, to }) => nodeOf[from] && !nodeOf[to]) : [];
   if (leaving.length) addHidden(nodes, edges, leaving, nodeOf);
-  emphasise(nodes, edges, state);
+  emphasise(nodes, edges, state, !frame.ringed);
   drag(nodes, state.moved);
   for (const node of nodes) {
     if (node.index !== null && !focus.left.has(node.index)) communities.get(node.community)?.nodes.push(node);
@@ -122,8 +122,11 @@ function addHidden(nodes, edges, leaving, nodeOf) {
   nodes.push(rest);
 }
 
-/** @type {(nodes: NodeMark[], edges: EdgeMark[], state: State) => void} */
-function emphasise(nodes, edges, { node, edge }) {
+/**
+ * Where a frame gives the ring a meaning of its own, the selection gets none.
+ * @type {(nodes: NodeMark[], edges: EdgeMark[], state: State, rings: boolean) => void}
+ */
+function emphasise(nodes, edges, { node, edge }, rings) {
   const chosen = new Set((edge ?? (node === null ? [] : [node])).map(String));
   if (!nodes.some(({ id }) => chosen.has(id))) return;
   for (const mark of edges.filter(({ target }) => target.id !== HIDDEN)) {
@@ -133,7 +136,7 @@ function emphasise(nodes, edges, { node, edge }) {
     mark.opacity = touches ? 0.95 : mark.opacity * 0.25;
   }
   for (const mark of nodes) {
-    if (chosen.has(mark.id)) Object.assign(mark, { near: true, ringed: true, priority: 20 * PROMINENT });
+    if (chosen.has(mark.id)) Object.assign(mark, { near: true, ringed: mark.ringed || rings, priority: 20 * PROMINENT });
     else if (mark.near) mark.priority += 10 * PROMINENT;
     else mark.opacity *= 0.4;
   }

@@ -25,7 +25,7 @@ NEEDS_SCORES = (
 )
 NEEDS_FEATURES = (
     "Labels cannot be audited, because this run keeps neither features nor probabilities. "
-    "Repeat the command that made it, without --no-keep-features."
+    "A new analysis keeps them, unless it is given --no-keep-features."
 )
 NOT_YET = "The labels have not been audited yet. `confusion-atlas export RUN --table relabel` audits them."
 

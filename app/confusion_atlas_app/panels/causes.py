@@ -142,7 +142,8 @@ def summary(context: Context) -> list[Any]:
         html.Div([html.Div(strip, className="strip"), *rows], id="cause-summary"),
         remark(
             f"Shares of all {found.errors:,} errors in {run.name_of(found.key)}. "
-            f"The {len(found.diagnoses)} confusions that were examined hold {examined:.0%} of them.",
+            f"The {len(found.diagnoses)} confusions that were examined hold {examined:.0%} of them. "
+            "The rest are not counted here, whatever their cause.",
             f" For {len(lacking)}, not every cause could be tested." * bool(lacking),
         ),
         *([] if causes.is_current(run, found) else _offer(context, None, "Test again")),
