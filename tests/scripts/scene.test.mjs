@@ -57,6 +57,11 @@ test("errors to hidden classes are totalled", () => {
   assert.deepEqual(edgesOf({ only: [0, 1] }), ["ab6", "ba1", "ahidden classes2"]);
 });
 
+test("a selection is ringed, except where a ring means that a class got worse", () => {
+  const rings = (frame) => sceneOf({ node: 0 }, { frame }).nodes.flatMap(({ label, ringed }) => (ringed ? label : []));
+  assert.deepEqual([rings(frameOf()), rings({ ...frameOf(), ringed: [2] })], [["a"], ["c"]]);
+});
+
 test("drags add up", () => {
   const moved = movedBy(movedBy([], "1", 5, 5), "1", -2, 10);
   assert.deepEqual([sceneOf({ moved }).nodes[1].x, sceneOf({ moved }).nodes[1].y], [43, 55]);
