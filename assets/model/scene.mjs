@@ -136,7 +136,8 @@ function emphasise(nodes, edges, { node, edge }, rings) {
     mark.opacity = touches ? 0.95 : mark.opacity * 0.25;
   }
   for (const mark of nodes) {
-    if (chosen.has(mark.id)) Object.assign(mark, { near: true, ringed: mark.ringed || rings, priority: 20 * PROMINENT });
+    if (chosen.has(mark.id))
+      Object.assign(mark, { near: true, ringed: mark.ringed || rings, priority: 20 * PROMINENT });
     else if (mark.near) mark.priority += 10 * PROMINENT;
     else mark.opacity *= 0.4;
   }
