@@ -6,14 +6,16 @@ import resource
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
 
 from confusion_atlas import AtlasError
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.store.caches import open_cache
+from confusion_atlas.store.caches import keep, open_cache
 from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.values.specs import AuditSpec
 from confusion_atlas_app.library import Library
 from worlds import ATLAS, ROOT, atlas, files_of, until, workers
 
@@ -62,6 +64,19 @@ def test_a_layer_and_a_lambda_that_are_asked_for_at_once_are_probed_together(wor
     assert probed == {(layer, lam) for layer in ("first", "third") for lam in (0.25, 1)}
     assert {job.id for job in (made, *jobs)} <= {job.id for job in library.jobs()}
     assert library.jobs(library.open("linked"))[0].id == made.id
+
+
+def test_a_cache_that_is_first_opened_during_a_change_of_the_queue_does_not_block_it(run):
+    job = queue.enqueue(queue.Job(spec=AuditSpec(out=run)))
+
+    def edit(job):
+        keep("key", "text")
+        return {"message": "changed"}
+
+    changing = threading.Thread(target=queue.change, args=(job.id, edit), daemon=True)
+    changing.start()
+    changing.join(20)
+    assert not changing.is_alive() and queue.get_job(job.id).message == "changed"
 
 
 def test_jobs_of_a_newer_version_are_left_alone(run):

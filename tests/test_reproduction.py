@@ -35,7 +35,7 @@ def test_tiny_imagenet_s_findings_need_errors_between_the_right_classes(tmp_path
     others = ["lion", "hog", "ox", "bee", "fly", "ladybug", "mantis", "tick", "teapot", "barn", "canoe"]
     classes, random = np.array(cars + cats + others), np.random.default_rng(0)
     true = np.repeat(np.arange(len(classes)), 200)
-    groups = np.repeat([0, 1, 2, 3], [2, 6, 5, 3]) if alike else np.zeros(len(classes), int)
+    groups = np.repeat([0, 1, 2, 3], [2, 6, 5, 3]) if alike else np.arange(len(classes)) % 4
     mistakes = np.array([random.choice(np.flatnonzero(groups == groups[own])) for own in true])
     predicted = np.where(random.random(len(true)) < 0.3, mistakes, true)
     swapped = alike & np.isin(true, (2, 3)) & (random.random(len(true)) < 0.4)

@@ -1,12 +1,15 @@
 """Whatever is combined, the page shows what the library's tables hold, or says that it does not."""
 
+import json
 import random
 import re
 import shutil
+from contextlib import suppress
 from functools import partial
 
 import pandas as pd
 import pytest
+from playwright.sync_api import TimeoutError as PageTimeout
 
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.results import tables
@@ -22,7 +25,8 @@ FIGURES = ":is(#scores, #community-filter, #detail, #sheet, #timelines) > *:visi
 
 def step(viewer, dice):
     """Does one of the things that the page offers now, and says which."""
-    page, view = viewer.page, viewer.page.evaluate("atlas.view")
+    page, before = viewer.page, viewer.page.evaluate("JSON.stringify(atlas.view)")
+    view = json.loads(before)
 
     def any_of(selector):
         found = page.locator(f"{selector} >> visible=true")
@@ -51,6 +55,8 @@ def step(viewer, dice):
             target.click()
         elif (track := target.locator(".mantine-Slider-track")).count():
             track.click(position={"x": dice.uniform(5, 130), "y": 2})
+            with suppress(PageTimeout):  # a slider reports a moment later, or not at all if it has not moved
+                page.wait_for_function("old => JSON.stringify(atlas.view) !== old", arg=before, timeout=3000)
         elif (switch := target.locator(".mantine-SegmentedControl-label")).count():
             switch.nth(dice.randrange(switch.count())).click()
         else:

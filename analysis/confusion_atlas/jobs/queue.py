@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
@@ -97,10 +98,15 @@ class QueueFault(AtlasError):
     pass
 
 
+_transacting: ContextVar[diskcache.Cache | None] = ContextVar("transacting", default=None)
+
+
 @contextmanager
 def _store() -> Iterator[diskcache.Cache]:
+    """Within a transaction, its own connection. Any other would wait for that transaction for ever."""
     try:
-        yield open_cache("jobs", eviction_policy="none", sqlite_synchronous=2)
+        held = _transacting.get()
+        yield open_cache("jobs", eviction_policy="none", sqlite_synchronous=2) if held is None else held
     except (sqlite3.Error, OSError) as error:
         raise QueueFault(
             f"The queue in {home()} cannot be used: {error}. Make room there, or set CONFUSION_ATLAS_HOME to a folder "
@@ -111,7 +117,11 @@ def _store() -> Iterator[diskcache.Cache]:
 @contextmanager
 def _transaction() -> Iterator[diskcache.Cache]:
     with _store() as store, store.transact(retry=True):
-        yield store
+        before = _transacting.set(store)
+        try:
+            yield store
+        finally:
+            _transacting.reset(before)
 
 
 def _save(job: Job) -> Job:
