@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from confusion_atlas import from_predictions
+from confusion_atlas import from_activations, from_predictions
 from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.store.bundled import bundled
 from reproduction import claims, tiny_imagenet
@@ -46,6 +46,14 @@ def test_tiny_imagenet_s_findings_need_errors_between_the_right_classes(tmp_path
 
 def test_a_cnn_does_not_pass_for_a_transformer():
     assert verdicts(claims.separability(CNN, CNN))[1] is False
+
+
+@pytest.mark.parametrize(("spreads", "falls"), [((3, 0.3, 1), True), ((3, 1, 0.3), False), ((0.3, 1, 3), False)])
+def test_a_decline_is_a_gain_and_then_a_loss(tmp_path, spreads, falls):
+    true, scatter = np.arange(1500) % 3, np.random.default_rng(0).normal(size=(1500, 3))
+    for epoch, spread in enumerate(spreads):
+        run = from_activations({"block": np.eye(3)[true] + spread * scatter}, true, tmp_path / "run", epoch=epoch)
+    assert claims.decline(ViewedRun(run.path), "it").holds == falls
 
 
 def test_hubs_are_the_classes_that_draw_the_errors(tmp_path):

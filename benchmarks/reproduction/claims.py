@@ -109,19 +109,23 @@ def assortativity(trainings: Sequence[ViewedRun]) -> list[Check]:
 def separability(cnn: ViewedRun, transformer: ViewedRun) -> list[Check]:
     """A point is twice the standard error of an accuracy on 10,000 images."""
     rising = [course(cnn, "accuracy", layer, 1) for layer in probed(cnn)]
-    early = [course(transformer, "accuracy", layer, 1) for layer in probed(transformer)[:2]]
     return [
         Check(
             "Every layer of the CNN gains over a point, and ends within a point of its best",
             "; ".join(f"{line[0]:.1%} → {line[-1]:.1%}" for line in rising),
             all(line[-1] > max(line[0] + POINT, line.max() - POINT) for line in rising),
         ),
-        Check(
-            "One of the transformer's first two blocks gains over a point, and then loses over a point",
-            "First, best, last: " + "; ".join(_numbers([line[0], line.max(), line[-1]], ".1%") for line in early),
-            any(line.max() > max(line[0], line[-1]) + POINT for line in early),
-        ),
+        decline(transformer, "the transformer"),
     ]
+
+
+def decline(run: ViewedRun, name: str) -> Check:
+    early = [course(run, "accuracy", layer, 1) for layer in probed(run)[:2]]
+    return Check(
+        f"One of the first two blocks of {name} gains over a point, and then loses over a point",
+        "First, best, last: " + "; ".join(_numbers([line[0], line.max(), line[-1]], ".1%") for line in early),
+        any(line.max() > max(line[0], line[-1]) + POINT for line in early),
+    )
 
 
 def interpolation(run: ViewedRun, lambdas: Sequence[float]) -> list[Check]:

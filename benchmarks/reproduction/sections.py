@@ -104,6 +104,23 @@ def pretrained(study: Study) -> Section:
     return Section("Tiny ImageNet", tiny_imagenet.checks(runs), figures)
 
 
+def effvit(study: Study) -> Section:
+    plan = study.size.effvit
+    plans = {
+        "EffVit": plan,
+        "EffVit on growing images": replace(plan, recipe="effvit-growing"),
+        "EffVit without the bypass": replace(plan, bypass=False),
+    }
+    runs = {
+        name: study.run(name.lower().replace(" ", "-"), own, layers=BLOCKS["effvit"], lambdas=(1,))
+        for name, own in plans.items()
+    }
+    figures = [plots.titled(plots.timeline(run, "accuracy", 1), name) for name, run in runs.items()]
+    return Section("EffVit's early blocks", [claims.decline(run, name) for name, run in runs.items()], figures)
+
+
 SECTIONS: dict[int, Callable[[Study], Section]] = dict(
-    enumerate((hubs, communities, assortativity, separability, robustness, dataset_faults, taxonomies, pretrained), 1)
+    enumerate(
+        (hubs, communities, assortativity, separability, robustness, dataset_faults, taxonomies, pretrained, effvit), 1
+    )
 )

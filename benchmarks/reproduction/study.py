@@ -34,10 +34,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Size:
-    """``cnn`` and ``transformer`` stand for the GRAPHIC paper's models, ``resnet`` and ``vgg`` for Horta et al.'s."""
+    """``cnn``, ``transformer`` and ``effvit`` stand for the GRAPHIC paper's models, the others for Horta et al.'s."""
 
     cnn: Plan
     transformer: Plan
+    effvit: Plan
     resnet: Plan
     vgg: Plan
     probe_samples: int | None
@@ -47,10 +48,12 @@ class Size:
 
 
 _NARROW = Plan("resnet10", 16, "muon", range(1, 9))
+_EFFVIT = Plan("effvit", 96, "effvit", (1, *range(10, 1001, 10)), depth=12)
 SIZES = {
     "cpu": Size(
         cnn=_NARROW,
         transformer=Plan("vit", 16, "adamw", (1, 2, 4, 7, 12, 20, 30, 40)),
+        effvit=Plan("effvit", 16, "effvit", (1, 2, 4, 7, 12, 20, 30, 45, 60), depth=4),
         resnet=_NARROW,
         vgg=replace(_NARROW, network="vgg16"),
         probe_samples=20_000,
@@ -58,7 +61,8 @@ SIZES = {
     ),
     "paper": Size(
         cnn=Plan("resnet50", 64, "graphic", (1, *range(5, 71, 5), 71)),
-        transformer=Plan("effvit", 96, "effvit", (1, *range(10, 1001, 10)), depth=12),
+        transformer=_EFFVIT,
+        effvit=_EFFVIT,
         resnet=Plan("resnet18", 64, "sgd", (100,)),
         vgg=Plan("vgg16", 64, "sgd", (100,)),
         probe_samples=None,
