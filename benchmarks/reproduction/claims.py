@@ -19,6 +19,7 @@ TREES = ("maple_tree", "oak_tree", "palm_tree", "pine_tree", "willow_tree")
 PAPERS_HARDEST = ("otter", "man", "lizard", "seal", "girl")
 PAPERS_EASIEST = ("wardrobe", "motorcycle", "road", "sunflower", "mountain")
 POINT = 0.01
+"""A point is twice the standard error of an accuracy on 10,000 images."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,6 @@ def assortativity(trainings: Sequence[ViewedRun]) -> list[Check]:
 
 
 def separability(cnn: ViewedRun, transformer: ViewedRun) -> list[Check]:
-    """A point is twice the standard error of an accuracy on 10,000 images."""
     rising = [course(cnn, "accuracy", layer, 1) for layer in probed(cnn)]
     return [
         Check(
