@@ -22,14 +22,15 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 from threadpoolctl import threadpool_limits
 
 from audit_runs import FOLDS, SEED, Bench, Case
-from confusion_atlas.pipeline.audit_inputs import AuditInputs
-from confusion_atlas.pipeline.audits import audit_run
-from confusion_atlas.results import audit_tables
-from confusion_atlas.results.audits import keep_audit
-from confusion_atlas.results.review import estimate
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.audits import LISTED, Audit
+from confusion_atlas.audit import tables as audit_tables
+from confusion_atlas.audit.compute import audit_run
+from confusion_atlas.audit.estimate import estimate
+from confusion_atlas.audit.evidence import AuditInputs
+from confusion_atlas.audit.results import LISTED, Audit
+from confusion_atlas.audit.stored import AUDIT
+from confusion_atlas.runs.decisions import KEPT, RELABELLED, UNDECIDED
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
 from measure import Result, report
 
@@ -41,12 +42,13 @@ SEEDS = (SEED + 1, SEED + 2, SEED + 3)
 @cache
 def audited(path: Path) -> tuple[RunFolder, Audit, float]:
     start, run = time.process_time(), RunFolder(path)
-    keep_audit(run, audit := audit_run(run, Reporter()))
+    audit = audit_run(run, Reporter())
+    AUDIT.store(run, audit, AUDIT.provenance(run))
     return RunFolder(path), audit, time.process_time() - start
 
 
 def rows_of(case: Case) -> np.ndarray:
-    return pd.Index(roster_of(audited(case.run)[0]).ids).get_indexer(case.given.index)
+    return pd.Index(index_samples(audited(case.run)[0]).ids).get_indexer(case.given.index)
 
 
 def scored(case: Case, ranking: np.ndarray, listed: np.ndarray) -> Result:
@@ -68,7 +70,8 @@ def ours(name: str, case: Case) -> np.ndarray:
 
     order = np.argsort(-p_wrong, kind="stable")[: listed.sum()]
     first, rest = order[: min(REVIEWED, len(order) // 2)], order[min(REVIEWED, len(order) // 2) :]
-    decided = {int(rows[at]): ("relabel" if wrong[at] else "keep", None) for at in first}
+    decided = np.full(len(audit.p_wrong), UNDECIDED)
+    decided[rows[first]] = np.where(wrong[first], RELABELLED, KEPT)
     rest_stated = {"stated before": float(p_wrong[rest].mean()), "after": estimate(run, audit, decided).precision}
     report(f"{name}, the list's rest after reviewing {len(first)}", {**rest_stated, "met": wrong[rest].mean()})
     return listed
@@ -87,16 +90,16 @@ def probed(bench: Bench, case: Case) -> np.ndarray:
     """Cross-validated logistic regression on all the stored features, with the penalty that predicts best."""
 
     def make(folder: Path) -> None:
-        roster = roster_of(run := RunFolder(case.run))
-        features = np.hstack([block.values() for block in AuditInputs(run, roster).blocks.values()])
-        fit, held, fit_labels, held_labels = train_test_split(features, roster.labels, test_size=0.2, random_state=0)
+        index = index_samples(run := RunFolder(case.run))
+        features = np.hstack([block.values() for block in AuditInputs(run, index).blocks.values()])
+        fit, held, fit_labels, held_labels = train_test_split(features, index.labels, test_size=0.2, random_state=0)
         best, least = None, np.inf
         for model in (LogisticRegression(C=strength, max_iter=200) for strength in STRENGTHS):
             if (loss := log_loss(held_labels, model.fit(fit, fit_labels).predict_proba(held))) > least:
                 break
             best, least = model, loss
         folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-        np.save(folder / "p.npy", cross_val_predict(best, features, roster.labels, cv=folds, method="predict_proba"))
+        np.save(folder / "p.npy", cross_val_predict(best, features, index.labels, cv=folds, method="predict_proba"))
 
     return np.load(bench.once(f"{case.run.parent.name}-probed", make) / "p.npy")[rows_of(case)]
 

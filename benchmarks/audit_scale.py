@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from confusion_atlas.pipeline.audits import audit_run
-from confusion_atlas.store.features import read_compact_features
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.writer import RunWriter
+from confusion_atlas.audit.compute import audit_run
+from confusion_atlas.runs.features import read_compact_features
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.values.features import CompactFeatures
 from confusion_atlas.values.frames import OUTPUT, Confusions
 from confusion_atlas.values.reporter import Reporter
@@ -62,7 +62,7 @@ def resized(small: Path, out: Path, tenths: int) -> Path:
     step, times = max(10 // tenths, 1), max(tenths // 10, 1)
     rows = {split: np.tile(np.arange(0, len(run.true_labels(split)), step), times) for split in run.listed_splits}
     for split, own in rows.items():
-        writer.add_samples(split, run.samples(split).take(own))
+        writer.add_samples({split: run.samples(split).take(own)})
 
     def jittered(codes: np.ndarray) -> np.ndarray:
         spread = codes.std(0, dtype=np.float32) / 2

@@ -19,10 +19,10 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store import archives
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.views import EpochViews
+from confusion_atlas.runs import archives
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.stored_views import EpochViews
+from confusion_atlas.views.viewed_run import ViewedRun
 from measure import report
 from scale import predictions
 
@@ -50,7 +50,7 @@ def make_runs(folder: Path) -> None:
     (long / "manifest.json").write_text(
         source.manifest.model_copy(update={"layers": [*layers, "output"], "splits": splits}).model_dump_json()
     )
-    last = source.find()
+    last = source.deepest_probe()
     probes = [(layer, lam) for layer in layers for lam in (0.0, 1.0)] + [("output", None)]
     keys = [last._replace(layer=layer, lam=lam, split=split) for layer, lam in probes for split in splits]
     frame, view = source.frame(last), source.views[last]

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.causes import TITLES
+from confusion_atlas.causes.results import TITLES
+from confusion_atlas.runs.folder import RunFolder
 from faults import plants, runs
 from faults.bench import Bench
 from faults.coverage import remedies
@@ -23,7 +23,7 @@ FEWEST_ERRORS = 5
 
 def edge_of(run: RunFolder, fault: Fault) -> tuple[int, int]:
     """The direction with the higher rate, or the first class's commonest mistake."""
-    rates, first = run.frame(run.outcome()).confusions.adjacency.toarray(), run.classes.index(fault.first)
+    rates, first = run.frame(run.find()).confusions.adjacency.toarray(), run.classes.index(fault.first)
     if fault.second is None:
         return first, int((rates[first] - (np.arange(len(rates)) == first)).argmax())
     second = run.classes.index(fault.second)

@@ -22,7 +22,7 @@ from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.probing.adam import SLOW_DOWN_AFTER, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, evaluating
 from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
-from confusion_atlas.store.records import Checkpoint
+from confusion_atlas.runs.records import Checkpoint
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec
 from measure import Result, timed

@@ -15,7 +15,7 @@ import pandas as pd
 from playwright.sync_api import Browser, sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
 from measure import report
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

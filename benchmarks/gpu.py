@@ -22,7 +22,7 @@ from PIL import Image
 
 from confusion_atlas.jobs import client
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import AnalysisSpec, Options, TrainingSpec
 from measure import Result, report, timed
 

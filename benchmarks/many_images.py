@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from confusion_atlas.datasets.image_cache import LIMIT_VARIABLE
 from confusion_atlas.jobs.worker import KEEPING_FREED_MEMORY
-from confusion_atlas.store.home import home, size_of
-from confusion_atlas.store.image_cache import LIMIT_VARIABLE
+from confusion_atlas.runs.home import home, size_of
 from measure import Result, apart, timed
 
 CLASSES, DISTINCT = 100, 10

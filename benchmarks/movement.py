@@ -9,8 +9,8 @@ from scipy.linalg import orthogonal_procrustes
 from sklearn.metrics import silhouette_score
 
 from confusion_atlas.graphs.layout import STRETCH, lay_out
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.views.viewed_run import ViewedRun
 from measure import report
 
 
@@ -22,7 +22,7 @@ def aligned(points: np.ndarray, to: np.ndarray) -> np.ndarray:
 run = ViewedRun(Path(sys.argv[1]) if sys.argv[1:] else bundled("runs", "cifar100-convnet"))
 moves: dict[str, list[float]] = {"ours": [], "independent": []}
 separation: dict[str, list[float]] = {"ours": [], "independent": []}
-for series in {key.series for key in run.records if key.split == run.find().split}:
+for series in {key.series for key in run.records if key.split == run.deepest_probe().split}:
     keys = run.keys_of(series)
     layouts = {
         "ours": [run.views[key].position / STRETCH for key in keys],

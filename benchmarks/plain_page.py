@@ -7,10 +7,10 @@ import dash_cytoscape
 import waitress
 from dash import Dash, Input, Output, dcc, html
 
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 
 run = ViewedRun(Path(sys.argv[1]))
-keys = run.keys_of(run.find().series)
+keys = run.keys_of(run.deepest_probe().series)
 edge_style = {"curve-style": "bezier", "target-arrow-shape": "triangle", "width": "mapData(weight, 0, 0.3, 0.7, 5)"}
 app = Dash(__name__, enable_mcp=False)
 app.layout = html.Div(

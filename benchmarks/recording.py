@@ -23,8 +23,8 @@ from torch.utils.data import DataLoader
 from confusion_atlas import Recorder
 from confusion_atlas.graphs.metrics import agreement
 from confusion_atlas.models.factories import build_model
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import OUTPUT
+from confusion_atlas.views.viewed_run import ViewedRun
 from measure import Result, report, timed
 
 CIFAR100 = (0.5071, 0.4867, 0.4408), (0.2675, 0.2565, 0.2761)

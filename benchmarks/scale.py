@@ -83,26 +83,30 @@ def statistics(folder: Path) -> Result:
     """One frame's chance levels, stabilities and edge tests."""
     from confusion_atlas import from_predictions
     from confusion_atlas.graphs.significance import edge_tests
-    from confusion_atlas.results.statistics import chances, stabilities
-    from confusion_atlas.results.viewed_run import ViewedRun
+    from confusion_atlas.views.statistics import chances, stabilities
+    from confusion_atlas.views.viewed_run import ViewedRun
 
     result: Result = {}
     for classes, each in ((100, 100), (1000, 50)):
         with timed(result, f"{classes} classes, the graph"):
             run = ViewedRun(from_predictions(*predictions(classes, each), folder / str(classes)).path)
         with timed(result, f"{classes} classes, its statistics"):
-            chances(run, run.find()), stabilities(run, run.find()), edge_tests(run.confusions(run.find()))
+            (
+                chances(run, run.deepest_probe()),
+                stabilities(run, run.deepest_probe()),
+                edge_tests(run.confusions(run.deepest_probe())),
+            )
     return result
 
 
 def taxonomy(folder: Path) -> Result:
     """25,000 neurons, 10,000 samples and 1,000 classes, from activations to scores."""
-    from confusion_atlas.importers.hierarchies import find_reference
-    from confusion_atlas.pipeline.taxonomies import SEEDS
+    from confusion_atlas.probing.coactivation import correlate
     from confusion_atlas.taxonomy.adequacy import score_all
-    from confusion_atlas.taxonomy.coactivation import correlate
+    from confusion_atlas.taxonomy.compute import SEEDS
     from confusion_atlas.taxonomy.embeddings import embed
     from confusion_atlas.taxonomy.hierarchy import build_hierarchy
+    from confusion_atlas.taxonomy.references import find_reference
 
     random, result = np.random.default_rng(0), {}
     factors = random.standard_normal((10_000, 24), np.float32)
@@ -121,10 +125,10 @@ def embeddings(folder: Path) -> Result:
     """One epoch's taxonomies of the bundled CNN, whose 580 neurons are as many as a four-stage ResNet's of width 32."""
     import shutil
 
-    from confusion_atlas.pipeline.taxonomies import extract_taxonomies
-    from confusion_atlas.store.bundled import bundled
+    from confusion_atlas.runs.bundled import bundled
+    from confusion_atlas.taxonomy.compute import extract_taxonomies
+    from confusion_atlas.taxonomy.spec import TaxonomySpec
     from confusion_atlas.values.reporter import Reporter
-    from confusion_atlas.values.specs import TaxonomySpec
 
     result: Result = {}
     run = shutil.copytree(

@@ -16,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.metrics import recall_score
 
-from confusion_atlas.diagnosis.properties import properties
+from confusion_atlas.comparing.changes import changes
+from confusion_atlas.comparing.sides import Side
+from confusion_atlas.comparing.verdict import verdict
 from confusion_atlas.graphs import comparison as unpaired
-from confusion_atlas.results.comparing.changes import changes
-from confusion_atlas.results.comparing.sides import Side
-from confusion_atlas.results.comparing.verdict import verdict
-from confusion_atlas.store.samples import METADATA
+from confusion_atlas.runs.samples import METADATA
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
+from confusion_atlas.views.image_properties import properties
 from retraining import DATASETS, head, network, splits
 
 DROPS = {"banking77": 0.45, "cifar100": 0.30}

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
+from confusion_atlas.audit.files import DECISIONS_FILE
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.store.audits import DECISIONS_FILE
-from confusion_atlas.store.demo_runs import copy_runs
+from confusion_atlas.runs.demo_runs import copy_runs
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas_app.server.demo import LIVE_RUN, live_spec
 

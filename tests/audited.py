@@ -1,10 +1,15 @@
 """Data with a known truth, for the tests of the audit and the review."""
 
+import uuid
+
 import numpy as np
 from scipy.special import softmax
 
-from confusion_atlas.pipeline.audits import run_audit
-from confusion_atlas.values.specs import AuditSpec
+from confusion_atlas.audit.analysis import AUDIT_ANALYSIS
+from confusion_atlas.review.steps import Choice, Step, store_step
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
+from confusion_atlas.views.declarations import Work
 from worlds import Listener
 
 
@@ -25,5 +30,18 @@ def flipped(true, classes, share, towards=None):
 
 def audited(run):
     """What the worker does, in this process."""
-    run_audit(AuditSpec(out=run.path), Listener())
+    AUDIT_ANALYSIS.refresh(Work(RunFolder(run.path), Listener()))
     return run
+
+
+def decide(path, choices, reviewer="A", **more):
+    """Store one step, from each sample's number to its action, or to its new class. Gives the step's id."""
+    run = RunFolder(path)
+    made = []
+    for sample, choice in choices.items():
+        split, identity = index_samples(run).identity(sample)
+        action = {"action": choice} if isinstance(choice, str) else {"action": "relabel", "label": choice}
+        made.append(Choice(split=split, sample=identity, replaces=more.get("replaces", ()), **action))
+    step = Step(id=uuid.uuid4().hex, reviewer=reviewer, choices=made, **more)
+    store_step(run, step)
+    return step.id

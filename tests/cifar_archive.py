@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.folder import RunFolder
 
 RUN = RunFolder(bundled("runs", "cifar100-convnet"))
 CLASSES = [RUN.classes.index(name) for name in ("maple_tree", "oak_tree")]

@@ -5,10 +5,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from confusion_atlas import from_activations
-from confusion_atlas.pipeline.causes import run_causes
-from confusion_atlas.results.causes import stored_causes
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.specs import CausesSpec
+from confusion_atlas.causes.analysis import CAUSES_ANALYSIS
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.views.declarations import Work
 from worlds import Listener
 
 PAIRS = {
@@ -64,5 +63,4 @@ def planted(out):
 
 def diagnosed(path, edge=None):
     """What the worker does, in this process."""
-    run_causes(CausesSpec(out=path, edge=edge), Listener())
-    return stored_causes(RunFolder(path))
+    return CAUSES_ANALYSIS.refresh(Work(RunFolder(path), Listener(), edge))

@@ -12,11 +12,11 @@ from confusion_atlas import Recorder, analyze
 from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import plan_budget
 from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.coactivation import correlate
 from confusion_atlas.probing.float32 import full_float32, tf32
 from confusion_atlas.probing.pooling import Pooling
 from confusion_atlas.probing.tuning import tuned
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.taxonomy.coactivation import correlate
+from confusion_atlas.runs.folder import RunFolder
 from simulated_gpu import simulated
 from tiny_net import Tiny
 from worlds import fashion, tensors

@@ -12,8 +12,8 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from confusion_atlas.jobs.queue import all_jobs
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.caches import derived
+from confusion_atlas.runs.caches import derived
+from confusion_atlas.views.viewed_run import ViewedRun
 from planted import diagnosed
 from worlds import atlas, files_of, serving, until, workers
 

@@ -8,8 +8,8 @@ from sklearn.metrics import confusion_matrix
 
 from confusion_atlas import AtlasError, from_activations, open_run
 from confusion_atlas.pipeline import feature_stores
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.views.viewed_run import ViewedRun
 from tiny_net import Tiny
 from worlds import CLASSES, fashion, files_of, tensors
 

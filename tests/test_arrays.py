@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 
 pytestmark = pytest.mark.filterwarnings("error::confusion_atlas.AtlasWarning")
 WINES = np.array(["c10", "Barolo", "c2"])
@@ -25,8 +25,8 @@ def fitted(data, names):
 def stored(run):
     """The true and the predicted names, and the scores."""
     run = RunFolder(run.path)
-    frame, names = run.frame(run.outcome()), np.array(run.classes)
-    return names[frame.true].tolist(), names[frame.predicted].tolist(), run.scores(run.outcome())
+    frame, names = run.frame(run.find()), np.array(run.classes)
+    return names[frame.true].tolist(), names[frame.predicted].tolist(), run.scores(run.find())
 
 
 @pytest.mark.parametrize("names", [WINES, [0, 1, 2], [3, 1, 2], [1.0, 2.0, 3.0], [-1, 0, 1], ["10", "2", "1"]], ids=str)

@@ -10,11 +10,11 @@ from sklearn.metrics import average_precision_score
 
 from audited import audited, blobs, flipped
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.diagnosis import discriminant, duplicates, neighbours, perceptron
-from confusion_atlas.diagnosis.discriminant import Block
-from confusion_atlas.diagnosis.habits import find_habits
-from confusion_atlas.diagnosis.label_audit import Evidence, audit_labels
-from confusion_atlas.diagnosis.review_estimate import sharpened
+from confusion_atlas.audit.methods import discriminant, duplicates, neighbours, perceptron
+from confusion_atlas.audit.methods.discriminant import Block
+from confusion_atlas.audit.methods.habits import find_habits
+from confusion_atlas.audit.methods.label_audit import Evidence, audit_labels
+from confusion_atlas.audit.methods.review_estimate import sharpened
 from confusion_atlas.values.scores import Scores
 from worlds import fashion, frauds
 

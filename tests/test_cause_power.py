@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from confusion_atlas.diagnosis.causes.gathering import in_slice, slice_behind
-from confusion_atlas.diagnosis.causes.heads import Heads
-from confusion_atlas.diagnosis.causes.pair import Facts, Pair
-from confusion_atlas.diagnosis.causes.subgroups import Search, subgroup
-from confusion_atlas.diagnosis.causes.training_data import few_samples
-from confusion_atlas.diagnosis.discriminant import Block
-from confusion_atlas.diagnosis.slices import cut
+from confusion_atlas.audit.methods.discriminant import Block
+from confusion_atlas.causes.methods.gathering import in_slice, slice_behind
+from confusion_atlas.causes.methods.heads import Heads
+from confusion_atlas.causes.methods.pair import Facts, Pair
+from confusion_atlas.causes.methods.subgroups import Search, subgroup
+from confusion_atlas.causes.methods.training_data import few_samples
 from confusion_atlas.values.scores import Scores
+from confusion_atlas.views.slicing import cut
 
 HELD_OUT = 100
 

@@ -3,24 +3,25 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from confusion_atlas.causes.files import CAUSES_FILE
+from confusion_atlas.jobs.causes import ask_for_causes
 
 from audited import blobs
 from confusion_atlas import AtlasError, Run, compare, from_predictions
-from confusion_atlas.diagnosis.causes.traits import distinctive_words
-from confusion_atlas.jobs.causes import ask_for_causes, is_due
-from confusion_atlas.results import causes
-from confusion_atlas.results.cause_table import merge_mapping
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.causes import CAUSES_FILE
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.writer import RunWriter
+from confusion_atlas.causes import stored as causes
+from confusion_atlas.causes.methods.traits import distinctive_words
+from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.causes.tables import merge_mapping
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.writer import RunWriter
+from confusion_atlas.views.viewed_run import ViewedRun
 from planted import CLASSES, PAIRS, diagnosed, edge_of
 from worlds import camera_traps, noise
 
 
 @pytest.fixture(scope="module")
 def found(faulty):
-    return causes.stored_causes(RunFolder(faulty))
+    return CAUSES.latest(RunFolder(faulty))
 
 
 def first(found, cause):
@@ -93,9 +94,9 @@ def test_an_edge_on_request_changes_no_other_answer(faulty, found, tmp_path):
 
 def test_a_column_that_is_dropped_is_not_left_in_the_causes(faulty, tmp_path):
     run = RunFolder(shutil.copytree(faulty, tmp_path / "run"))
-    RunWriter(run.path, run.manifest).add_samples("val", run.samples("val"))
+    RunWriter(run.path, run.manifest).add_samples({"val": run.samples("val")})
     assert "abroad" in (run.path / CAUSES_FILE).read_text("utf-8")
-    RunWriter(run.path, run.manifest).add_samples("val", run.samples("val"), ["text"])
+    RunWriter(run.path, run.manifest).add_samples({"val": run.samples("val")}, ["text"])
     assert not (run.path / CAUSES_FILE).exists()
 
 
@@ -113,12 +114,12 @@ def test_a_run_says_what_it_lacks(tmp_path):
 def test_causes_are_due_again_when_the_run_grows_or_their_file_is_damaged(tmp_path):
     _, true, exact = blobs(400, 2, apart=1.5)
     path = from_predictions(true, exact, tmp_path / "run").path
-    assert is_due(RunFolder(path)) and [each.cause for each in diagnosed(path).diagnoses] == ["unknown"] * 2
-    assert not is_due(RunFolder(path))
+    assert CAUSES.is_due(RunFolder(path)) and [each.cause for each in diagnosed(path).diagnoses] == ["unknown"] * 2
+    assert not CAUSES.is_due(RunFolder(path))
     from_predictions(true, exact[::-1], path, epoch=1)
-    assert is_due(RunFolder(path)) and causes.stored_causes(RunFolder(path)).key.epoch == 0
+    assert CAUSES.is_due(RunFolder(path)) and CAUSES.latest(RunFolder(path)).key.epoch == 0
     (path / "causes" / "results.json").write_text("{", "utf-8")
-    assert causes.stored_causes(RunFolder(path)) is None and diagnosed(path).key.epoch == 1
+    assert CAUSES.latest(RunFolder(path)) is None and diagnosed(path).key.epoch == 1
 
 
 def test_causes_go_to_the_cache_where_the_run_cannot_be_written(tmp_path, monkeypatch):
@@ -127,5 +128,5 @@ def test_causes_go_to_the_cache_where_the_run_cannot_be_written(tmp_path, monkey
 
     _, true, exact = blobs(400, 3, apart=2)
     path = from_predictions(true, exact, tmp_path / "run").path
-    monkeypatch.setattr(RunWriter, "add_causes", refuse)
+    monkeypatch.setattr("confusion_atlas.runs.derived.write_file", refuse)
     assert diagnosed(path).errors == np.sum(exact.argmax(1) != true) and not (path / "causes").exists()

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from confusion_atlas.diagnosis.changes import Tally, detectable_fall, shifts
-from confusion_atlas.diagnosis.matching import match_rows
+from confusion_atlas.comparing.matching import match_rows
+from confusion_atlas.comparing.statistics import Tally, detectable_fall, shifts
 
 
 def paired(before, after):

@@ -9,13 +9,13 @@ from sklearn import metrics
 from sklearn.neighbors import NearestNeighbors
 
 from confusion_atlas import AtlasError, from_predictions, open_run
-from confusion_atlas.diagnosis.failing_classes import failing
-from confusion_atlas.results import tables
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.samples import Filter, matching, nearest_training_samples
-from confusion_atlas.results.thresholds import thresholds
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.exporters import tables
+from confusion_atlas.findings.failing_classes import failing
+from confusion_atlas.findings.ranking import findings
 from confusion_atlas.values.frames import Confusions
+from confusion_atlas.views.samples import Filter, matching, nearest_training_samples
+from confusion_atlas.views.thresholds import thresholds
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import camera_traps, cells, frauds, noise
 
 
@@ -68,7 +68,7 @@ def test_the_samples_table_has_every_sample_once_with_the_models_prediction(anal
     assert table["split"].value_counts().to_dict() == {"fitting": 320, "val": 200, "train": 80}
     assert table["sample"].is_unique and (table["sample"].str.split("/").str[1] == table["true"]).all()
     own = table[table["split"] == "val"]
-    assert (own["true"] == own["predicted"]).mean() == run.views[run.outcome()].metrics["accuracy"]
+    assert (own["true"] == own["predicted"]).mean() == run.views[run.find()].metrics["accuracy"]
 
 
 def test_a_users_column_never_replaces_one_of_the_tables(tmp_path):

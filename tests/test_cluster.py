@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from confusion_atlas.jobs import client
-from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.runs.folder import RunFolder, is_run
 from worlds import ROOT, until
 
 

@@ -15,10 +15,10 @@ from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
 
 from confusion_atlas import AtlasError, compare, from_predictions
-from confusion_atlas.importers.compared import read_sides
-from confusion_atlas.results.comparing import tables as comparison_tables
-from confusion_atlas.results.comparing.changes import changes
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.comparing import tables as comparison_tables
+from confusion_atlas.comparing.changes import changes
+from confusion_atlas.comparing.sources import read_sides
+from confusion_atlas.runs.bundled import bundled
 from confusion_atlas_app.cli import app
 from worlds import ROOT
 

@@ -5,15 +5,15 @@ import pytest
 import torch
 from torch.utils.data import TensorDataset
 
+from audited import decide
 from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.exporters.table_files import table_bytes
-from confusion_atlas.results.review import decide
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.training.trainer import Trainer
 from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.specs import Options, TrainingSpec
@@ -84,11 +84,11 @@ def test_rounds_of_review_add_up_with_the_metadata_s_ids_and_two_classes_of_one_
     tables = {split: pd.DataFrame({"id": [f"{split} no. {row}" for row in range(30)]}) for split in ("train", "val")}
     given = {"val": TensorDataset(*samples.tensors), "classes": ["crane", "crane", "duck"], "metadata": tables}
     file = None
-    for number, choices in enumerate([{"train no. 2": ("relabel", 0), "train no. 3": ("drop", None)}, {}, {}]):
+    for number, choices in enumerate([{"train no. 2": 0, "train no. 3": "drop"}, {}, {}]):
         run = RunFolder(analyze(model, None, samples, tmp_path / str(number), labels=file, **given).path)
-        decide(run, {roster_of(run).by_id[id_]: choice for id_, choice in choices.items()})
+        decide(run.path, {index_samples(run).by_id[id_]: choice for id_, choice in choices.items()})
         (file := tmp_path / "labels.csv").write_bytes(table_bytes(open_run(run.path).table("labels"), ".csv"))
-    labels = pd.Series(roster_of(run).labels, roster_of(run).ids)
+    labels = pd.Series(index_samples(run).labels, index_samples(run).ids)
     assert len(labels) == 59 and "train no. 3" not in labels
     assert labels[["train no. 1", "train no. 2", "train no. 5"]].tolist() == [1, 0, 2]
 

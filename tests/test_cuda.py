@@ -15,9 +15,9 @@ from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import FeatureStore, plan_budget
 from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.coactivation import correlate
 from confusion_atlas.probing.tuning import tuned
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.taxonomy.coactivation import correlate
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.training.trainer import Trainer
 from confusion_atlas.values.specs import Options, TrainingSpec
 from test_accelerators import CUDA, agreement, assert_same_correlations, pixels_as_neurons, user_setting

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from confusion_atlas import AtlasWarning, open_run
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.writer import lock_of
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.writer import lock_of
 from worlds import ATLAS, CLASSES, TINY, atlas, files_of, serving, until, workers
 
 

@@ -14,7 +14,7 @@ from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.preprocessing import Preprocessing
 from tiny_net import Tiny
 from worlds import CLASSES, fashion, tensors, write_images
@@ -167,7 +167,7 @@ def test_loaders_give_the_same_run_as_the_folder_and_keep_ids_right(form, world,
     assert outputs(tmp_path / "run") == outputs(analysed) and torch.equal(model.head.weight, before)
     ours, folder = RunFolder(tmp_path / "run"), RunFolder(analysed)
     assert ours.samples("val")["id"].to_pylist() == [f"val/{row}" for row in range(200)]
-    assert list(ours.frame(ours.outcome()).predicted) == list(folder.frame(folder.outcome()).predicted)
+    assert list(ours.frame(ours.find()).predicted) == list(folder.frame(folder.find()).predicted)
 
 
 def test_the_split_is_stratified_and_keeps_a_class_s_only_sample():

@@ -6,12 +6,12 @@ from pkgutil import resolve_name
 import pytest
 
 from confusion_atlas import open_run
+from confusion_atlas.findings.ranking import findings
 from confusion_atlas.graphs import scores
-from confusion_atlas.pipeline.kinds import JOB_KINDS
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.views import epoch_views
+from confusion_atlas.jobs.kinds import Deferred, job_kinds
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.stored_views import epoch_views
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Panel
 from confusion_atlas_app.regions import REGIONS
@@ -56,7 +56,8 @@ def test_the_bundled_runs_open_without_computing_a_view(name):
 
 
 def test_each_kind_of_job_names_a_function():
-    assert all(callable(resolve_name(f"confusion_atlas.pipeline.{kind.function}")) for kind in JOB_KINDS.values())
+    names = [kind.carry_out.name for kind in job_kinds().values() if isinstance(kind.carry_out, Deferred)]
+    assert len(names) == 4 and all(callable(resolve_name(name)) for name in names)
 
 
 def test_an_option_whose_extra_is_missing_is_disabled_and_says_what_to_install(analysed, monkeypatch):

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confusion_atlas.pipeline.audits import audit_run
-from confusion_atlas.pipeline.causes import run_causes
-from confusion_atlas.results import audits, causes
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.demo_runs import copy_runs
-from confusion_atlas.values.audits import LISTED
+from confusion_atlas.audit.compute import audit_run
+from confusion_atlas.audit.results import LISTED
+from confusion_atlas.audit.stored import AUDIT
+from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.findings.ranking import findings
+from confusion_atlas.runs.demo_runs import copy_runs
+from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import CausesSpec
+from confusion_atlas.views.statistics import chances, stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
+from planted import diagnosed
 
 ROOT = Path(__file__).parents[1]
 STALE = "Run data/findings/build.py."
@@ -34,8 +34,8 @@ def test_nothing_is_left_to_compute(runs):
         assert not findings(run, computing=()).pending, STALE
         assert chances(run, run.find(), wait=False) is not None, STALE
         assert stabilities(run, run.find(), wait=False) is not None, STALE
-        assert audits.is_current(run, audits.stored_audit(run)) == audits.auditable(run), STALE
-        assert causes.is_current(run, causes.stored_causes(run)) == (causes.obstacle(run) is None), STALE
+        assert not AUDIT.is_due(run), STALE
+        assert not CAUSES.is_due(run), STALE
 
 
 def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(runs):
@@ -44,25 +44,25 @@ def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(ru
         for name in ("train", "test")
     )
     run = runs["text-banking77-candidate"]
-    roster, audit = roster_of(run), audit_run(run, Reporter())
-    assert np.abs(audit.p_wrong - audits.stored_audit(run).p_wrong).mean() < 1e-3, STALE
-    given, suggested = np.array(run.classes)[[roster.labels, audit.suggested]]
-    right = original[roster.ids].to_numpy()
+    index, audit = index_samples(run), audit_run(run, Reporter())
+    assert np.abs(audit.p_wrong - AUDIT.latest(run).p_wrong).mean() < 1e-3, STALE
+    given, suggested = np.array(run.classes)[[index.labels, audit.suggested]]
+    right = original[index.ids].to_numpy()
     planted, listed = (right == "card_arrival") & (given != right), audit.p_wrong > LISTED
     assert planted.sum() > 50 and np.mean((listed & (suggested == right))[planted]) > 0.8
     assert np.mean((given != right)[listed]) > 0.9
-    assert len(audits.stored_audit(runs["text-banking77-released"]).listed) < 50
+    assert len(AUDIT.latest(runs["text-banking77-released"]).listed) < 50
 
 
 def test_the_bundled_causes_are_today_s_and_name_the_planted_faults(runs):
     def explained(run):
-        found = causes.stored_causes(run).diagnoses
+        found = CAUSES.latest(run).diagnoses
         return {(run.classes[each.true], each.predicted, each.cause) for each in found if each.cause != "unknown"}
 
     run = runs["text-banking77-candidate"]
     bundled = explained(run)
     shutil.rmtree(run.path / "causes")
-    run_causes(CausesSpec(out=run.path), Reporter())
+    diagnosed(run.path)
     assert len(explained(ViewedRun(run.path)) ^ bundled) <= 1, STALE  # rounding may tip one that is borderline
     assert {(name, cause) for name, _, cause in bundled} >= {
         ("card_arrival", "wrong_labels"),

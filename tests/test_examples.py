@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import ROOT, hits
 
 
@@ -25,7 +25,7 @@ def test_the_example_makes_its_run(name, epochs, accuracy, tmp_path):
     )
     assert done.returncode == 0 and "AtlasWarning" not in done.stderr, done.stderr
     run = ViewedRun(next((tmp_path / "runs").iterdir()))
-    assert len(run.headers) == epochs and run.views[run.outcome()].metrics["accuracy"] > accuracy
+    assert len(run.headers) == epochs and run.views[run.find()].metrics["accuracy"] > accuracy
 
 
 @pytest.mark.skipif(not os.environ.get("CONFUSION_ATLAS_TEST_DOWNLOADS"), reason="It downloads a model")

@@ -13,8 +13,8 @@ from confusion_atlas.figures.catalogue import FIGURES
 from confusion_atlas.figures.marks import colours_of
 from confusion_atlas.figures.style import layer_label
 from confusion_atlas.pipeline.thumbnails import attach_images
-from confusion_atlas.results.evidence import samples_in
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.cell_samples import samples_in
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import CLASSES, atlas
 
 HOSTILE = ["=1+1", "<b>bold</b> & </script>", '[id="0"] > *', "-3"]
@@ -110,9 +110,9 @@ def test_legends_leave_out_only_what_all_layers_share(layers, labels):
 
 def test_evidence_is_the_cell_s_samples_most_confident_first(analysed):
     run = ViewedRun(analysed)
-    cells = run.confusions(run.outcome())
+    cells = run.confusions(run.find())
     at = (cells.count * cells.errors).argmax()
-    (samples,) = samples_in(run, run.outcome(), [(cells.true[at], cells.predicted[at], 99)])
+    (samples,) = samples_in(run, run.find(), [(cells.true[at], cells.predicted[at], 99)])
     assert len(samples) == cells.count[at] and all(
         sample.id.startswith(f"val/{CLASSES[cells.true[at]]}/") for sample in samples
     )

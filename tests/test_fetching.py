@@ -13,10 +13,10 @@ from cifar_archive import CLASSES, RUN, colour, mirror
 from confusion_atlas import AtlasError
 from confusion_atlas.datasets import download
 from confusion_atlas.pipeline.cifar import fetch_images
-from confusion_atlas.results.cifar import lacks_cifar_images
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.home import home
-from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.runs.cifar_images import lacks_cifar_images
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.home import home
+from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import FetchSpec
 from confusion_atlas_app.library import Library

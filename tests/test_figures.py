@@ -5,7 +5,7 @@ import numpy as np
 from confusion_atlas import from_predictions
 from confusion_atlas.figures.flow import flow
 from confusion_atlas.figures.matrix import matrix
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import noise
 
 

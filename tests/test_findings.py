@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import AtlasWarning, from_predictions, open_run
+from confusion_atlas.findings.ranking import findings
 from confusion_atlas.importers.files import import_files
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import noise
 
 TRUE = np.repeat(np.arange(12), 200)

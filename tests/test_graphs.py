@@ -12,9 +12,9 @@ from confusion_atlas.graphs.communities import METHODS, Detection, find_communit
 from confusion_atlas.graphs.layout import STRETCH, lay_out
 from confusion_atlas.graphs.metrics import assortativity, degrees, group_codes, modularity
 from confusion_atlas.graphs.pruning import strongest_per_class
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
 from confusion_atlas.values.frames import Confusions
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import cells, scores_of
 
 MATRIX = [[6, 3, 1, 0], [2, 2, 0, 0], [0, 0, 1, 4], [0, 0, 0, 0]]
@@ -119,7 +119,7 @@ def test_the_bundled_run_is_what_the_demo_promises():
     folder = bundled("runs", "cifar100-convnet")
     run = ViewedRun(folder)
     assert len(run.headers) >= 12 and len(run.layers) == 5
-    assert run.views[run.outcome()].metrics["accuracy"] >= 0.65
+    assert run.views[run.find()].metrics["accuracy"] >= 0.65
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 10e6 and not (folder / "thumbnails").exists()
 
 

@@ -8,9 +8,9 @@ from PIL import Image
 from torch.utils.data import TensorDataset
 
 from confusion_atlas import AtlasError, Recorder
-from confusion_atlas.datasets.changes import read_edit
-from confusion_atlas.results.experiments import outcomes_of
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.experiments.image_changes import read_edit
+from confusion_atlas.experiments.stored import outcomes_of
+from confusion_atlas.runs.folder import RunFolder
 from tiny_net import Tiny
 from worlds import CLASSES, NORMALISATION, fashion, tensors
 

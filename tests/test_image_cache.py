@@ -7,11 +7,11 @@ from PIL import Image
 
 from confusion_atlas import AtlasError
 from confusion_atlas.datasets import images
+from confusion_atlas.datasets.image_cache import LIMIT_VARIABLE, entries
 from confusion_atlas.datasets.locate import find_images
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.home import size_of
-from confusion_atlas.store.image_cache import LIMIT_VARIABLE, entries
-from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.home import size_of
+from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.preprocessing import Preprocessing
 from worlds import CLASSES, atlas
 

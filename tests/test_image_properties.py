@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageFilter, ImageStat
 from sklearn.datasets import load_sample_image
 
-from confusion_atlas.diagnosis.properties import blur, brightness, hue, properties
+from confusion_atlas.views.image_properties import blur, brightness, hue, properties
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 
 from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
 from confusion_atlas.importers.files import import_files
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from worlds import files_of
 
 NAMES = ["007", "NA", "None", "café, noir"]

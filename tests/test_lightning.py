@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from confusion_atlas import AtlasWarning
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from worlds import hits
 
 lightning = pytest.importorskip("lightning")

@@ -17,8 +17,8 @@ from torch.utils.data import DataLoader, TensorDataset
 from confusion_atlas import AtlasError, AtlasWarning, Recorder
 from confusion_atlas.datasets.loaders import prepare_loaders
 from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.digests import digest
 from tiny_net import Tiny
 from worlds import tensors
@@ -257,7 +257,7 @@ def test_one_score_is_a_probability_only_behind_a_sigmoid(sigmoid, record):
     dataset = TensorDataset(values, torch.where(values > 0.5, 1.0, -1.0))
     run = record(model, dataset, dataset, layers="1")
     assert run.classes == ["-1", "1"]
-    assert run.scores(run.outcome()).probability_of(1) == pytest.approx(head(values).sigmoid().detach()[:, 0], abs=1e-5)
+    assert run.scores(run.find()).probability_of(1) == pytest.approx(head(values).sigmoid().detach()[:, 0], abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -290,9 +290,7 @@ def test_a_module_s_cache_of_its_weights_is_renewed(tmp_path):
         model.head.bias.data[3] -= 100 * (favoured != 3)
         assert recorder(favoured) and model.cache is None and not model.training
         run = RunFolder(tmp_path / "run")
-        assert run.frame(run.outcome()).confidence.min() > 0.999 and set(run.frame(run.outcome()).predicted) == {
-            favoured
-        }
+        assert run.frame(run.find()).confidence.min() > 0.999 and set(run.frame(run.find()).predicted) == {favoured}
 
 
 def test_ignored_labels_are_left_out_and_counted(model, record):

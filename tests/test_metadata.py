@@ -6,10 +6,11 @@ import pytest
 from PIL import Image
 
 from confusion_atlas import AtlasError, from_predictions
-from confusion_atlas.diagnosis.slice_search import ALL_CLASSES
-from confusion_atlas.results.metadata import sample_columns, search_frame, slice_mask
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import write_thumbnails
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.samples import write_thumbnails
+from confusion_atlas.slices.frames import search_frame
+from confusion_atlas.slices.search import ALL_CLASSES
+from confusion_atlas.views.columns import sample_columns, slice_mask
 
 
 def jpeg(colour, size):

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from confusion_atlas import AtlasError, AtlasWarning, Recorder
 from confusion_atlas.pipeline.allowance import Allowance
 from confusion_atlas.pipeline.costs import Costs
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from tiny_net import Tiny
 from worlds import tensors
 
@@ -88,7 +88,7 @@ def test_the_recorder_says_what_it_chose_and_a_resume_keeps_the_samples(clock, t
     assert "up to 180 samples of each split, and records at least every other call" in said and said in run.notes
     assert list(recorded([3], 10_000)) == [True]
     run = RunFolder(tmp_path / "run")
-    assert [run.frame(run.outcome(epoch)).confusions.count.sum() for epoch in run.headers] == [180, 180]
+    assert [run.frame(run.find(epoch)).confusions.count.sum() for epoch in run.headers] == [180, 180]
     with pytest.warns(AtlasWarning, match="Nothing is recorded yet"):
         assert list(recorded([4, 5], 1)) == [False, False]
 

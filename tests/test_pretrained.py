@@ -7,9 +7,9 @@ import pytest
 
 from confusion_atlas import open_run
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.results.evidence import samples_in
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.specs import AnalysisSpec, Options
+from confusion_atlas.views.cell_samples import samples_in
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import CLASSES, Listener, write_images
 
 pytestmark = pytest.mark.skipif(
@@ -52,7 +52,7 @@ def test_a_distilbert_classifier_reads_a_table_of_texts(tmp_path):
         "distilbert.transformer.layer.5",
         "output",
     ]
-    assert run.views[run.outcome()].metrics["accuracy"] == run.views[run.find()].metrics["accuracy"] == 1
+    assert run.views[run.find()].metrics["accuracy"] == run.views[run.find()].metrics["accuracy"] == 1
     assert set(open_run(run.path).table("probes")["pooling"]) == {"class token"}
-    (samples,) = samples_in(run, run.outcome(), [(1, 1, 9)])
+    (samples,) = samples_in(run, run.find(), [(1, 1, 9)])
     assert np.all([any(word in sample.text for word in words["positive"]) for sample in samples]) and samples

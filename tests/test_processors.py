@@ -18,7 +18,7 @@ from confusion_atlas.models.processors import of_timm, of_torchvision, of_transf
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints
 from confusion_atlas.pipeline.subject import prepare
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.specs import Options
 from tiny_net import Tiny
@@ -118,5 +118,5 @@ def test_a_dataset_of_some_of_the_model_s_classes_or_in_another_order(present, w
     run = RunFolder(tmp_path / "run")
     rows = [int(id_[-8:-4]) for id_ in run.samples("val")["id"].to_pylist()]
     expected = module(tensors("test", 6)[0][rows])[:, :present].argmax(1)
-    assert [run.classes[at] for at in run.frame(run.outcome()).predicted] == [names[at] for at in expected]
+    assert [run.classes[at] for at in run.frame(run.find()).predicted] == [names[at] for at in expected]
     assert run.find().lam == 0 and any("4 of the model's 10" in note for note in run.manifest.notes) == (present == 4)

@@ -15,7 +15,7 @@ from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.exporters.catalogue import frame_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.importers.files import import_files
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import cells, scores_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)

@@ -13,9 +13,9 @@ import pytest
 
 from confusion_atlas import AtlasError
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.store.caches import keep, open_cache
-from confusion_atlas.store.folder import RunFolder, is_run
-from confusion_atlas.values.specs import AuditSpec
+from confusion_atlas.runs.caches import keep, open_cache
+from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.values.specs import DerivedSpec
 from confusion_atlas_app.library import Library
 from worlds import ATLAS, ROOT, atlas, files_of, until, workers
 
@@ -67,7 +67,7 @@ def test_a_layer_and_a_lambda_that_are_asked_for_at_once_are_probed_together(wor
 
 
 def test_a_cache_that_is_first_opened_during_a_change_of_the_queue_does_not_block_it(run):
-    job = queue.enqueue(queue.Job(spec=AuditSpec(out=run)))
+    job = queue.enqueue(queue.Job(spec=DerivedSpec(kind="audit", out=run)))
 
     def edit(job):
         keep("key", "text")

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 from confusion_atlas import AtlasError, AtlasWarning, Recorder, from_predictions
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.pipeline.schedule import is_due
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from tiny_net import Tiny
 from worlds import NORMALISATION, ROOT, TINY, hits, tensors, until
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from confusion_atlas import from_activations, from_predictions
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.views.viewed_run import ViewedRun
 from reproduction import claims, tiny_imagenet
 from worlds import noise
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audited import audited, blobs, flipped
+from audited import audited, blobs, decide, flipped
 from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas.audit.estimate import decisions, estimate
+from confusion_atlas.audit.stored import AUDIT
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.jobs import audits, client, queue
-from confusion_atlas.results.audits import stored_audit
-from confusion_atlas.results.review import decide, decisions, estimate
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.dashboard import create_app
 from worlds import atlas, files_of
@@ -39,7 +39,7 @@ def test_a_table_waits_for_the_worker_once_and_again_when_the_run_has_grown(tmp_
     run.table("samples")
     assert [job.spec.kind for job in queue.all_jobs()] == ["audit"]
     imported(tmp_path / "run", epoch=1)
-    assert audits.is_due(RunFolder(run.path)) and stored_audit(RunFolder(run.path)) is not None
+    assert audits.is_due(RunFolder(run.path)) and AUDIT.latest(RunFolder(run.path)) is not None
 
 
 def test_a_complete_analysis_is_audited_unasked_and_a_growing_one_is_not(world, tmp_path, own_home):
@@ -47,7 +47,7 @@ def test_a_complete_analysis_is_audited_unasked_and_a_growing_one_is_not(world, 
     client.wait(client.submit(spec))
     assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit", "causes"]
     client.wait(queue.all_jobs()[-1])
-    assert stored_audit(RunFolder(spec.out)).judged.sum() == 600
+    assert AUDIT.latest(RunFolder(spec.out)).judged.sum() == 600
     shutil.rmtree(spec.out / "audit")
     audits.audit_after(queue.Job(spec=spec.model_copy(update={"complete": False})))
     assert len(queue.all_jobs()) == 3
@@ -88,7 +88,7 @@ def test_decisions_survive_a_new_audit_and_another_order_of_the_samples(noisy, t
 
 def test_keeping_what_was_listed_lowers_the_estimate_of_the_rest(noisy):
     run = RunFolder(noisy.path)
-    audit = stored_audit(run)
+    audit = AUDIT.latest(run)
     before = estimate(run, audit, {})
     assert before.wrong == pytest.approx((GIVEN != TRUE).sum(), rel=0.2)
     after = estimate(run, audit, dict.fromkeys(audit.listed[:20].tolist(), ("keep", None)))
@@ -97,7 +97,7 @@ def test_keeping_what_was_listed_lowers_the_estimate_of_the_rest(noisy):
 
 def test_the_corrected_table_is_what_analyze_reads(world, run, tmp_path):
     folder = RunFolder(run)
-    by_id = roster_of(folder).by_id
+    by_id = index_samples(folder).by_id
     decide(
         folder, {by_id["train/a_top/train0000.png"]: ("relabel", 8), by_id["val/a_top/test0000.png"]: ("drop", None)}
     )

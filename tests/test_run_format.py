@@ -12,12 +12,12 @@ import pytest
 import confusion_atlas
 from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.importers.files import import_files
-from confusion_atlas.results.evidence import samples_in
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store import damage
-from confusion_atlas.store.caches import derived
-from confusion_atlas.store.taxonomies import coactivation_of
+from confusion_atlas.runs import damage
+from confusion_atlas.runs.caches import derived
+from confusion_atlas.taxonomy.stored import coactivation_of
 from confusion_atlas.values.digests import digest
+from confusion_atlas.views.cell_samples import samples_in
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import ROOT, files_of, noise
 
 FROZEN = ROOT / "tests" / "frozen"
@@ -137,7 +137,7 @@ def test_a_new_epoch_reads_no_old_one_and_gets_the_views_of_a_fresh_process(tmp_
     for epoch, seed in [(0, 0), (1, 1), (2, 2), (3, 3), (1, 4), (4, 5), (5, 6)]:
         add("kept", epoch, seed)
     with monkeypatch.context() as patch:
-        patch.setattr("confusion_atlas.store.views.MOST_BOOKMARKS", 1)
+        patch.setattr("confusion_atlas.runs.stored_views.MOST_BOOKMARKS", 1)
         for epoch, seed in enumerate([0, 4, 2, 3, 5, 6]):
             add("fresh", epoch, seed), add("other", 0, 0)
     kept, fresh = (ViewedRun(tmp_path / run).views for run in ("kept", "fresh"))

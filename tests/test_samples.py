@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import top_k_accuracy_score
 
 from confusion_atlas import AtlasError, from_activations, from_predictions
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import read_thumbnails
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.features import kept_epochs, kept_widths
 from confusion_atlas.values.frames import FITTING, FrameKey
 from tiny_net import Tiny
@@ -75,7 +75,7 @@ def test_training_counts_are_those_of_the_whole_dataset(world, tmp_path):
 def test_a_released_run_says_what_it_lacks():
     run = RunFolder(ROOT / "tests" / "frozen" / "v1")
     assert run.listed_splits == ["train", "val"] and run.time_axis == "epoch" and run.has_own_ids("val")
-    lacking = run.scores(run.outcome()), run.features("val"), run.train_counts, run.metadata("val")
+    lacking = run.scores(run.find()), run.features("val"), run.train_counts, run.metadata("val")
     assert lacking == (None,) * 4 and run.samples(FITTING) is None
 
 

@@ -4,7 +4,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from confusion_atlas import AtlasError
-from confusion_atlas.diagnosis import scores
+from confusion_atlas.views import score_curves as scores
 
 
 @pytest.fixture(params=[2, 12], ids=["ties", "no ties"])
@@ -57,7 +57,6 @@ def test_curves_and_areas_are_scikit_learns_however_few_points_are_drawn(binary)
     for row in thin.points.itertuples():
         tn, fp, fn, tp = metrics.confusion_matrix(positive, score >= row.threshold).ravel()
         assert (row.tp, row.fp, row.fn, row.tn) == (tp, fp, fn, tn)
-        assert scores.counts_at(score, positive, row.threshold) == {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
 
 
 def test_curves_that_cannot_be_drawn_say_why():

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from confusion_atlas import AtlasError
-from confusion_atlas.diagnosis.slice_search import ALL_CLASSES, excess_chance, search
-from confusion_atlas.diagnosis.slices import MISSING, cut, mask
+from confusion_atlas.slices.search import ALL_CLASSES, excess_chance, search
+from confusion_atlas.views.slicing import MISSING, cut, mask
 
 
 def noise(rng, size, columns):

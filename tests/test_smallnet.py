@@ -9,9 +9,10 @@ import torch
 from confusion_atlas import open_run
 from confusion_atlas.models.factories import build_model
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.pipeline.taxonomies import extract_taxonomies
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.specs import AnalysisSpec, Options, TaxonomySpec
+from confusion_atlas.taxonomy.compute import extract_taxonomies
+from confusion_atlas.taxonomy.spec import TaxonomySpec
+from confusion_atlas.values.specs import AnalysisSpec, Options
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import Listener
 
 pytestmark = pytest.mark.slow
@@ -56,7 +57,7 @@ def taxonomy_of(path):
 
 def test_accuracies_and_communities(trained):
     run = ViewedRun(trained)
-    assert run.views[run.outcome()].metrics["accuracy"] == pytest.approx(0.679, abs=5e-4)
+    assert run.views[run.find()].metrics["accuracy"] == pytest.approx(0.679, abs=5e-4)
     for layer, least in zip(run.layers, (0.42, 0.52, 0.60, 0.67), strict=False):
         assert run.views[run.find(layer=layer, lam=1)].metrics["accuracy"] >= least
     community = dict(zip(run.classes, run.views[run.find(layer="layer4", lam=0)].community, strict=True))

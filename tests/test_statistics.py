@@ -10,8 +10,8 @@ from confusion_atlas.graphs.louvain import searches
 from confusion_atlas.graphs.metrics import modularity
 from confusion_atlas.graphs.resampling import shuffled, structure_of
 from confusion_atlas.graphs.significance import edge_tests, false_discovery_rates, paired_interval, wilson
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import cells, noise
 
 

@@ -14,7 +14,7 @@ from confusion_atlas import AtlasError, open_run
 from confusion_atlas.importers import sheets
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.importers.matrices import read_matrix
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from worlds import atlas
 
 PETS = {("cat", "cat"): 50, ("cat", "dog"): 20, ("dog", "cat"): 2, ("dog", "dog"): 60}

@@ -7,17 +7,17 @@ from scipy import sparse
 from scipy.stats import spearmanr, ttest_ind
 
 from confusion_atlas import AtlasError, open_run
-from confusion_atlas.importers.hierarchies import describe, find_reference, open_wordnet
-from confusion_atlas.pipeline.taxonomies import extract_taxonomies
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.taxonomies import difference, stored_taxonomies
+from confusion_atlas.probing.coactivation import correlate
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.taxonomy.adequacy import adequacy, score_all, subtree_adequacy, typed_tree
-from confusion_atlas.taxonomy.coactivation import correlate
+from confusion_atlas.taxonomy.compute import extract_taxonomies
 from confusion_atlas.taxonomy.embeddings import embed, walks
 from confusion_atlas.taxonomy.hierarchy import build_hierarchy
+from confusion_atlas.taxonomy.references import describe, find_reference, open_wordnet
+from confusion_atlas.taxonomy.spec import TaxonomySpec
+from confusion_atlas.taxonomy.stored import difference, stored_taxonomies
 from confusion_atlas.taxonomy.trees import Trees
-from confusion_atlas.values.specs import TaxonomySpec
 from worlds import CLASSES, Listener, atlas
 
 LEAVES = ["cat", "dog", "fox", "bus", "car"]

@@ -7,7 +7,7 @@ import torch
 
 from confusion_atlas import AtlasError, AtlasWarning
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import AnalysisSpec, Options
 from worlds import ROOT, Listener, hits
 
@@ -114,9 +114,7 @@ def test_each_evaluation_is_recorded_as_the_trainer_saw_it(lora, form, base, tmp
     assert later.time_axis == "step" and later.classes == (["LABEL_0", "LABEL_1", "LABEL_2"] if lora else INTENTS)
     order = pd.Index(later.samples("val")["id"].to_pylist()).get_indexer(TEST["id"])
     for step in (15, 30):
-        assert later.scores(later.outcome(step)).own[order] == pytest.approx(
-            run.scores(run.outcome(step)).own, abs=1e-4
-        )
+        assert later.scores(later.find(step)).own[order] == pytest.approx(run.scores(run.find(step)).own, abs=1e-4)
 
 
 def test_each_evaluation_set_is_a_split_and_the_best_model_replaces_no_step(base, tmp_path, recwarn):

@@ -15,7 +15,7 @@ import torch
 from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.jobs import client, gpus, queue
 from confusion_atlas.jobs.launcher import default_devices, devices_for, ensure_workers
-from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.runs.folder import RunFolder, is_run
 from worlds import ATLAS, NORMALISATION, ROOT, TINY, World, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")

@@ -15,7 +15,7 @@ import psutil
 from PIL import Image
 
 from confusion_atlas.graphs.scores import frame_metrics
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, options_of

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from confusion_atlas.importers.arrays import read_arrays, read_details, read_splits, store_predictions
+from confusion_atlas.importers.arrays import read_arrays, read_details, read_splits
 from confusion_atlas.importers.class_files import read_classes
 from confusion_atlas.importers.metadata import without_tables
+from confusion_atlas.importers.storing import store_predictions
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.jobs.progress import follow
 from confusion_atlas.run import Run
-from confusion_atlas.store.writer import check_destination
+from confusion_atlas.runs.destination import check_destination
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from confusion_atlas.exporters.comparison_report import report_bytes
-from confusion_atlas.exporters.comparison_text import markdown, plain_text
-from confusion_atlas.importers.compared import read_sides
-from confusion_atlas.importers.mappings import read_mapping
-from confusion_atlas.results.comparing import tables
-from confusion_atlas.results.comparing.changes import Changes, Tolerance, changes
-from confusion_atlas.results.comparing.verdict import verdict
+from confusion_atlas.comparing import tables
+from confusion_atlas.comparing.changes import Changes, Tolerance, changes
+from confusion_atlas.comparing.html_report import report_bytes
+from confusion_atlas.comparing.mapping_files import read_mapping
+from confusion_atlas.comparing.sources import read_sides
+from confusion_atlas.comparing.text_report import markdown, plain_text
+from confusion_atlas.comparing.verdict import verdict
 from confusion_atlas.run import Run
-from confusion_atlas.store.files import replacing
+from confusion_atlas.runs.files import replacing
 from confusion_atlas.values.errors import AtlasError
 
 Compared = str | os.PathLike[str] | Run

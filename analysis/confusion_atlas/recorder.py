@@ -17,6 +17,7 @@ from torch import nn
 from confusion_atlas.datasets.loaders import feeds_of
 from confusion_atlas.datasets.randomness import private_randomness
 from confusion_atlas.datasets.samplers import is_first_rank, post_share
+from confusion_atlas.experiments.live import Stated, try_live
 from confusion_atlas.importers.metadata import without_tables
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.models.checkpoints import identify
@@ -26,14 +27,13 @@ from confusion_atlas.pipeline.allowance import Allowance
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.costs import estimate
 from confusion_atlas.pipeline.lineage import descends, mixing, signs_of
-from confusion_atlas.pipeline.live_hypotheses import Stated, try_live
 from confusion_atlas.pipeline.logged_accuracy import disagreement
 from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.store.files import replacing
-from confusion_atlas.store.folder import RunFolder, is_run
-from confusion_atlas.store.records import Checkpoint, TimeAxis
-from confusion_atlas.store.writer import check_destination
+from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.files import replacing
+from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.runs.records import Checkpoint, TimeAxis
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from confusion_atlas.jobs.causes import prepare_table
-from confusion_atlas.results.tables import table
-from confusion_atlas.results.viewed_run import ViewedRun, verified
-from confusion_atlas.store.folder import revision
+from confusion_atlas.exporters.tables import table
+from confusion_atlas.jobs.analyses import prepare_table
+from confusion_atlas.runs.folder import revision
 from confusion_atlas.values.errors import AtlasWarning
+from confusion_atlas.views.viewed_run import ViewedRun, verified
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -53,7 +53,7 @@ class Run:
     ) -> "Figure":
         """A Plotly figure: graph, matrix, flow, difficulty, probes, modularity_accuracy, or a metric's timeline.
 
-        What is left open is the last epoch, the deepest probed layer, λ=0 and ``val``.
+        What is left open is the last epoch, the model's output, λ=0 and the held-out split.
         """
         from confusion_atlas.figures.catalogue import figure
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.figures.comparison import Shown
-from confusion_atlas.importers.mappings import mapping_of_text
-from confusion_atlas.results.comparing.changes import Changes, changes
-from confusion_atlas.results.comparing.sides import Side, counterpart, earlier
-from confusion_atlas.results.comparing.tables import KEYS
-from confusion_atlas.results.comparing.verdict import Verdict, verdict
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.comparing.changes import Changes, changes
+from confusion_atlas.comparing.figures import Shown
+from confusion_atlas.comparing.mapping_files import mapping_of_text
+from confusion_atlas.comparing.sides import Side, counterpart, earlier
+from confusion_atlas.comparing.tables import KEYS
+from confusion_atlas.comparing.verdict import Verdict, verdict
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.panel import Context
 from confusion_atlas_app.state import CLASSES_IN_VIEW, DETECTION, FRAME
 

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from confusion_atlas.causes.colours import BY_CAUSE
+from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.figures.captions import fitted_to
-from confusion_atlas.figures.marks import BY_CAUSE
 from confusion_atlas.graphs.communities import METHODS
-from confusion_atlas.results.causes import stored_causes
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import has_extra
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.panel import Condition
 
 PRUNINGS = {
@@ -43,7 +43,7 @@ def controls_of(run: ViewedRun) -> list[Control]:
     lacking = () if has_extra("infomap") else ("infomap",)
     methods = {name: f"{title} (pip install {name})" if name in lacking else title for name, title in METHODS.items()}
     colours: dict[str | None, str] = {None: "Community", **{name: name for name in run.manifest.groupings}}
-    colours |= {BY_CAUSE: "Cause of the confusion"} if stored_causes(run.default) else {}
+    colours |= {BY_CAUSE: "Cause of the confusion"} if CAUSES.latest(run.default) else {}
     controls = [
         Control(
             "lam",

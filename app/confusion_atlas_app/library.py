@@ -11,9 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from confusion_atlas.jobs.queue import Job, all_jobs
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.folder import RunFolder, is_run, revision
+from confusion_atlas.runs.folder import RunFolder, is_run, revision
 from confusion_atlas.values.errors import AtlasError, unknown
+from confusion_atlas.views.viewed_run import ViewedRun
 
 DEPTH = 3
 MANY_FOLDERS = 100

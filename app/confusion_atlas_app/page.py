@@ -7,8 +7,8 @@ import dash_mantine_components as dmc
 from dash import dcc, html
 
 from confusion_atlas.exporters.table_files import TABLE_FORMATS
+from confusion_atlas.exporters.tables import all_tables
 from confusion_atlas.figures.marks import KEY
-from confusion_atlas.results.tables import TABLES
 from confusion_atlas_app.components import command, form, form_choice, link, select, setting
 from confusion_atlas_app.regions import REGIONS
 from confusion_atlas_app.schema import STYLESHEET
@@ -99,7 +99,7 @@ def _exports() -> list[Any]:
         html.H2("This frame's whole graph"),
         form(*buttons("graph", "GEXF", "GraphML")),
         html.H2("A table of the run"),
-        form(form_choice(list(TABLES), "metrics", "table"), *buttons("table", *tables)),
+        form(form_choice(list(all_tables()), "metrics", "table"), *buttons("table", *tables)),
         html.H2("The run as one page that needs no server"),
         form(*buttons("page", "HTML"), command("With images", "export", with_images, id="export-page-images")),
     ]

@@ -9,9 +9,9 @@ import pandas as pd
 
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.state import State
 
@@ -56,8 +56,9 @@ class Context:
 
     def key_at(self, epoch: int | None) -> FrameKey:
         run, state = self.plain_run, self.state
-        unprobed = any(key.layer == state.layer and key.lam is None for key in run.records)
-        return run.find(epoch, state.layer, None if unprobed else state.lam, state.split)
+        # A link keeps its λ while it shows the output, for the layers beside that. So the λ chooses no layer here.
+        layer = state.layer or run.find(split=state.split).layer
+        return run.find(epoch, layer, state.lam, state.split)
 
     @property
     def lam(self) -> float | None:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from confusion_atlas.causes.results import TITLES
+from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.figures.marks import MARKS
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
-from confusion_atlas.results.causes import stored_causes
-from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.causes import TITLES
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.statistics import chances, stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.tabs import TABS
 
 
@@ -38,7 +38,7 @@ def outline(run: ViewedRun) -> dict[str, Any]:
             {"layer": layer, "lam": lam, "split": split, "epochs": list(digests), "digests": list(digests.values())}
             for (layer, lam, split), digests in series.items()
         ],
-        "first": {"layer": first.layer, "lam": first.lam, "split": first.split},
+        "first": {"layer": first.layer, "lam": run.deepest_probe().lam, "split": first.split},
         "bounds": _bounds(run.default),
         "tabs": [name for name, tab in TABS.items() if tab.lacks(run) is None],
     }
@@ -46,12 +46,11 @@ def outline(run: ViewedRun) -> dict[str, Any]:
 
 def revision(run: ViewedRun) -> str:
     """Changes with the outline. Causes that went to the cache do not change the run's own."""
-    found = stored_causes(run.default)
-    return digest(run.revision, found and (found.evidence, len(found.diagnoses)))
+    return digest(run.revision, CAUSES.stamp(run.default))
 
 
 def _causes(run: ViewedRun) -> dict[str, Any] | None:
-    if (found := stored_causes(run)) is None:
+    if (found := CAUSES.latest(run)) is None:
         return None
     return {
         "frame": run.name_of(found.key),
@@ -81,8 +80,7 @@ def frame(run: ViewedRun, key: FrameKey) -> dict[str, Any]:
         "x": view.position[:, 0].astype(float).round(2).tolist(),
         "y": view.position[:, 1].astype(float).round(2).tolist(),
         "communities": [
-            {"id": found.id, "colour": found.colour, "name": run.community_name(found), "formerly": found.formerly}
-            for found in view.communities
+            {"id": found.id, "colour": found.colour, "name": run.community_name(found)} for found in view.communities
         ],
         "metrics": view.metrics,
         "statistics": statistics(run, key),

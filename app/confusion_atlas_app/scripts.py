@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from confusion_atlas.store.bundled import assets
+from confusion_atlas.runs.bundled import assets
 
 SCHEMA = "#schema"
 

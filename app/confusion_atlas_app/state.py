@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import DEFAULT_TOP
-from confusion_atlas.values.audits import ListName
+from confusion_atlas.review.lists import ListName
 
 
 @dataclass(frozen=True)

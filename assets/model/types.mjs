@@ -76,7 +76,7 @@
  * @property {number[]} community
  * @property {number[]} x
  * @property {number[]} y
- * @property {{id: number, colour: number, name: string, formerly: number | null}[]} communities
+ * @property {{id: number, colour: number, name: string}[]} communities
  * @property {Record<string, number | null>} metrics
  * @property {Statistics | null} statistics
  * @property {string[]} [colours] From a tab's overlay, as are the rest: each edge's colour.

@@ -53,7 +53,6 @@ export class Explorer extends EventTarget {
   #turn = 0;
   #settled = 0;
   #timer = 0;
-  #linked = true;
   /** @type {{subject: string, bounds?: Bounds}} */
   #framing = { subject: "" };
 
@@ -137,7 +136,7 @@ export class Explorer extends EventTarget {
         view.community === null ? null : source.followed(view),
         overlay && stage && holds(stage, view) ? source.overlay?.(pick(view, ["tab", ...inputs])) : undefined,
       ]);
-      if (turn !== this.#turn || this.#followRenamed(frame)) return undefined;
+      if (turn !== this.#turn) return undefined;
       const given = { frame: overlaid ? { ...frame, ...overlaid } : frame, previous, followed };
       return this.#show({ ...given, key, view, scene: buildScene(outline, given, view) }, outline, turn);
     } catch (error) {
@@ -163,21 +162,6 @@ export class Explorer extends EventTarget {
       colour,
       collapsed: state.collapsed ?? outline.labels.length > COLLAPSE_ABOVE,
     };
-  }
-
-  /**
-   * An older link may know its community by another id.
-   * @param {Frame} frame
-   */
-  #followRenamed({ communities }) {
-    const { community, camera } = this.state;
-    const wanted = this.#linked && community !== null && !communities.some(({ id }) => id === community);
-    const renamed = wanted && communities.find(({ formerly }) => formerly === community);
-    this.#linked = false;
-    if (!renamed) return false;
-    this.go({ community: renamed.id, camera });
-    history.replaceState(null, "", toQuery(this.state));
-    return true;
   }
 
   /** @param {number} turn */

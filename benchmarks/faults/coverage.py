@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.diagnosis.causes import remedies as tryouts
-from confusion_atlas.diagnosis.causes.heads import Heads
-from confusion_atlas.diagnosis.causes.pair import Facts, Pair
-from confusion_atlas.diagnosis.discriminant import Block
-from confusion_atlas.pipeline.causes import facts_of
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.causes import Explanation
+from confusion_atlas.audit.methods.discriminant import Block
+from confusion_atlas.causes.compute import facts_of
+from confusion_atlas.causes.methods import remedies as tryouts
+from confusion_atlas.causes.methods.heads import Heads
+from confusion_atlas.causes.methods.pair import Facts, Pair
+from confusion_atlas.causes.results import Explanation
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from faults import plants, runs
 from faults.bench import Bench
 from faults.plants import Trial
@@ -23,9 +23,9 @@ SIZES = 160, 40
 
 def with_fresh(run: RunFolder, trial: Trial) -> Facts:
     """The run's facts, followed by the fresh samples. The stored components are linear in the features."""
-    facts, table, layers = facts_of(run, run.outcome()), trial.table, plants.features_of(trial)
+    facts, table, layers = facts_of(run, run.find()), trial.table, plants.features_of(trial)
     fresh, training = ((table["split"] == split).to_numpy() for split in ("fresh", "train"))
-    stored = pd.Index(trial.pool.table["id"].to_numpy()[table["row"]]).get_indexer(roster_of(run).ids)
+    stored = pd.Index(trial.pool.table["id"].to_numpy()[table["row"]]).get_indexer(index_samples(run).ids)
     blocks = {}
     for name, block in facts.layers.items():
         values = np.column_stack([layers[name], np.ones(len(table))])
@@ -58,7 +58,7 @@ def remedies(bench: Bench) -> None:
         path = bench.headed("remedied", trial, seed)
         diagnoses, run, seen = runs.causes_of(path, []).diagnoses, RunFolder(path), set()
         facts = with_fresh(run, trial)
-        fresh = np.arange(len(roster_of(run)), len(facts.labels))
+        fresh = np.arange(len(index_samples(run)), len(facts.labels))
         tried = [(each, own) for each in diagnoses for own in each.explanations if own.remedy]
         for each, own in tried:
             if (mark := (own.cause, frozenset((each.true, each.predicted)))) not in seen:

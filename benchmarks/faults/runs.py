@@ -13,13 +13,13 @@ from torch.utils.data import TensorDataset
 
 from audit_runs import Net
 from confusion_atlas import Recorder, from_activations
-from confusion_atlas.pipeline.causes import run_causes
+from confusion_atlas.causes.analysis import CAUSES_ANALYSIS
+from confusion_atlas.causes.results import Causes
+from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
-from confusion_atlas.results.causes import stored_causes
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.values.causes import Causes
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import CausesSpec
+from confusion_atlas.views.declarations import Work
 from faults.plants import Trial
 from faults.pools import SIGNATURE, cameras, other_camera
 
@@ -104,7 +104,7 @@ def causes_of(path: Path, edges: list[tuple[int, int]]) -> Causes:
     """What the worker does, in this process. An edge that is not among the weightiest is asked for."""
     shutil.rmtree(path / "causes", ignore_errors=True)
     for edge in [None, *edges]:
-        if edge is None or stored_causes(RunFolder(path)).of(*edge) is None:
+        if edge is None or CAUSES.latest(RunFolder(path)).of(*edge) is None:
             with warnings.catch_warnings(action="ignore"):
-                run_causes(CausesSpec(out=path, edge=edge), Reporter())
-    return stored_causes(RunFolder(path))
+                CAUSES_ANALYSIS.refresh(Work(RunFolder(path), Reporter(), edge))
+    return CAUSES.latest(RunFolder(path))

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from confusion_atlas.diagnosis.causes.leanings import area, crossed_leanings
-from confusion_atlas.diagnosis.causes.pair import Pair
-from confusion_atlas.diagnosis.causes.subgroups import Search
-from confusion_atlas.diagnosis.causes.verdicts import diagnose
-from confusion_atlas.pipeline.causes import facts_of
-from confusion_atlas.results.roster import roster_of
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.causes.compute import facts_of
+from confusion_atlas.causes.methods.leanings import area, crossed_leanings
+from confusion_atlas.causes.methods.pair import Pair
+from confusion_atlas.causes.methods.subgroups import Search
+from confusion_atlas.causes.methods.verdicts import diagnose
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from faults.bench import Bench
 from faults.plants import SIZES, Trial, classes_of, drawn
 from faults.pools import Pool
@@ -60,11 +60,11 @@ def cases(bench: Bench) -> Iterator[tuple[Pair, np.ndarray, np.ndarray, bool]]:
     for seed in bench.seeds:
         trial, chosen = starved(pool, terms, seed)
         run = RunFolder(bench.headed("starved", trial, seed))
-        facts, right = facts_of(run, run.outcome()), run.scores(run.outcome()).own
+        facts, right = facts_of(run, run.find()), run.scores(run.find()).own
         for label, term, _, real in chosen.itertuples(index=False):
             true = run.classes.index(label)
             pair = Pair(facts, true, int(facts.confusions.adjacency[[true]].toarray().argmax()))
-            inside = (term_of[roster_of(run).ids[pair.own]] == term).to_numpy()
+            inside = (term_of[index_samples(run).ids[pair.own]] == term).to_numpy()
             yield pair, right[pair.own - facts.tested.start], inside, real
 
 

@@ -9,10 +9,10 @@ import scipy
 
 from confusion_atlas.graphs.metrics import agreement, degrees
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
-from confusion_atlas.results.statistics import chances
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.taxonomies import Taxonomy, stored_taxonomies
+from confusion_atlas.taxonomy.stored import Taxonomy, stored_taxonomies
 from confusion_atlas.values.frames import OUTPUT, FrameKey
+from confusion_atlas.views.statistics import chances
+from confusion_atlas.views.viewed_run import ViewedRun
 
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
 TREES = ("maple_tree", "oak_tree", "palm_tree", "pine_tree", "willow_tree")
@@ -38,7 +38,12 @@ def score(run: ViewedRun, metric: str, key: FrameKey) -> float:
 
 
 def course(run: ViewedRun, metric: str, layer: str, lam: float) -> np.ndarray:
-    return np.array([score(run, metric, key) for key in run.keys_of(run.find(layer=layer, lam=lam).series)])
+    return np.array(
+        [
+            score(run, metric, key)
+            for key in run.keys_of(run.find(layer=layer or run.deepest_probe().layer, lam=lam).series)
+        ]
+    )
 
 
 def _numbers(values: Sequence[float], form: str = ".2f") -> str:
@@ -47,7 +52,7 @@ def _numbers(values: Sequence[float], form: str = ".2f") -> str:
 
 def _hubs(run: ViewedRun, split: str = "val") -> tuple[list[str], float]:
     """The five classes of the highest in-degree, and their share of all errors."""
-    received = degrees(run.confusions(run.find(split=split)))[0]
+    received = degrees(run.confusions(run.deepest_probe(split=split)))[0]
     top = np.argsort(-received, kind="stable")[:5]
     return [run.classes[at] for at in top], received[top].sum() / received.sum()
 
@@ -70,7 +75,7 @@ def hubs(first: ViewedRun, reordered: ViewedRun, trained: ViewedRun) -> list[Che
 
 
 def communities(run: ViewedRun) -> list[Check]:
-    layers, last = probed(run), run.find()
+    layers, last = probed(run), run.deepest_probe()
     semantic = course(run, "ami_superclass", last.layer, 0)
     by_depth = [course(run, "modularity", layer, 0)[-1] for layer in layers]
     ranks = [
@@ -96,8 +101,12 @@ def communities(run: ViewedRun) -> list[Check]:
 def assortativity(trainings: Sequence[ViewedRun]) -> list[Check]:
     """The conditions are on the trainings' mean."""
     names = ("origin", "superclass")
-    origin, superclass = ([score(run, f"assortativity_{name}", run.find()) for run in trainings] for name in names)
-    random = [np.mean([chances(run, run.find()).assortativity[name].mean for run in trainings]) for name in names]
+    origin, superclass = (
+        [score(run, f"assortativity_{name}", run.deepest_probe()) for run in trainings] for name in names
+    )
+    random = [
+        np.mean([chances(run, run.deepest_probe()).assortativity[name].mean for run in trainings]) for name in names
+    ]
     return [
         Check(
             "Natural against man-made is high (the paper's scale: above 0.7)", _numbers(origin), np.mean(origin) > 0.7
@@ -129,7 +138,7 @@ def decline(run: ViewedRun, name: str) -> Check:
 
 
 def interpolation(run: ViewedRun, lambdas: Sequence[float]) -> list[Check]:
-    lines = np.array([course(run, "accuracy", run.find().layer, lam) for lam in lambdas])
+    lines = np.array([course(run, "accuracy", run.deepest_probe().layer, lam) for lam in lambdas])
     return [
         Check(
             "In the first epoch, the last layer's accuracy rises with each step of λ",
@@ -146,7 +155,7 @@ def interpolation(run: ViewedRun, lambdas: Sequence[float]) -> list[Check]:
 
 def robustness(baseline: ViewedRun, variants: Mapping[str, Sequence[ViewedRun]]) -> list[Check]:
     """``baseline`` has several probe seeds, and each variant changes one of the probe's settings."""
-    key = baseline.find()
+    key = baseline.deepest_probe()
     seeds = [(baseline, own) for own in baseline.records if own._replace(seed=0) == key and own.seed]
     checks = []
     for name, frames in {
@@ -180,9 +189,9 @@ def dataset_faults(run: ViewedRun, humans: ViewedRun | None) -> list[Check]:
         if own is None:
             continue
         for true, predicted in (("maple_tree", "oak_tree"), ("flatfish", "man")):
-            found = edge(own, own.find(), *map(own.classes.index, (true, predicted)))
+            found = edge(own, own.deepest_probe(), *map(own.classes.index, (true, predicted)))
             checks.append(Check(f"{true} → {predicted} is significant for {who}", *found))
-        community = own.views[own.find()].community
+        community = own.views[own.deepest_probe()].community
         counts = [len({community[own.classes.index(name)] for name in group}) for group in (PEOPLE, TREES)]
         checks.append(
             Check(
@@ -191,7 +200,7 @@ def dataset_faults(run: ViewedRun, humans: ViewedRun | None) -> list[Check]:
                 counts == [1, 1],
             )
         )
-    ranked = [run.classes[at] for at in np.argsort(-degrees(run.confusions(run.find()))[1], kind="stable")]
+    ranked = [run.classes[at] for at in np.argsort(-degrees(run.confusions(run.deepest_probe()))[1], kind="stable")]
     for word, names, order in (("hardest", PAPERS_HARDEST, ranked), ("easiest", PAPERS_EASIEST, ranked[::-1])):
         ranks = {name: order.index(name) + 1 for name in names}
         checks.append(

@@ -13,8 +13,8 @@ from confusion_atlas.figures.drawing import draw
 from confusion_atlas.figures.graph import graph as graph_figure
 from confusion_atlas.figures.marks import MUTED
 from confusion_atlas.figures.style import Figure, layer_colour, styled
-from confusion_atlas.results.statistics import chances
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.statistics import chances
+from confusion_atlas.views.viewed_run import ViewedRun
 from reproduction.claims import course, taxonomy_of
 
 THEME = "light"
@@ -27,7 +27,7 @@ def titled(figure: Figure, title: str) -> Figure:
 
 
 def graph(run: ViewedRun, title: str) -> Figure:
-    return graph_figure(draw(run, run.find()), title)
+    return graph_figure(draw(run, run.deepest_probe()), title)
 
 
 def timeline(run: ViewedRun, metric: str, lam: float = 0) -> Figure:
@@ -39,7 +39,7 @@ def timeline(run: ViewedRun, metric: str, lam: float = 0) -> Figure:
 
 
 def by_lambda(run: ViewedRun, lambdas: Sequence[float]) -> Figure:
-    layer, names = run.find().layer, [f"λ={lam:g}" for lam in lambdas]
+    layer, names = run.deepest_probe().layer, [f"λ={lam:g}" for lam in lambdas]
     traces = [
         {
             "x": list(run.headers),
@@ -55,7 +55,11 @@ def by_lambda(run: ViewedRun, lambdas: Sequence[float]) -> Figure:
 
 def losses(runs: Mapping[str, ViewedRun]) -> Figure:
     traces = [
-        {**timelines.probe_losses(run, run.find(), run.find().lam)["data"][0], "name": name, "line": {"width": 1.5}}
+        {
+            **timelines.probe_losses(run, run.deepest_probe(), run.deepest_probe().lam)["data"][0],
+            "name": name,
+            "line": {"width": 1.5},
+        }
         for name, run in runs.items()
     ]
     return styled(traces, THEME, "The probe's held-out loss", xaxis={"title": {"text": "passes over the data"}})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from confusion_atlas.figures import classes, timelines
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.importers.files import import_files
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from reproduction import claims, plots, tiny_imagenet
 from reproduction.study import Study
 
@@ -43,7 +43,7 @@ def hubs(study: Study) -> Section:
 
 def communities(study: Study) -> Section:
     run = _cnn(study)
-    figures = [plots.timeline(run, "modularity"), timelines.modularity_accuracy(run, run.find(), 0)]
+    figures = [plots.timeline(run, "modularity"), timelines.modularity_accuracy(run, run.deepest_probe(), 0)]
     return Section("Communities and modularity", claims.communities(run), figures)
 
 
@@ -79,7 +79,7 @@ def robustness(study: Study) -> Section:
 def dataset_faults(study: Study) -> Section:
     run = _cnn(study)
     humans = study.humans and ViewedRun(import_files([study.humans], study.folder / "runs" / "people")[0])
-    beside = plots.graph(humans, "People (CIFAR-100N)") if humans else classes.difficulty(run, run.find())
+    beside = plots.graph(humans, "People (CIFAR-100N)") if humans else classes.difficulty(run, run.deepest_probe())
     figures = [plots.graph(run, "The network's last layer"), beside]
     return Section("Faults of the dataset", claims.dataset_faults(run, humans), figures, plots.GRAPHS)
 

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.pipeline.taxonomies import extract_taxonomies
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.taxonomy.compute import extract_taxonomies
+from confusion_atlas.taxonomy.spec import TaxonomySpec
 from confusion_atlas.training.networks import NETWORKS
 from confusion_atlas.training.trainer import Trainer
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import Options, TaxonomySpec, TrainingSpec
+from confusion_atlas.values.specs import Options, TrainingSpec
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 
-from confusion_atlas.importers.hierarchies import find_reference
 from confusion_atlas.pipeline.commands import run_analysis
-from confusion_atlas.pipeline.taxonomies import extract_taxonomies
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.taxonomy.compute import extract_taxonomies
+from confusion_atlas.taxonomy.references import find_reference
+from confusion_atlas.taxonomy.spec import TaxonomySpec
 from confusion_atlas.values.frames import OUTPUT
-from confusion_atlas.values.specs import AnalysisSpec, Options, TaxonomySpec
+from confusion_atlas.values.specs import AnalysisSpec, Options
+from confusion_atlas.views.viewed_run import ViewedRun
 from reproduction.claims import Check, edge, taxonomy_of
 from reproduction.study import Log, Study
 

@@ -16,8 +16,8 @@ from torch import nn
 from transformers import AutoModel, AutoTokenizer
 
 from confusion_atlas import from_activations
-from confusion_atlas.store.folder import read_manifest
-from confusion_atlas.store.records import MANIFEST
+from confusion_atlas.runs.folder import read_manifest
+from confusion_atlas.runs.records import MANIFEST
 
 ROOT = Path(__file__).parents[2]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

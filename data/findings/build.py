@@ -8,28 +8,25 @@ import os
 import shutil
 import tempfile
 
-from confusion_atlas.pipeline.audits import run_audit
-from confusion_atlas.pipeline.causes import run_causes
-from confusion_atlas.results.audits import auditable
-from confusion_atlas.results.causes import obstacle
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.caches import open_cache
-from confusion_atlas.store.demo_runs import CACHED
+from confusion_atlas.analyses.registry import automatic_analyses
+from confusion_atlas.findings.ranking import findings
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.caches import open_cache
+from confusion_atlas.runs.demo_runs import CACHED
+from confusion_atlas.runs.stored_views import update_views
 from confusion_atlas.values.reporter import Reporter
-from confusion_atlas.values.specs import AuditSpec, CausesSpec
+from confusion_atlas.values.specs import DerivedSpec
+from confusion_atlas.views.statistics import chances, stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 
 with tempfile.TemporaryDirectory() as empty_home:
     os.environ["CONFUSION_ATLAS_HOME"] = empty_home
     for path in sorted(bundled("runs").iterdir()):
-        for stored in ("audit", "causes"):
-            shutil.rmtree(path / stored, ignore_errors=True)
-        if auditable(ViewedRun(path)):
-            print(run_audit(AuditSpec(out=path), Reporter()))
-        if obstacle(ViewedRun(path)) is None:
-            print(run_causes(CausesSpec(out=path), Reporter()))
+        update_views(path, lambda share: None)
+        for analysis in automatic_analyses():
+            shutil.rmtree(path / analysis.name, ignore_errors=True)
+            if analysis.derived.is_due(ViewedRun(path)):
+                print(analysis.carry_out(DerivedSpec(kind=analysis.name, out=path), Reporter()))
         (path / ".lock").unlink(missing_ok=True)
         findings(run := ViewedRun(path))
         for measure in (chances, stabilities):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from confusion_atlas.importers.hierarchies import open_wordnet
+from confusion_atlas.taxonomy.references import open_wordnet
 from confusion_atlas.taxonomy.senses import hypernym_edges
 
 FOLDER = Path(__file__).parent

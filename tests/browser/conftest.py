@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
 from viewer import LAUNCH, Viewer, launch
 from worlds import noise, serving
 

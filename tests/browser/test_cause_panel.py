@@ -1,14 +1,14 @@
 import json
 import shutil
 
-from confusion_atlas.results.causes import stored_causes
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.runs.folder import RunFolder
 from planted import PAIRS, edge_of
 from worlds import serving
 
 
 def test_from_the_summary_to_a_cause_its_samples_and_its_mapping(viewer, faulty, tmp_path, own_home):
-    page, found = viewer.page, stored_causes(RunFolder(faulty))
+    page, found = viewer.page, CAUSES.latest(RunFolder(faulty))
     with serving(shutil.copytree(faulty, tmp_path / "run")) as server:
         viewer.open(server.url).click("#by-cause")
         drawn = {(edge["from"], edge["to"]): edge["colour"] for edge in viewer.edges()}

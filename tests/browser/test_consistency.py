@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import TimeoutError as PageTimeout
 
+from confusion_atlas.exporters import tables
 from confusion_atlas.graphs.communities import Detection
-from confusion_atlas.results import tables
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import serving, until
 
 STEPS = 30

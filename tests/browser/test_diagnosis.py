@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import from_predictions, open_run
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import CAMERAS, camera_traps, frauds, noise, serving
 
 
@@ -129,7 +129,7 @@ def test_an_enlarged_sample_has_its_top_classes_its_history_and_its_neighbours(v
     assert viewer.text("#detail h3") == run.samples("val")["id"][row].as_py()
     assert page.locator(".enlarged img").bounding_box()["width"] > 200
     top = [name.removesuffix(" (its label)") for name in page.locator("#top-classes span").all_inner_texts()]
-    assert top[:5] == [run.labels[at] for at in run.scores(run.outcome()).top[row]]
+    assert top[:5] == [run.labels[at] for at in run.scores(run.find()).top[row]]
     said = sorted(text for trace in viewer.figure("#detail") for text in trace["text"])
     keys = [key for own in run.by_layer(0, "val").values() for key in own]
     assert said == sorted(f"epoch {key.epoch}: {run.labels[run.frame(key).predicted[row]]}" for key in keys)

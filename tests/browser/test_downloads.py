@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from confusion_atlas import open_run
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def words_of(svg):
@@ -83,7 +83,7 @@ def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, t
     page.fill("#layer-slider", "3")
     run = ViewedRun(served.folder / "tiny")
     scores = viewer.rest("1|output").text("#scores")
-    assert f"{run.views[run.outcome(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
+    assert f"{run.views[run.find(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
     assert page.locator(".finding").count() == len(found) > 0 and requests == []
 
 

@@ -13,8 +13,8 @@ from confusion_atlas.figures.marks import colours_of
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.significance import edge_tests
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.views.viewed_run import ViewedRun
 from viewer import Viewer
 from worlds import serving
 
@@ -347,14 +347,3 @@ def test_keys_scrub_after_any_control_and_escape_closes_what_is_open(cifar):
     followed = cifar.state("community")
     page.keyboard.press(" ")
     assert page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed
-
-
-def test_a_link_of_the_first_release_finds_a_community_that_has_another_id_now(viewer, served):
-    key, renamed = next(
-        (key, each)
-        for key in RUN.keys_of(LAST.series)[::-1]
-        for each in RUN.views[key].communities
-        if each.formerly is not None and not RUN.views[key].members(each.formerly)
-    )
-    viewer.open(f"{served.url}?run=cifar&epoch={key.epoch}&community={renamed.formerly}")
-    assert viewer.state("community") == renamed.id and members(key, renamed.id) <= set(viewer.nodes())

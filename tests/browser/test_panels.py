@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import open_run
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.tabs import TABS
 
 SIDES = (("left", "right"), ("top", "bottom"))
@@ -41,7 +41,7 @@ def test_timelines_jump_and_findings_open_their_evidence(cifar, served):
     assert [line["name"] for line in lines] == ["layer1", "layer2", "layer3", "layer4", "model"]
     assert (
         lines[-1]["y"][-1]
-        == ViewedRun(served.folder / "cifar").views[ViewedRun(served.folder / "cifar").outcome()].metrics["accuracy"]
+        == ViewedRun(served.folder / "cifar").views[ViewedRun(served.folder / "cifar").find()].metrics["accuracy"]
     )
     area = cifar.page.locator(".plot-area").first.bounding_box()
     cifar.page.mouse.click(area["x"] + area["width"] * 3.2 / 11.4, area["y"] + 20)

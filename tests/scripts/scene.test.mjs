@@ -8,7 +8,7 @@ import { DEFAULTS } from "#assets/model/state.mjs";
 import { accountOf } from "#assets/model/words.mjs";
 
 const OUTLINE = { labels: ["a", "b", "c", "d"], names: {}, groupings: { kind: ["x", "y", "y", "y"] } };
-const named = (id) => ({ id, colour: id, name: `community ${id}`, formerly: null });
+const named = (id) => ({ id, colour: id, name: `community ${id}` });
 
 /** Ten samples a class, and 20 errors. */
 const frameOf = (community = [0, 0, 1, 1]) => ({

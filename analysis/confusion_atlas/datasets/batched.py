@@ -17,7 +17,7 @@ from confusion_atlas.datasets.catalogue import CARVED_NOTE
 from confusion_atlas.datasets.images import UNREADABLE, as_image, thumbnail
 from confusion_atlas.datasets.samples import FILE, Data, Inputs, each_tensor, to_device
 from confusion_atlas.datasets.splits import hold_out
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.digests import digest
 
 MOST_SPILLED_BYTES = 20 * 10**9

@@ -42,7 +42,7 @@ def relabelled(data: Data, path: Path | None, tables: Tables | None = None) -> D
     if len(unused := wanted.index.delete(places[places >= 0])):
         notes.append(f"{len(unused):,} rows of {path.name} name no sample in use, such as {listing(unused[:2])}.")
     if changed:
-        data = replace(data, fingerprint=digest(data.fingerprint, new), released_fingerprint=None)
+        data = replace(data, fingerprint=digest(data.fingerprint, new))
     gone = {ids[row]: "train" if row < len(data.train.ids) else "val" for row in np.flatnonzero(new == DROPPED)}
     return replace(data, train=train, val=val, notes=data.notes + notes, dropped=gone)
 

@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import ImageList
-from confusion_atlas.store.image_cache import INDEX, NO_SLOT, Entry, make_room
+from confusion_atlas.datasets.image_cache import INDEX, NO_SLOT, Entry, make_room
 from confusion_atlas.values.errors import AtlasError
 
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)

@@ -17,9 +17,9 @@ from PIL import Image
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
 from confusion_atlas.datasets.decoded import UNREADABLE as UNREADABLE
 from confusion_atlas.datasets.decoded import DecodedImages
+from confusion_atlas.datasets.image_cache import Entry
 from confusion_atlas.datasets.samples import Data, moved
 from confusion_atlas.datasets.splits import at_most
-from confusion_atlas.store.image_cache import Entry
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.preprocessing import Preprocessing

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from confusion_atlas.datasets.catalogue import Catalogue, ImageList
-from confusion_atlas.store.bundled import bundled
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.bundled import bundled
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 

@@ -4,11 +4,11 @@ from confusion_atlas.exporters.graph_files import graph_bytes
 from confusion_atlas.exporters.svg import png_bytes, svg_bytes
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.drawing import draw
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.taxonomies import require_taxonomies
+from confusion_atlas.taxonomy.stored import require_taxonomies
 from confusion_atlas.taxonomy.trees import Trees
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:

@@ -5,8 +5,8 @@ import re
 from typing import TYPE_CHECKING
 
 from confusion_atlas.figures.marks import MARKS, colours_of
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -3,8 +3,8 @@
 import re
 
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, METHODS
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def fitted_to(lam: float) -> str:

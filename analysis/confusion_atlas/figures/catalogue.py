@@ -12,9 +12,9 @@ from confusion_atlas.figures.flow import flow, flow_keys
 from confusion_atlas.figures.graph import graph
 from confusion_atlas.figures.matrix import matrix
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import unknown
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def _flow(run: ViewedRun, key: FrameKey, lam: float | None) -> Figure:

@@ -12,8 +12,8 @@ from confusion_atlas.figures.style import (
     styled,
 )
 from confusion_atlas.graphs.metrics import degrees
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 EXTREMES = 5
 

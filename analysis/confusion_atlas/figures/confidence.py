@@ -6,7 +6,7 @@ import pandas as pd
 
 from confusion_atlas.figures.marks import COMMUNITIES, HIGHLIGHT, MUTED
 from confusion_atlas.figures.style import Figure, styled, translucent
-from confusion_atlas.results.thresholds import Thresholds
+from confusion_atlas.views.thresholds import Thresholds
 
 SHARE = {"tickformat": ".0%", "range": [-0.02, 1.02]}
 

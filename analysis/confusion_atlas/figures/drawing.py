@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from confusion_atlas.figures.marks import COMMUNITIES, MARKS, colours_of
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.pruning import strongest_per_class
-from confusion_atlas.results.statistics import stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.statistics import stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 
 MARGIN = 70
 LETTER_WIDTH = 0.58

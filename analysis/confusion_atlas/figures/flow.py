@@ -8,8 +8,8 @@ import numpy as np
 
 from confusion_atlas.figures.marks import COMMUNITIES, HIGHLIGHT, NO_COMMUNITY
 from confusion_atlas.figures.style import Figure, clipped, go_to, layer_label, styled, text, translucent
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 MOST_COLUMNS = 12
 MOST_BANDS = 300

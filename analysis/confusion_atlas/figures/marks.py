@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from confusion_atlas.graphs.communities import Partition
-from confusion_atlas.values.causes import TITLES
 
 # Okabe and Ito's colours, then Paul Tol's. Both sets were designed for colour-blind readers.
 COMMUNITIES = {
@@ -16,13 +15,6 @@ COMMUNITIES = {
              "#c4c44d", "#d1477f", "#77d6c5", "#c963d9", "#bd8a52", "#62b84a", "#f2a1a8"],
 }  # fmt: skip
 NO_COMMUNITY = "#98a0ac"
-CAUSES = {
-    theme: {**dict(zip(TITLES, (own[at] for at in (3, 5, 1, 2, 0, 6)), strict=False)), "unknown": "#7c8594"}
-    for theme, own in COMMUNITIES.items()
-}
-UNEXAMINED = {"light": "#e1e5eb", "dark": "#2a3240"}
-BY_CAUSE = "(cause)"
-"""The view's ``colour`` that colours the edges. Any other is the name of a grouping."""
 RIGHT = "#009e73"
 HIGHLIGHT = "#e69f00"
 INK = {"light": "#1c2330", "dark": "#e4e8ef"}

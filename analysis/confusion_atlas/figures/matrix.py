@@ -11,8 +11,8 @@ from scipy import sparse
 
 from confusion_atlas.figures.marks import HIGHLIGHT, INK, PAPER, RIGHT, colours_of
 from confusion_atlas.figures.style import Figure, clipped, go_to, shades, styled, text, translucent
-from confusion_atlas.results.viewed_run import FEW_CLASSES, ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import FEW_CLASSES, ViewedRun
 
 MOST_IN_A_GRID = 120
 MOST_NAMED = 40

@@ -2,8 +2,8 @@
 
 from confusion_atlas.figures.marks import COMMUNITIES, NO_COMMUNITY, RIGHT
 from confusion_atlas.figures.style import Figure, clipped, go_to, layer_label, styled, text
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.viewed_run import ViewedRun
 
 MOST_COLOURS = 4
 

@@ -19,9 +19,9 @@ from confusion_atlas.figures.style import (
     translucent,
 )
 from confusion_atlas.graphs.scores import Metric
-from confusion_atlas.results.statistics import chances
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import OUTPUT, FrameKey
+from confusion_atlas.views.statistics import chances
+from confusion_atlas.views.viewed_run import ViewedRun
 
 MOST_PRINTED_EPOCHS = 12
 MOST_EPOCH_TICKS = 16

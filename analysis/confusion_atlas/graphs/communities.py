@@ -32,16 +32,12 @@ DEFAULT_DETECTION = Detection()
 
 @dataclass(frozen=True)
 class Community:
-    """``central`` holds its most connected classes; ``group`` is a group that it nearly equals.
-
-    ``formerly`` is the id under which older links know it in this frame, where that is another.
-    """
+    """``central`` holds its most connected classes; ``group`` is a group that it nearly equals."""
 
     id: int
     colour: int
     central: tuple[int, ...]
     group: str | None
-    formerly: int | None = None
 
     def name(self, labels: Sequence[str]) -> str:
         return self.group or " · ".join(labels[index] for index in self.central[:2])

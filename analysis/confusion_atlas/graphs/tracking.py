@@ -92,7 +92,7 @@ class Tracker:
         """``found`` under lasting ids and colours.
 
         Where its own are ``known`` to people, a new community keeps its colour if it can, and with
-        ``keeps_ids`` its id. One that gets another id records the known one.
+        ``keeps_ids`` its id.
         """
         guides = self._guides(series)
         matched = matches(found, guides)
@@ -108,10 +108,7 @@ class Tracker:
         colours = _colours(found, matched, guides, known)
         tracked = renamed(
             found,
-            [
-                replace(each, id=id_, colour=colours[each.id], formerly=each.id if known and id_ != each.id else None)
-                for each, id_ in zip(found.communities, ids, strict=True)
-            ],
+            [replace(each, id=id_, colour=colours[each.id]) for each, id_ in zip(found.communities, ids, strict=True)],
         )
         self.keep(series, tracked)
         return tracked

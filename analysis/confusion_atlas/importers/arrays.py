@@ -1,23 +1,15 @@
 """Labels, predictions and what else is known of the samples, as arrays."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.importers.files import manifest_of
-from confusion_atlas.importers.imported import Imported, frame_of
 from confusion_atlas.importers.labels import Labelled, ScoreColumns, label_samples, refuse_multi_label
 from confusion_atlas.importers.metadata import as_metadata
 from confusion_atlas.importers.score_columns import classes_of_columns
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import sample_table
-from confusion_atlas.store.writer import RunWriter, check_destination
-from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, listing
-from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -118,52 +110,3 @@ def read_splits(split: Any, samples: int) -> pd.Series:
 def warn_of_guesses(labelled: Labelled) -> None:
     for guess in labelled.guesses:
         warnings.warn(guess, AtlasWarning, stacklevel=4)
-
-
-def store_predictions(
-    labelled: Labelled,
-    details: pd.DataFrame,
-    own_ids: bool,
-    splits: pd.Series,
-    out: Path,
-    epoch: int,
-    groups: Path | None,
-) -> None:
-    """Write one epoch. ``splits`` and ``details`` have an entry for every sample, the ignored ones too."""
-    held = RunFolder(out, only=()) if check_destination(out) else None
-    details, frames, samples = details.iloc[labelled.rows], [], {}
-    codes, names = pd.factorize(splits.iloc[labelled.rows])
-    for code, split in enumerate(names):
-        rows = np.flatnonzero(codes == code)
-        if held is not None and split in held.manifest.splits:
-            rows = _as_held(held, split, rows, labelled.true, details["id"] if own_ids else None)
-        frames.append(frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, rows))
-        # An id that is the sample's place in its split need not be stored.
-        numbered = not own_ids and np.array_equal(labelled.rows[rows], np.arange(len(rows)))
-        samples[split] = sample_table(labelled.true[rows], details.iloc[rows, int(numbered) :], own_ids)
-    imported = Imported(labelled.classes, frames, notes=labelled.notes + labelled.guesses)
-    writer = RunWriter(
-        out, manifest_of(imported, groups, held.manifest.source["dataset"] if held else digest(labelled.true))
-    )
-    warn_of_guesses(labelled)
-    for split, table in samples.items():
-        writer.add_samples(split, table)
-    writer.add_epoch(epoch, frames)
-
-
-def _as_held(run: RunFolder, split: str, rows: np.ndarray, true: np.ndarray, ids: pd.Series | None) -> np.ndarray:
-    """``rows`` in the order in which the run lists the split's samples. Other samples are refused."""
-    samples, same = run.samples(split), True
-    if samples is None and not any(key.split == split for key in RunFolder(run.path).records):
-        return rows
-    if samples is not None and ids is not None and run.has_own_ids(split):
-        ours, theirs = pd.Index(ids.iloc[rows], dtype=object), pd.Index(samples["id"].to_pylist(), dtype=object)
-        if not ours.equals(theirs):
-            same = ours.is_unique and len(ours) == len(theirs) and bool(theirs.isin(ours).all())
-            rows = rows[ours.get_indexer(theirs)] if same else rows
-    if samples is None or not same or not np.array_equal(true[rows], samples["true"].to_numpy()):
-        raise AtlasError(
-            f"The run {run.path} was made with another dataset: its {split} split has other samples. "
-            "Choose another out, name another split, or delete that run."
-        )
-    return rows

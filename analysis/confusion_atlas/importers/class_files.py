@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.importers.sheets import read_columns, read_lines
-from confusion_atlas.store.bundled import bundled
+from confusion_atlas.runs.bundled import bundled
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import MAX_CLASSES, Groupings, composed, distinct
 

@@ -1,31 +1,24 @@
-"""Telling what kind of files were given, and storing what they hold as a run."""
+"""Telling what kind of files were given, and reading them."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from confusion_atlas.importers import graphic, logs
 from confusion_atlas.importers.class_files import (
-    check_class_count,
-    class_notes,
     natural_order,
     read_classes,
-    read_groupings,
 )
 from confusion_atlas.importers.imported import DEFAULT_SPLIT, Imported
 from confusion_atlas.importers.matrices import Matrix, read_matrix
 from confusion_atlas.importers.predictions import read_predictions
 from confusion_atlas.importers.row_frames import frames_of_rows
 from confusion_atlas.importers.sheets import SUFFIXES
-from confusion_atlas.store.records import Manifest
-from confusion_atlas.store.writer import RunWriter, check_destination
-from confusion_atlas.values.digests import digest
+from confusion_atlas.importers.storing import store_imports
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 
-FRACTIONS_NOTE = "The matrices hold row fractions, not counts, so accuracy and all tests of significance are off."
 _FILES = (*SUFFIXES, ".npy", ".json")
 
 
@@ -48,43 +41,8 @@ def import_files(
         runs = {out: read_files(paths, names, transpose, metadata, drop_columns)}
     if metadata is not None and not all(run.samples for run in runs.values()):
         raise AtlasError(f"The input has counts and no samples, so {metadata.name} cannot be joined to it.")
-    manifests = {}
-    for path, run in runs.items():
-        content = digest(sorted((str(frame.key), frame.key.seed, frame.confusions.digest) for frame in run.frames))
-        manifests[path] = manifest_of(run, groups, content)
-        check_destination(path, manifests[path])
-    for path, run in runs.items():
-        store(run, path, manifests[path], progress)
+    store_imports(runs, groups, progress)
     return list(runs)
-
-
-def manifest_of(run: Imported, groups: Path | None, fingerprint: str) -> Manifest:
-    check_class_count(len(run.classes))
-    if not any(len(frame.confusions.count) for frame in run.frames):
-        raise AtlasError("There is nothing to import: no sample is counted.")
-    if twice := [key for key, count in Counter(frame.key for frame in run.frames).items() if count > 1]:
-        raise AtlasError(f"There are two matrices for {twice[0]}. Keep one.")
-    layers = sorted(dict.fromkeys(frame.key.layer for frame in run.frames), key=lambda layer: layer == OUTPUT)
-    groupings = {**run.groupings, **read_groupings(groups, run.classes)}
-    fractions = [FRACTIONS_NOTE] * any(not frame.confusions.counted for frame in run.frames)
-    return Manifest(
-        classes=run.classes,
-        groupings=groupings,
-        layers=layers,
-        splits=list(dict.fromkeys(frame.key.split for frame in run.frames)),
-        source={"kind of input": "predictions", "dataset": fingerprint},
-        notes=run.notes + class_notes(run.classes, groupings) + fractions,
-    )
-
-
-def store(run: Imported, out: Path, manifest: Manifest, progress: Callable[[float], None]) -> None:
-    writer = RunWriter(out, manifest)
-    for split, samples in run.samples.items():
-        writer.add_samples(split, samples, run.dropped)
-    epochs: dict[int, list[Frame]] = {}
-    for frame in run.frames:
-        epochs.setdefault(frame.key.epoch, []).append(frame)
-    writer.add_epochs(epochs, progress)
 
 
 def read_files(

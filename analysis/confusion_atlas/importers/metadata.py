@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.importers.sheets import heading, read_columns
-from confusion_atlas.store.samples import METADATA
+from confusion_atlas.runs.samples import METADATA
 from confusion_atlas.values.errors import AtlasError, listing, unknown
 
 ID_HEADINGS = ("id", "sample", "sampleid", "imageid")

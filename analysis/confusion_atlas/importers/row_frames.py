@@ -13,7 +13,7 @@ from confusion_atlas.importers.imported import Imported, frame_of
 from confusion_atlas.importers.labels import Labelled, ScoreColumns, label_samples
 from confusion_atlas.importers.metadata import joined, stored_names
 from confusion_atlas.importers.predictions import KEYS, Rows
-from confusion_atlas.store.samples import METADATA, sample_table
+from confusion_atlas.runs.samples import METADATA, sample_table
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 

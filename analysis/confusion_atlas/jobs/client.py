@@ -9,8 +9,8 @@ from confusion_atlas.jobs import queue
 from confusion_atlas.jobs.environments import fingerprint
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.writer import check_destination
+from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError, listing, unknown
 from confusion_atlas.values.specs import AnalysisSpec, Experiment, ExperimentSpec, JobSpec, Options, checked
 

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Mapping
 from pathlib import Path
 
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.digests import digest
 
 _INSTALLED = (

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.queue import Job, all_jobs
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.home import home
 
 IDLE_SECONDS = 1.0
 

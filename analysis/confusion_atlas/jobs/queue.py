@@ -15,9 +15,9 @@ import diskcache
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError, field_validator
 
 from confusion_atlas.jobs import environments
-from confusion_atlas.pipeline.kinds import JOB_KINDS, JobKind
-from confusion_atlas.store.caches import open_cache
-from confusion_atlas.store.home import home
+from confusion_atlas.jobs.kinds import JobKind, job_kinds
+from confusion_atlas.runs.caches import open_cache
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.specs import JobSpec
 
@@ -77,13 +77,13 @@ class Job(BaseModel):
     def _of_its_kind(cls, spec: object) -> object:
         if not isinstance(spec, dict):
             return spec
-        if spec.get("kind") not in JOB_KINDS:
+        if spec.get("kind") not in job_kinds():
             raise ValueError("it is a kind of job that this version does not have")
-        return JOB_KINDS[spec["kind"]].spec.model_validate(spec)
+        return job_kinds()[spec["kind"]].spec.model_validate(spec)
 
     @property
     def kind(self) -> JobKind:
-        return JOB_KINDS[self.spec.kind]
+        return job_kinds()[self.spec.kind]
 
     @property
     def active(self) -> bool:

@@ -15,15 +15,15 @@ from pathlib import Path
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
+from confusion_atlas.findings.ranking import findings
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
 from confusion_atlas.jobs.queue import all_jobs
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.caches import derived, open_cache, recall
+from confusion_atlas.runs.caches import derived, open_cache, recall
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.statistics import chances, stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 
 NAME, FINDER = "statistics", "findings"
 MOST_CLASSES_RESAMPLED_AT_ONCE = 200

@@ -8,11 +8,10 @@ import traceback
 from pathlib import Path
 
 from confusion_atlas.jobs import queue
-from confusion_atlas.jobs.audits import audit_after
-from confusion_atlas.jobs.causes import causes_after
+from confusion_atlas.jobs.analyses import queue_after
 from confusion_atlas.jobs.environments import watch_reads
 from confusion_atlas.jobs.lifetimes import WORKER, when_gone
-from confusion_atlas.store.folder import read_manifest
+from confusion_atlas.runs.folder import read_manifest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.secrets import redacted
@@ -76,8 +75,7 @@ def run(job_id: str, device: str) -> None:
     reporter = JobReporter(queue.get_job(job_id))
     try:
         summary = _carry_out(reporter.job, device, reporter)
-        audit_after(reporter.job)
-        causes_after(reporter.job)
+        queue_after(reporter.job)
         reporter.finish("done", summary)
     except AtlasError as error:
         reporter.finish("failed", str(error))

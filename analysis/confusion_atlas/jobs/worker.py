@@ -20,7 +20,7 @@ from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.launcher import devices_for, worker_lock
 from confusion_atlas.jobs.lifetimes import WORKER
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.secrets import redacted
 
 POLL_SECONDS = 0.2

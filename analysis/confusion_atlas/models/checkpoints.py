@@ -11,8 +11,8 @@ from torch import nn
 
 from confusion_atlas.models.adapters import ADAPTER_CONFIG, head_size
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weight_files, weights_digest
-from confusion_atlas.store.caches import derived
-from confusion_atlas.store.records import TimeAxis
+from confusion_atlas.runs.caches import derived
+from confusion_atlas.runs.records import TimeAxis
 from confusion_atlas.values.errors import AtlasError, listing
 
 SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")

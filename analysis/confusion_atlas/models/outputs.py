@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from confusion_atlas.probing.capture import Inputs, evaluating, run_model
-from confusion_atlas.store.folder import imagenet_names
+from confusion_atlas.runs.folder import imagenet_names
 from confusion_atlas.values.scores import LEAST_PROBABILITY
 
 Ending = Literal["logits", "softmax", "sigmoid", "one sigmoid"]

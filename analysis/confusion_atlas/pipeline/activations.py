@@ -1,5 +1,6 @@
 """Probing activations that were computed elsewhere."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +19,12 @@ from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.targets import choose_targets
 from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.pooling import choose_pooling
-from confusion_atlas.store.records import Manifest
-from confusion_atlas.store.samples import sample_table
-from confusion_atlas.store.writer import RunWriter, check_destination
+from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.records import Manifest
+from confusion_atlas.runs.samples import sample_table
+from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.errors import AtlasError, AtlasWarning, listing
 from confusion_atlas.values.features import kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 from confusion_atlas.values.specs import Options
@@ -69,6 +71,7 @@ def probe_activations(
         groupings=groupings,
         layers=[*arrays, OUTPUT],
         splits=list(targets.splits),
+        roles=targets.roles,
         source={"kind of input": "activations", "dataset": digest(labels, marked)},
         notes=labelled.notes + labelled.guesses,
         train_counts=targets.train_counts(),
@@ -95,8 +98,12 @@ def probe_activations(
             compacted[name] = compact(features, targets.parts, widths[name], fitter.device)
     writer = RunWriter(out, manifest)
     warn_of_guesses(labelled)
-    for split, part in targets.parts.items():
-        writer.add_samples(split, sample_table(targets.labels[part], details.iloc[labelled.rows[rows[part]]], own_ids))
+    tables = {
+        split: sample_table(targets.labels[part], details.iloc[labelled.rows[rows[part]]], own_ids)
+        for split, part in targets.parts.items()
+    }
+    for note in writer.add_samples(tables, coming=frames):
+        warnings.warn(note, AtlasWarning, stacklevel=3)
     writer.add_epoch(epoch, frames)
     if compacted:
         writer.add_features(epoch, None, compacted)

@@ -5,23 +5,21 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from confusion_atlas.datasets.images import ImageSamples, is_imitated
 from confusion_atlas.importers.class_files import class_notes
 from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.sample_lists import SampleLists
 from confusion_atlas.pipeline.subject import Subject
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.gaps import Gap
-from confusion_atlas.store.records import Checkpoint, Manifest, TimeAxis
-from confusion_atlas.store.writer import RunWriter, check_destination
+from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.gaps import Gap
+from confusion_atlas.runs.records import Checkpoint, Manifest, TimeAxis
+from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.errors import listing
 from confusion_atlas.values.features import kept_epochs
 from confusion_atlas.values.frames import OUTPUT, FrameKey
-from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.secrets import redacted
 
 _SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
@@ -50,15 +48,23 @@ class Analysis:
         self.budget = self.measurer.budget()
         self.writer = RunWriter(out, self._manifest())
         samples.write(self.writer)
-        if not subject.options.keep_features:
-            self.writer.keep_features(())
+        self.removals = self._remove_unwanted()
+
+    def _remove_unwanted(self) -> list[str]:
+        """Delete what the options keep out of the run. Returns a sentence for each kind that it had."""
+        options = self.subject.options
+        removals = []
+        if not options.keep_features and self.writer.keep_features(()):
+            removals.append("The run's features were deleted.")
+        if options.thumbnails_mb == 0 and self.writer.remove_thumbnails():
+            removals.append("The run's thumbnails were deleted.")
+        return removals
 
     def _manifest(self) -> Manifest:
         subject, found = self.subject, check_destination(self.out)
         probed = {layer.name for layer in subject.layers} | set(found.layers if found else ())
         available = [layer.name for layer in subject.available]
-        data, held, columns = subject.data, found.source if found else {}, subject.outputs.columns
-        released = subject.options.labels is None and held.get("dataset", "") == data.released_fingerprint
+        data, columns = subject.data, subject.outputs.columns
         reordered = columns is not None and len(columns) == len(subject.model.classes or ())
         return Manifest(
             classes=subject.targets.classes,
@@ -66,11 +72,12 @@ class Analysis:
             layers=[name for name in available if name in probed] + [OUTPUT] * subject.has_output,
             available_layers=available,
             splits=list(subject.targets.splits),
+            roles=subject.targets.roles,
             source={
                 "kind of input": "model",
                 "model": subject.model.fingerprint,
-                "dataset": data.released_fingerprint if released else data.fingerprint,
-                "preprocessing": self._preprocessing(held.get("preprocessing")),
+                "dataset": data.fingerprint,
+                "preprocessing": data.preprocessing,
                 **({"order of the outputs": digest(columns)} if reordered else {}),
                 "target": subject.targets.name,
                 **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
@@ -79,18 +86,6 @@ class Analysis:
             train_counts=subject.targets.train_counts(subject.data.train_counts),
             time_axis=self.time_axis,
             max_samples=subject.options.max_samples,
-        )
-
-    def _preprocessing(self, held: dict[str, Any] | None) -> dict[str, Any]:
-        """Release 0.1 imitated a library's preprocessing. Its runs go on where the imitation was right."""
-        images, ours = self.subject.data.train, self.subject.data.preprocessing
-        if not held or "library" in held or "library" not in ours or not isinstance(images, ImageSamples):
-            return ours
-        if is_imitated(images.preprocessing, Preprocessing(**held)):
-            return held
-        raise AtlasError(
-            f"The run {self.out} was made with another preprocessing than {ours['library']}'s own for this model. "
-            "Unless you chose that, its results are off: make it again, with another --out or after deleting it."
         )
 
     def lacking(self, epoch: int, weights: str, run: RunFolder, coming: Collection[int] = ()) -> Lacking | None:

@@ -15,8 +15,9 @@ from confusion_atlas.pipeline.analysis import Analysis, Lacking
 from confusion_atlas.pipeline.cluster import spread
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.store.folder import RunFolder, is_run
-from confusion_atlas.store.records import Checkpoint, TimeAxis
+from confusion_atlas.runs.destination import another_out
+from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.runs.records import Checkpoint, TimeAxis
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
@@ -85,9 +86,7 @@ def refuse_another_training(out: Path, pieces: list[Piece]) -> None:
     held = [header.checkpoint for header in headers if header.checkpoint]
     known = {mark for checkpoint in held for mark in (checkpoint.origin, checkpoint.digest)}
     if held and not any({piece.checkpoint.origin, piece.checkpoint.digest} & known for piece in pieces):
-        raise AtlasError(
-            f"The run {out} was made with another model's weights. Choose another --out, or delete that run."
-        )
+        raise AtlasError(f"The run {out} was made with another model's weights. {another_out(out)}")
 
 
 def measure_piece(
@@ -130,7 +129,7 @@ def analyze_checkpoints(
     analysis.record_gaps(source, listed.notes, failures, {piece.epoch for piece in pieces})
     for failure in failures.values():
         reporter.problem(failure)
-    for note in listed.notes + analysis.notes:
+    for note in listed.notes + analysis.notes + analysis.removals:
         reporter.note(note)
     run = RunFolder(out)
     weights = {piece.epoch: piece.checkpoint.digest for piece in pieces}

@@ -4,8 +4,8 @@ from torchvision.datasets import CIFAR100
 
 from confusion_atlas.datasets.download import download_archive
 from confusion_atlas.pipeline.thumbnails import attach_images
-from confusion_atlas.results.cifar import DOWNLOAD_MEGABYTES
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.cifar_images import DOWNLOAD_MEGABYTES
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import FetchSpec
 

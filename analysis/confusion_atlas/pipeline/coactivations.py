@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from confusion_atlas.pipeline.feature_stores import fits_on
-from confusion_atlas.taxonomy.coactivation import LEVELS, LOWEST_KEPT, Coactivation, correlate
+from confusion_atlas.probing.coactivation import LEVELS, LOWEST_KEPT, Coactivation, correlate
 
 _BLOCK = 1024
 _WORKING_COPIES = 12  # of one block, while it is ranked

@@ -11,7 +11,7 @@ from confusion_atlas.models.layers import SCRIPTED_NOTE, is_scripted, select_lay
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
 from confusion_atlas.pipeline.subject import load_data, prepare, traced
 from confusion_atlas.probing.capture import Layer
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec

@@ -10,7 +10,7 @@ from typing import Literal
 import psutil
 import torch
 
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.errors import AtlasError
 
 OVERHEAD_BYTES = 1.5e9

@@ -45,7 +45,7 @@ def mixing(out: Path, axis: str, epoch: int, weights: str, foreign: Mapping[int,
     """
     if foreign.get(epoch) == weights:
         return None
-    advice = f"If this is a new training and not a resumed one, give it its own run, or delete {out} first."
+    advice = "If this is a new training and not a resumed one, give it its own run."
     if later := [other for other in foreign if other > epoch]:
         return (
             f"{axis.title()} {epoch} of {out} gets new weights, but the {axis}s {listing(later)} are still those of "

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 
 ROUNDING = 0.005

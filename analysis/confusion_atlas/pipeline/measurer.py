@@ -18,9 +18,9 @@ from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.subject import Subject, first_batch
 from confusion_atlas.probing.adam import OF_CLASS_TOKENS, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
+from confusion_atlas.probing.coactivation import Coactivation
 from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
-from confusion_atlas.taxonomy.coactivation import Coactivation
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.features import CompactFeatures, kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey

@@ -13,11 +13,11 @@ from confusion_atlas.datasets.samples import PRIVATE
 from confusion_atlas.importers.metadata import Tables, joined, stored_names
 from confusion_atlas.pipeline.subject import Subject
 from confusion_atlas.pipeline.thumbnail_budget import Thumbnails
-from confusion_atlas.store.damage import DamagedFile
-from confusion_atlas.store.folder import RunFolder, is_run
-from confusion_atlas.store.samples import METADATA, sample_table
-from confusion_atlas.store.writer import RunWriter
-from confusion_atlas.values.audits import LEFT_OUT, Decision
+from confusion_atlas.runs.damage import DamagedFile
+from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.runs.left_out import LeftOut, write_left_out
+from confusion_atlas.runs.samples import METADATA, sample_table
+from confusion_atlas.runs.writer import RunWriter
 
 
 class SampleLists:
@@ -57,12 +57,13 @@ class SampleLists:
         data, targets, run = self.subject.data, self.subject.targets, RunFolder(writer.path)
         if self._thumbnails is not None:
             self._thumbnails.write(run, [split for split in targets.parts if not _is_listed(run, split)])
-        for split, part in targets.parts.items():
-            table = sample_table(targets.labels[part], self.details.iloc[targets.order[part]], self.own_ids)
-            writer.add_samples(split, table, self.dropped)
-        gone = [Decision(split=split, row=LEFT_OUT, sample=id_, action="drop") for id_, split in data.dropped.items()]
-        if gone:
-            writer.change_decisions(lambda stored: gone + [each for each in stored if each.row != LEFT_OUT])
+        tables = {
+            split: sample_table(targets.labels[part], self.details.iloc[targets.order[part]], self.own_ids)
+            for split, part in targets.parts.items()
+        }
+        if data.dropped:
+            write_left_out(writer.path, [LeftOut(split=split, id=id_) for id_, split in data.dropped.items()])
+        writer.add_samples(tables, self.dropped)
 
 
 def _is_listed(run: RunFolder, split: str) -> bool:

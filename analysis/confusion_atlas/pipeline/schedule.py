@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from confusion_atlas.store.folder import RunFolder, is_run
+from confusion_atlas.runs.folder import RunFolder, is_run
 
 ACCURACY_STEP = 0.02
 LONGEST_GAP = 10
@@ -27,6 +27,6 @@ def _gap_of(out: Path, last: int) -> int:
     if run is None or len(epochs) < 2:
         return 1
     run = RunFolder(out, only=epochs)
-    frames = (run.frame(run.outcome(epoch)).confusions for epoch in epochs)
+    frames = (run.frame(run.find(epoch)).confusions for epoch in epochs)
     before, after = (cells.count[~cells.errors].sum() / cells.count.sum() for cells in frames)
     return next_gap(epochs[1] - epochs[0], after - before)

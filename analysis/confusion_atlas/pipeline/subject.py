@@ -9,6 +9,7 @@ import torch
 
 from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.corrections import relabelled
+from confusion_atlas.datasets.image_cache import LIMIT_VARIABLE
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.loaders import KEEP_BYTES, prepare_loaders
 from confusion_atlas.datasets.locate import find_images
@@ -22,7 +23,6 @@ from confusion_atlas.models.outputs import Outputs, find_ending, match_outputs
 from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
 from confusion_atlas.pipeline.targets import Targets, choose_targets
 from confusion_atlas.probing.capture import Layer, batch_rows
-from confusion_atlas.store.image_cache import LIMIT_VARIABLE
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import Options

@@ -10,6 +10,7 @@ import pandas as pd
 from confusion_atlas.datasets.splits import hold_out
 from confusion_atlas.importers.class_files import encode_labels
 from confusion_atlas.importers.sheets import read_columns
+from confusion_atlas.runs.splits import Role, guess_role
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing, unknown
 from confusion_atlas.values.frames import FITTING
@@ -40,6 +41,11 @@ class Targets:
     def parts(self) -> dict[str, slice]:
         """The splits, and the fitting rows."""
         return {FITTING: slice(self.fitting), **self.splits}
+
+    @property
+    def roles(self) -> dict[str, Role | None]:
+        """Each split's role. What was given as validation data is held out, unless its name says otherwise."""
+        return {split: guess_role(split) or "held_out" for split in self.splits}
 
     @property
     def whole(self) -> "Targets":

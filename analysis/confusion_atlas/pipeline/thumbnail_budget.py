@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 
-from confusion_atlas.store.folder import RunFolder
-from confusion_atlas.store.samples import write_thumbnails
-from confusion_atlas.store.writer import lock_of
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.samples import write_thumbnails
+from confusion_atlas.runs.writer import lock_of
 from confusion_atlas.values.frames import FITTING
 
 TRIAL_IMAGES = 32

@@ -9,7 +9,7 @@ from confusion_atlas.datasets.catalogue import ImageList
 from confusion_atlas.datasets.images import UNREADABLE, thumbnail
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.pipeline.thumbnail_budget import Thumbnails
-from confusion_atlas.store.folder import RunFolder
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, listing
 from confusion_atlas.values.specs import THUMBNAILS_MB
 

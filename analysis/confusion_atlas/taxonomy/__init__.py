@@ -1,1 +1,1 @@
-"""The class taxonomy that a network has learnt (Horta et al. 2023). Values in, values out."""
+"""The class taxonomy that a network has learnt (Horta et al. 2023)."""

@@ -12,7 +12,7 @@ from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.graphs.metrics import group_codes
 from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.models.devices import pick_device
-from confusion_atlas.store.files import replacing
+from confusion_atlas.runs.files import replacing
 from confusion_atlas.training import networks
 from confusion_atlas.training.loop import Loop
 from confusion_atlas.training.recipes import OWN_RECIPES, RECIPES

@@ -21,6 +21,12 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def without_examples(note: str) -> str:
+    """A note about samples without the ids that it quotes. Every such note ends in ``, such as`` and the ids."""
+    start, examples, _ = note.partition(", such as ")
+    return f"{start}." if examples else note
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> AtlasError:
     """The error for a name that is not among ``known``, with the closest ones."""
     names = [str(item) for item in known]

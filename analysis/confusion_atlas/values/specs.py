@@ -46,7 +46,7 @@ class Options(Spec):
 
 
 class JobSpec(Spec):
-    """The work of one job. Each subclass fixes ``kind``, and is declared in pipeline/kinds.py."""
+    """The work of one job. Each subclass fixes ``kind``, and is declared in jobs/kinds.py."""
 
     kind: str
     out: Path
@@ -111,38 +111,19 @@ class TrainingSpec(JobSpec):
         return f"{self.network}, {self.epochs} epochs"
 
 
-class TaxonomySpec(JobSpec):
-    """``out`` is the run. ``epochs`` is empty for all of them."""
+class DerivedSpec(JobSpec):
+    """Bring the analysis named ``kind`` up to date in the run ``out``.
 
-    kind: Literal["taxonomy"] = "taxonomy"
-    hierarchy: str | None = None
-    senses: Path | None = None
-    threshold: float = Field(default=0.3, ge=0.1, lt=1)
-    embeddings: tuple[Literal["fastrp", "node2vec"], ...] = Field(default=("fastrp",), min_length=1)
-    epochs: tuple[int, ...] = ()
+    ``edge`` is a true and a predicted class, to be examined beside what the analysis covers by default.
+    """
 
-    @property
-    def subject(self) -> str:
-        return f"{', '.join(self.embeddings)} at ρ > {self.threshold:g}, {self.hierarchy or 'the best hierarchy'}"
-
-
-class AuditSpec(JobSpec):
-    """``out`` is the run."""
-
-    kind: Literal["audit"] = "audit"
+    edge: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]] | None = None
 
 
 class FetchSpec(JobSpec):
     """``out`` is the run that gets CIFAR-100's images."""
 
     kind: Literal["fetch"] = "fetch"
-
-
-class CausesSpec(JobSpec):
-    """``out`` is the run. ``edge`` is a true and a predicted class, to be examined beside the weightiest confusions."""
-
-    kind: Literal["causes"] = "causes"
-    edge: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]] | None = None
 
 
 class Experiment(Spec):

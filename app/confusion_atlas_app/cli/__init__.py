@@ -8,17 +8,17 @@ from typing import Annotated
 import typer
 
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas_app.cli import cache, compare, files, jobs, serve, submit
+from confusion_atlas_app.cli import attach, cache, compare, export, importing, jobs, serve, submit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve.demo)
 app.command()(serve.serve)
 app.command()(submit.analyze)
-app.command("import")(files.import_)
+app.command("import")(importing.import_)
 app.command()(submit.taxonomy)
 app.command()(compare.compare)
-app.command()(files.export)
-app.command()(files.attach)
+app.command()(export.export)
+app.command()(attach.attach)
 app.command()(submit.train)
 app.command()(jobs.worker)
 app.command()(jobs.jobs)

@@ -13,8 +13,9 @@ def cache(
     ] = False,
 ) -> None:
     """Show what the cache folder holds."""
-    from confusion_atlas.store import caches, image_cache
-    from confusion_atlas.store.home import home, size_of
+    from confusion_atlas.datasets import image_cache
+    from confusion_atlas.runs import caches
+    from confusion_atlas.runs.home import home, size_of
 
     limit = image_cache.limit_bytes()
     if clear:

@@ -36,9 +36,9 @@ def compare(
 ) -> None:
     """Say whether a new model is better or worse, overall and in each class and slice."""
     from confusion_atlas import comparison
-    from confusion_atlas.exporters.comparison_report import FORMATS
+    from confusion_atlas.comparing.html_report import FORMATS
     from confusion_atlas.exporters.table_files import table_bytes
-    from confusion_atlas.store.files import replacing
+    from confusion_atlas.runs.files import replacing
     from confusion_atlas.values.errors import AtlasError
 
     suffix = out.suffix.lower() if out else ".csv"

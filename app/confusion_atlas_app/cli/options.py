@@ -39,6 +39,15 @@ ThumbnailsMb = Annotated[
     float | None, Option(metavar="MB", help="The most that the run's thumbnails take. By default 500; 0 for none.")
 ]
 MaxSamples = Annotated[int | None, Option(metavar="N", help="Use at most this many samples of each split.")]
+With = Annotated[
+    str | None,
+    Option(
+        "--with",
+        metavar="PARTS",
+        help="What a page, report or copy is to hold of single samples: ids, texts, metadata, images, features, "
+        "decisions. By default, nothing.",
+    ),
+]
 Background = Annotated[bool, Option("--background", help="Queue the job and return at once.")]
 Port = Annotated[
     int | None,

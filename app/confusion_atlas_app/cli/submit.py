@@ -137,8 +137,9 @@ def taxonomy(
     background: given.Background = False,
 ) -> None:
     """Extract the class taxonomy that the network has learnt, and score it against a reference."""
-    from confusion_atlas.store.folder import read_manifest
-    from confusion_atlas.values.specs import TaxonomySpec, checked
+    from confusion_atlas.runs.folder import read_manifest
+    from confusion_atlas.taxonomy.spec import TaxonomySpec
+    from confusion_atlas.values.specs import checked
 
     read_manifest(run)
     lists = {"embeddings": listed(embeddings), "epochs": listed(epochs) or ()}

@@ -8,11 +8,11 @@ from string import Template
 
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.marks import KEY
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.statistics import chances, stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.bundled import assets
+from confusion_atlas.findings.ranking import findings
+from confusion_atlas.runs.bundled import assets
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.statistics import chances, stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app import payloads
 from confusion_atlas_app.controls import controls_of
 from confusion_atlas_app.library import Library

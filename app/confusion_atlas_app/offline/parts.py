@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from confusion_atlas.graphs.findings import Finding
-from confusion_atlas.results import samples
-from confusion_atlas.results.findings import title_of
-from confusion_atlas.results.samples import Filter
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.findings.ranking import title_of
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views import samples
+from confusion_atlas.views.finder import Finding
+from confusion_atlas.views.samples import Filter
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import as_text
 from confusion_atlas_app.controls import Control
 from confusion_atlas_app.panels.findings import view_of

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from confusion_atlas.figures.causes import cause_chart
-from confusion_atlas.figures.marks import BY_CAUSE, CAUSES
+from confusion_atlas.causes import stored as causes
+from confusion_atlas.causes.colours import BY_CAUSE, CAUSE_COLOURS
+from confusion_atlas.causes.figures import cause_chart
+from confusion_atlas.causes.results import TITLES, Causes, Diagnosis, Explanation
+from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.figures.style import go_to
-from confusion_atlas.results import causes, samples
-from confusion_atlas.results.samples import Filter
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.causes import TITLES, Causes, Diagnosis, Explanation
-from confusion_atlas.values.specs import CausesSpec
+from confusion_atlas.jobs.analyses import jobs_of
+from confusion_atlas.views import samples
+from confusion_atlas.views.samples import Filter
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, command, link, plot, remark, warning
 from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.samples import browsing, examples
@@ -25,7 +27,7 @@ def section(context: Context, true: int, predicted: int) -> list[Any]:
     run = context.plain_run
     if reason := causes.obstacle(run):
         return [remark(reason)]
-    found = causes.stored_causes(run)
+    found = CAUSES.latest(run)
     diagnosis = found.of(true, predicted) if found else None
     if found is None or diagnosis is None:
         return [html.Div(_offer(context, (true, predicted), "Find the cause"), className="cause")]
@@ -39,14 +41,14 @@ def section(context: Context, true: int, predicted: int) -> list[Any]:
     if found.key != context.key or context.state.slice:
         there = go_to(found.key, slice=None)
         parts.append(remark("That is of all samples in ", link(run.name_of(found.key), there, className="link"), "."))
-    return parts + ([] if causes.is_current(run, found) else _offer(context, (true, predicted), "Test again"))
+    return parts + ([] if CAUSES.current(run) else _offer(context, (true, predicted), "Test again"))
 
 
 def _offer(context: Context, edge: tuple[int, int] | None, title: str) -> list[Any]:
     run, library = context.plain_run, context.library
     if library.read_only:
         return [remark("No newer causes are stored for this, and a read-only server tests none.")]
-    jobs = [job for job in library.jobs(run) if isinstance(job.spec, CausesSpec) and job.spec.edge in (None, edge)]
+    jobs = [job for job in jobs_of(run, CAUSES.name) if getattr(job.spec, "edge", None) in (None, edge)]
     if any(job.active for job in jobs):
         return [html.P("Testing the causes…", className="muted pending")]
     why = "The run has changed since." if title == "Test again" else "No cause has been tested for this yet."
@@ -75,7 +77,10 @@ def _card(context: Context, found: Causes, diagnosis: Diagnosis, own: Explanatio
         q = "q < 0.001" if (own.q or 0) < 0.001 else f"q = {own.q:.2g}"
         parts += [*tried, html.Details([html.Summary(f"Evidence ({q})"), remark(own.evidence)])]
     return html.Div(
-        parts, className="cause", style={"--cause": CAUSES[context.theme][own.cause]}, **{"data-cause": own.cause}
+        parts,
+        className="cause",
+        style={"--cause": CAUSE_COLOURS[context.theme][own.cause]},
+        **{"data-cause": own.cause},
     )
 
 
@@ -113,11 +118,11 @@ def summary(context: Context) -> list[Any]:
     run = context.plain_run
     if reason := causes.obstacle(run):
         return [remark(reason)]
-    if (found := causes.stored_causes(run)) is None:
+    if (found := CAUSES.latest(run)) is None:
         return [html.H2("Why it errs"), *_offer(context, None, "Find the causes")]
     if not found.errors:
         return []
-    shares, colours = found.shares(), CAUSES[context.theme]
+    shares, colours = found.shares(), CAUSE_COLOURS[context.theme]
     examined = sum(shares.values())
     colouring = link(
         "Colour the graph", go_to(found.key, tab="graph", colour=BY_CAUSE), className="link", id="by-cause"
@@ -146,5 +151,5 @@ def summary(context: Context) -> list[Any]:
             "The rest are not counted here, whatever their cause.",
             f" For {len(lacking)}, not every cause could be tested." * bool(lacking),
         ),
-        *([] if causes.is_current(run, found) else _offer(context, None, "Test again")),
+        *([] if CAUSES.current(run) else _offer(context, None, "Test again")),
     ]

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from dash import html
 
+from confusion_atlas.comparing import tables
+from confusion_atlas.comparing.changes import Changes
+from confusion_atlas.comparing.sides import described
+from confusion_atlas.comparing.verdict import points, row_name
 from confusion_atlas.graphs.scores import frame_metrics
-from confusion_atlas.results.comparing import tables
-from confusion_atlas.results.comparing.changes import Changes
-from confusion_atlas.results.comparing.sides import described
-from confusion_atlas.results.comparing.verdict import points, row_name
-from confusion_atlas.store.caches import derived
-from confusion_atlas.store.folder import RunFolder, revision
+from confusion_atlas.runs.caches import derived
+from confusion_atlas.runs.folder import RunFolder, revision
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.compared import classes_in_view, selecting
 from confusion_atlas_app.panel import Context
@@ -77,7 +77,7 @@ def runs_table(context: Context, before: str | None) -> list[Any]:
         as_before = {"vs_run": name, "vs_epoch": None, "vs_layer": None, "epoch": None}
         picks = {
             "before": "◉" if name == before else "○",
-            "before_go": json.dumps(as_before | {"layer": context.plain_run.outcome().layer}),
+            "before_go": json.dumps(as_before | {"layer": context.plain_run.find().layer}),
             "after": "◉" if name == state.run else "○",
             "after_go": json.dumps(as_after),
         }
@@ -100,7 +100,7 @@ def _scores(path: Path, stamp: str) -> dict[str, Any]:
 
     def compute() -> str:
         run = RunFolder(path)
-        frame = run.frame(key := run.outcome())
+        frame = run.frame(key := run.find())
         cells, metrics = frame.confusions, frame_metrics(frame, np.full(len(run.classes), -1), {})
         about = {
             "frame": described("", key, list(run.records), run.time_axis)[2:] or key.split,

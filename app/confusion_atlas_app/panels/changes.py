@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from dash import html
 
+from confusion_atlas.comparing import tables
+from confusion_atlas.comparing.changes import Changes, Tolerance
+from confusion_atlas.comparing.verdict import Concern, Verdict, check_in_words, figures, row_name
 from confusion_atlas.graphs.metrics import agreement
-from confusion_atlas.results.comparing import tables
-from confusion_atlas.results.comparing.changes import Changes, Tolerance
-from confusion_atlas.results.comparing.verdict import Concern, Verdict, check_in_words, figures, row_name
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.compared import COMPARED, before_of, classes_in_view, compared, row_of, selected, selecting

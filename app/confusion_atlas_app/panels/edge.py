@@ -7,9 +7,9 @@ from dash import html
 
 from confusion_atlas.figures.timelines import course
 from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
-from confusion_atlas.results.samples import ONLY_TOTALS, Filter, has_content, has_samples
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import Confusions, FrameKey
+from confusion_atlas.views.samples import ONLY_TOTALS, Filter, has_content, has_samples
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, heading, link, plot, remark
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel

@@ -4,12 +4,12 @@ from typing import Any
 
 from dash import html
 
-from confusion_atlas.results.evidence import samples_in
-from confusion_atlas.results.experiments import outcomes_of
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.values.experiments import CHANGES, Outcome
+from confusion_atlas.experiments.results import CHANGES, Outcome
+from confusion_atlas.experiments.stored import outcomes_of
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 from confusion_atlas.values.specs import Experiment
+from confusion_atlas.views.cell_samples import samples_in
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, choice, command, link, remark, warning
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context
@@ -35,7 +35,7 @@ def section(context: Context, true: int, predicted: int) -> list[Any]:
 def _controls(context: Context, true: int, predicted: int) -> list[Any]:
     library, run, key, state = context.library, context.plain_run, context.key, context.state
     source, header = run.manifest.source, run.headers[key.epoch]
-    if source.get("kind of input") == "model" and (source.get("target") or run.outcome(key.epoch).lam is not None):
+    if source.get("kind of input") == "model" and (source.get("target") or run.find(key.epoch).lam is not None):
         return [remark("This needs a model that predicts the run's classes.")]
     if reason := why_not_more(library, run):
         if not header.checkpoint or header.checkpoint.origin != "recorder":

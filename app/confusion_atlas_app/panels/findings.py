@@ -5,8 +5,8 @@ from typing import Any
 from dash import html
 
 from confusion_atlas.figures.style import go_to
-from confusion_atlas.graphs.findings import Finding
-from confusion_atlas.results.findings import findings, title_of
+from confusion_atlas.findings.ranking import findings, title_of
+from confusion_atlas.views.finder import Finding
 from confusion_atlas_app.components import link, remark, warning
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.panels import causes

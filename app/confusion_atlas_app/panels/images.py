@@ -5,9 +5,9 @@ from typing import Any
 from dash import html
 
 from confusion_atlas.jobs.queue import Job
-from confusion_atlas.results.cifar import DOWNLOAD_MEGABYTES, lacks_cifar_images
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.runs.cifar_images import DOWNLOAD_MEGABYTES, lacks_cifar_images
 from confusion_atlas.values.specs import FetchSpec
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, command, warning
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel

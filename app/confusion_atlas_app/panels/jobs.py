@@ -6,7 +6,7 @@ from dash import html
 
 from confusion_atlas.jobs.client import NOT_YOURS
 from confusion_atlas.jobs.queue import Job, job_that_made
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import command, form, form_choice, remark
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from dash import html
 
-from confusion_atlas.results.samples import Filter, has_samples
-from confusion_atlas.results.statistics import stabilities
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.taxonomies import coactivation_of
+from confusion_atlas.taxonomy.stored import coactivation_of
 from confusion_atlas.values.frames import OUTPUT, Confusions, FrameKey
+from confusion_atlas.views.samples import Filter, has_samples
+from confusion_atlas.views.statistics import stabilities
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, grid, heading, link, remark
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.panels.edge import over_training

@@ -6,11 +6,11 @@ import numpy as np
 from dash import html
 
 from confusion_atlas.figures.samples import history_grid
-from confusion_atlas.results import samples
-from confusion_atlas.results.samples import OWN_COLUMNS
-from confusion_atlas.results.viewed_run import Slice, ViewedRun
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views import samples
+from confusion_atlas.views.samples import OWN_COLUMNS
+from confusion_atlas.views.viewed_run import Slice, ViewedRun
 from confusion_atlas_app.components import grid, heading, link, plot, remark
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.panels.samples import image, preview, shown, sure
@@ -56,7 +56,7 @@ def _stored(run: ViewedRun, key: FrameKey, row: int) -> tuple[dict[str, Any], by
 
 def _top_classes(run: ViewedRun, key: FrameKey, row: int, true: int) -> list[Any]:
     """A probe keeps only its first choice, so these are the model's own."""
-    output = samples.nearest_key(run, run.outcome(key.epoch), key.split)
+    output = samples.nearest_key(run, run.find(key.epoch), key.split)
     scored = next((own for own in (key, output) if own and samples.scores_of(run, own)), None)
     if scored is None or (scores := samples.scores_of(run, scored)) is None:
         return []
@@ -101,7 +101,7 @@ def _neighbours(run: ViewedRun, key: FrameKey, row: int) -> list[Any]:
         return [remark(str(error))]
     items = []
     for split, other, similarity in found:
-        if theirs := samples.nearest_key(run, run.outcome(), split):
+        if theirs := samples.nearest_key(run, run.find(), split):
             own, jpeg = _stored(run, theirs, other)
             label = run.labels[samples.predictions(run, theirs).true[other]]
             item = preview(split, other, own, jpeg, f"{label}, {similarity:.2f}")

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from confusion_atlas.results import samples
-from confusion_atlas.results.samples import OWN_COLUMNS, Filter
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views import samples
+from confusion_atlas.views.samples import OWN_COLUMNS, Filter
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import link, remark
 from confusion_atlas_app.state import ANY
 

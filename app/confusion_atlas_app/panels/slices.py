@@ -4,9 +4,9 @@ from typing import Any
 
 from dash import html
 
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.metadata import slices_of
-from confusion_atlas.results.viewed_run import Slice
+from confusion_atlas.findings.ranking import findings
+from confusion_atlas.views.columns import slices_of
+from confusion_atlas.views.viewed_run import Slice
 from confusion_atlas_app.components import select, setting
 from confusion_atlas_app.panel import Context, Panel
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from dash import html
 
-from confusion_atlas.figures.adequacy import adequacy_timeline
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.figures.timelines import timeline
-from confusion_atlas.store.taxonomies import stored_taxonomies
+from confusion_atlas.taxonomy.adequacy_figure import adequacy_timeline
+from confusion_atlas.taxonomy.stored import stored_taxonomies
 from confusion_atlas_app.components import choice, plot
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.state import DETECTION

@@ -9,7 +9,7 @@ from dash import MATCH, ClientsideFunction, Dash, Input, Output, html
 from dash import State as StateOf
 from pydantic import ValidationError
 
-from confusion_atlas.store.bundled import assets
+from confusion_atlas.runs.bundled import assets
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas_app.components import remark, warning
 from confusion_atlas_app.library import Library

@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.store.demo_runs import copy_runs
-from confusion_atlas.store.home import home
+from confusion_atlas.runs.demo_runs import copy_runs
+from confusion_atlas.runs.home import home
 from confusion_atlas.values.specs import Options, TrainingSpec
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.listener import serve_library

@@ -6,20 +6,20 @@ from typing import Any, Literal
 from plotly.utils import PlotlyJSONEncoder
 from pydantic import BaseModel
 
+from confusion_atlas.causes.tables import merge_mapping
+from confusion_atlas.experiments.stored import original
+from confusion_atlas.exporters import tables
 from confusion_atlas.exporters.catalogue import frame_bytes
 from confusion_atlas.exporters.svg import svg_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.figures.captions import file_stem
 from confusion_atlas.figures.drawing import Drawing
 from confusion_atlas.jobs import client
-from confusion_atlas.jobs.causes import prepare_table
-from confusion_atlas.results import tables
-from confusion_atlas.results.cause_table import merge_mapping
-from confusion_atlas.results.experiments import original
-from confusion_atlas.results.viewed_run import ViewedRun, verified
+from confusion_atlas.jobs.analyses import prepare_table
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.specs import Experiment
+from confusion_atlas.views.viewed_run import ViewedRun, verified
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.offline.page import page_bytes
 from confusion_atlas_app.panel import Context

@@ -3,17 +3,17 @@
 from contextlib import suppress
 from typing import Any
 
-from confusion_atlas.jobs.audits import audit_unasked
-from confusion_atlas.jobs.causes import causes_unasked
+from confusion_atlas.audit.stored import AUDIT
+from confusion_atlas.findings.ranking import findings
+from confusion_atlas.jobs.analyses import queue_unasked
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.jobs.statistics import ask_for
-from confusion_atlas.results.audits import is_current, review_stamp, stored_audit
-from confusion_atlas.results.findings import findings
-from confusion_atlas.results.statistics import chances
-from confusion_atlas.store.caches import CACHE_FAULTS
+from confusion_atlas.runs.caches import CACHE_FAULTS
+from confusion_atlas.runs.decisions import review_stamp
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.views.statistics import chances
 from confusion_atlas_app import payloads
 from confusion_atlas_app.panel import Context
 
@@ -60,11 +60,9 @@ def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
 def _audit(context: Context, jobs: list[Job]) -> dict[str, Any]:
     run = context.plain_run
     if not context.library.read_only:
-        audit_unasked(run)
-        causes_unasked(run)
-    audit = stored_audit(run)
-    own = [(job.id, job.message) for job in jobs if job.spec.kind == "audit" and job.target == run.path]
-    return {"audit": digest(audit and audit.header.evidence, is_current(run, audit), own), "review": review_stamp(run)}
+        queue_unasked(run)
+    audit_jobs = [(job.id, job.message) for job in jobs if job.spec.kind == AUDIT.name and job.target == run.path]
+    return {"audit": digest(AUDIT.stamp(run), AUDIT.is_due(run), audit_jobs), "review": review_stamp(run.path)}
 
 
 def _statistics(context: Context, wanted: bool) -> dict[str, Any]:

@@ -75,11 +75,15 @@ def blueprint(library: Library) -> Blueprint:
         state = State.model_validate_json(request.args.get("state", "{}"))
         return review.review_page(Context(library, state.model_copy(update={"run": context().state.run})))
 
+    @api.get("/review/news")
+    def review_news() -> dict[str, Any]:
+        return review.review_news(context().plain_run, request.args.get("since", 0, int))
+
     @api.post("/review")
     def decided() -> dict[str, Any] | tuple[dict[str, str], int]:
         if library.read_only:
             return {"error": review.READ_ONLY}, 403
-        return review.store_decisions(context().plain_run, review.Decisions.model_validate(request.get_json()))
+        return review.store_steps(context().plain_run, review.Steps.model_validate(request.get_json()))
 
     @api.post("/export")
     def export() -> dict[str, str]:

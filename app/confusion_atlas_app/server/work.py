@@ -4,15 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from confusion_atlas.importers.hierarchies import find_reference, hierarchy_names
+from confusion_atlas.analyses.registry import automatic_analyses
+from confusion_atlas.experiments.stored import keep_upload
 from confusion_atlas.jobs import client, queue
-from confusion_atlas.jobs.audits import ask_for_audit
-from confusion_atlas.jobs.causes import ask_for_causes
-from confusion_atlas.results.experiments import keep_upload
-from confusion_atlas.results.viewed_run import ViewedRun
-from confusion_atlas.store.taxonomies import request_name
+from confusion_atlas.jobs.analyses import ask_for
+from confusion_atlas.taxonomy.references import find_reference, hierarchy_names
+from confusion_atlas.taxonomy.spec import TaxonomySpec
+from confusion_atlas.taxonomy.stored import request_name
 from confusion_atlas.values.errors import AtlasError, unknown
-from confusion_atlas.values.specs import CausesSpec, Experiment, FetchSpec, TaxonomySpec
+from confusion_atlas.values.specs import DerivedSpec, Experiment, FetchSpec
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panels import images
 
@@ -33,24 +34,23 @@ def start_work(library: Library, run_id: str | None, kind: str, given: dict[str,
         (queue.cancel if kind == "cancel" else client.retry)(given["id"])
         return {}
     run = library.open(run_id)
+    automatic = [analysis.name for analysis in automatic_analyses()]
     if kind == "extend":
         more = _Extension(**given)
         if more.layer is None and more.lam is None:
             raise AtlasError("Choose a layer or a λ to add.")
         client.extend(run, more.layer, more.lam)
-    elif kind == "audit":
-        ask_for_audit(run)
     elif kind == "fetch":
         return _fetch(library, run)
-    elif kind == "causes":
-        ask_for_causes(run, CausesSpec(out=run.path, edge=given.get("edge")).edge)
+    elif kind in automatic:
+        ask_for(run, kind, DerivedSpec(kind=kind, out=run.path, edge=given.get("edge")).edge)
         return {}
     elif kind == "taxonomy":
         return {"message": QUEUED, "change": {"taxonomy": _extract(run, given)}}
     elif kind == "experiment":
         return _try(run, given)
     else:
-        kinds = ["cancel", "retry", "extend", "audit", "causes", "fetch", "taxonomy", "experiment"]
+        kinds = ["cancel", "retry", "extend", *automatic, "fetch", "taxonomy", "experiment"]
         raise unknown("kind of job", kind, kinds)
     return {"message": QUEUED}
 

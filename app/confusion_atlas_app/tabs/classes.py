@@ -7,9 +7,9 @@ import pandas as pd
 
 from confusion_atlas.figures.classes import difficulty
 from confusion_atlas.figures.style import Figure, go_to
-from confusion_atlas.results.classes import recall_courses, scores_by_class
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.classes import recall_courses, scores_by_class
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import plots, remark
 from confusion_atlas_app.panel import Context, Tab, caption_with_classes
 from confusion_atlas_app.state import CLASSES_IN_VIEW, DETECTION, FRAME

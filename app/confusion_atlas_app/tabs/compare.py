@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 from dash import dcc, html
 
-from confusion_atlas.figures.comparison import Shown, difference_edges, overlaid
+from confusion_atlas.comparing import tables
+from confusion_atlas.comparing.changes import Changes
+from confusion_atlas.comparing.figures import Shown, difference_edges, overlaid
+from confusion_atlas.comparing.verdict import Verdict
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.results.comparing import tables
-from confusion_atlas.results.comparing.changes import Changes
-from confusion_atlas.results.comparing.verdict import Verdict
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import OUTPUT
 from confusion_atlas_app.compared import COMPARED, before_of, compared

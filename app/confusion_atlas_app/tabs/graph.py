@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from confusion_atlas.results.tables import edges
+from confusion_atlas.exporters.tables import edges
 from confusion_atlas_app.panel import Context, Tab, caption_with_classes
 from confusion_atlas_app.state import CLASSES_IN_VIEW, DETECTION, FRAME
 

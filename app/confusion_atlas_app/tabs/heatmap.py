@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from confusion_atlas.exporters.tables import KEY_COLUMNS
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.figures.timelines import heat_map
 from confusion_atlas.graphs.scores import Metric
-from confusion_atlas.results.tables import KEY_COLUMNS
-from confusion_atlas.results.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, choice, plots, remark
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import DETECTION, FRAME

@@ -2,7 +2,8 @@
 
 from dash import html
 
-from confusion_atlas.results import audit_tables, audits
+from confusion_atlas.audit.stored import AUDIT
+from confusion_atlas.review.tables import labels
 from confusion_atlas_app.panel import Tab
 
 TAB = Tab(
@@ -12,7 +13,7 @@ TAB = Tab(
     inputs=("run",),
     news=(),
     render=lambda context: [html.Div(id="review")],
-    lacks=lambda run: None if audits.auditable(run) else audits.label_obstacle(run),
-    table=lambda context: audit_tables.labels(context.plain_run, []),
+    lacks=AUDIT.obstacle,
+    table=lambda context: labels(context.plain_run, []),
     caption=lambda context: context.plain_run.path.name,
 )

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from dash import html
 
+from confusion_atlas.causes.stored import subgroup_rows
 from confusion_atlas.figures.captions import caption
-from confusion_atlas.results import samples
-from confusion_atlas.results.causes import subgroup_rows
-from confusion_atlas.results.samples import Filter
-from confusion_atlas.results.viewed_run import ViewedRun
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FITTING, FrameKey
+from confusion_atlas.views import samples
+from confusion_atlas.views.samples import Filter
+from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, choice, command, link, remark, setting
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.panels.samples import rows_of, tiles

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from confusion_atlas.diagnosis.scores import coverage, reliability, top_k_accuracy
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.confidence import coverage_curve, reliability_diagram, threshold_curves
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.graphs.metrics import calibration_error, class_scores
-from confusion_atlas.results.samples import Filter, matching, predictions, scores_of
-from confusion_atlas.results.thresholds import Thresholds, thresholds
 from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.views.samples import Filter, matching, predictions, scores_of
+from confusion_atlas.views.score_curves import coverage, reliability, top_k_accuracy
+from confusion_atlas.views.thresholds import Thresholds, thresholds
 from confusion_atlas_app.components import bar, choice, link, plots, remark
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import FRAME, SELECTION
@@ -60,7 +60,7 @@ def _top_k(context: Context) -> list[Any]:
 
 
 def _one_against_the_rest(context: Context) -> list[Any]:
-    run, output = context.plain_run, context.plain_run.outcome(context.key.epoch)
+    run, output = context.plain_run, context.plain_run.find(context.key.epoch)
     title = bar(choice(dict(enumerate(run.labels)), _positive(context), "node", "Class", limit=200), "against the rest")
     try:
         found, at = _thresholds(context)

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from confusion_atlas.diagnosis.slice_search import ALL_CLASSES
+from confusion_atlas.exporters import tables
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.style import go_to
 from confusion_atlas.graphs.significance import wilson
-from confusion_atlas.results import tables
-from confusion_atlas.results.metadata import search_frame, slices_of
-from confusion_atlas.results.samples import predictions
-from confusion_atlas.results.viewed_run import Slice
+from confusion_atlas.slices.frames import search_frame
+from confusion_atlas.slices.search import ALL_CLASSES
+from confusion_atlas.views.columns import slices_of
+from confusion_atlas.views.samples import predictions
+from confusion_atlas.views.viewed_run import Slice
 from confusion_atlas_app.components import remark
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import FRAME

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from dash import html
 
-from confusion_atlas.figures.adequacy import adequacy_timeline
 from confusion_atlas.figures.style import Figure
-from confusion_atlas.figures.trees import tree
-from confusion_atlas.importers.hierarchies import WORDNET, describe, hierarchy_names, hierarchy_title
-from confusion_atlas.store.taxonomies import Taxonomy, difference, require_taxonomies, stored_taxonomies
 from confusion_atlas.taxonomy.adequacy import CONFIGURATIONS
+from confusion_atlas.taxonomy.adequacy_figure import adequacy_timeline
+from confusion_atlas.taxonomy.references import WORDNET, describe, hierarchy_names, hierarchy_title
+from confusion_atlas.taxonomy.stored import Taxonomy, difference, require_taxonomies, stored_taxonomies
+from confusion_atlas.taxonomy.tree_figure import tree
 from confusion_atlas.taxonomy.trees import Node, Trees
 from confusion_atlas.values.errors import has_extra
 from confusion_atlas_app.components import bar, choice, command, form, form_choice, grid, plots, remark, warning

@@ -1,0 +1,1 @@
+"""The audit's mathematics: arrays in, values out."""

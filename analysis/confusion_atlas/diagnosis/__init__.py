@@ -1,1 +1,0 @@
-"""The statistics behind decisions: slices, scores and comparisons. Values in, values out."""

@@ -1,0 +1,1 @@
+"""Testing a hypothesis, by running the model again on changed samples."""

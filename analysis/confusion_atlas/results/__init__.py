@@ -1,1 +1,0 @@
-"""What is derived from a stored run: tables, findings and comparisons."""

@@ -1,0 +1,1 @@
+"""The slices of the samples in which a model fails."""

@@ -1,1 +1,0 @@
-"""The run folder, its one writer, and the caches."""
