@@ -31,6 +31,7 @@ def import_files(
     progress: Callable[[float], None] = lambda share: None,
     metadata: Path | None = None,
     drop_columns: Collection[str] = (),
+    columns: Mapping[str, str] | None = None,
 ) -> list[Path]:
     """Write the run ``out``, or a folder of runs for a log that holds several. Nothing is written on an error."""
     names = read_classes(classes)
@@ -38,7 +39,7 @@ def import_files(
         found = logs.read_confusionflow(paths[0])
         runs = {out / name if len(found) > 1 else out: _renamed(run, names) for name, run in found.items()}
     else:
-        runs = {out: read_files(paths, names, transpose, metadata, drop_columns)}
+        runs = {out: read_files(paths, names, transpose, metadata, drop_columns, columns)}
     if metadata is not None and not all(run.samples for run in runs.values()):
         raise AtlasError(f"The input has counts and no samples, so {metadata.name} cannot be joined to it.")
     store_imports(runs, groups, progress)
@@ -51,6 +52,7 @@ def read_files(
     transpose: bool = False,
     metadata: Path | None = None,
     dropped: Collection[str] = (),
+    columns: Mapping[str, str] | None = None,
 ) -> Imported:
     if len(paths) == 1 and paths[0].suffix.lower() == ".json" and logs.is_neo(paths[0]):
         return _renamed(logs.read_neo(paths[0], 0), classes)

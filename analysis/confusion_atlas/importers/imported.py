@@ -6,17 +6,23 @@ import numpy as np
 import pyarrow as pa
 
 from confusion_atlas.importers.labels import Labelled
+from confusion_atlas.runs.samples import METADATA
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings
 
 DEFAULT_SPLIT = "val"
+NO_CLASS = "(no class)"
+"""The class of every answer that matches none. It is no sample's label, so it only collects misses."""
+RAW_ANSWER = METADATA + "raw_answer"
+"""The samples' column with each answer as it was written. It is stored where any was not written as its class is."""
 
 
 @dataclass(frozen=True)
 class Imported:
     """``frames`` name their layers in order of depth. ``samples`` has the splits whose frames are per sample.
 
-    ``dropped`` names the columns of those that are not to be stored.
+    ``dropped`` names the columns of those that are not to be stored. ``reading`` has the lines that say how
+    each column was read and how accurate the predictions are. They are printed, and not stored.
     """
 
     classes: list[str]
@@ -25,6 +31,7 @@ class Imported:
     groupings: Groupings = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)
 
 
 def frame_of(key: FrameKey, labelled: Labelled, rows: np.ndarray | slice) -> Frame:
