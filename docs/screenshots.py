@@ -133,7 +133,8 @@ def samples(camera: Camera) -> None:
 
 def main(folder: Path, names: list[str]) -> None:
     os.environ["CONFUSION_ATLAS_HOME"] = str(folder / "home")
-    runs = copy_runs(folder / "runs")
+    runs = folder / "runs"
+    copy_runs(runs)
     with serving(runs) as server, sync_playwright() as playwright:
         browser = launch(playwright)
         for name in names:

@@ -25,7 +25,8 @@ STALE = "Run data/findings/build.py."
 
 @pytest.fixture
 def runs(tmp_path, own_home):
-    return {path.name: ViewedRun(path) for path in copy_runs(tmp_path / "demo").iterdir()}
+    copy_runs(tmp_path / "demo")
+    return {path.name: ViewedRun(path) for path in (tmp_path / "demo").iterdir()}
 
 
 def test_nothing_is_left_to_compute(runs):

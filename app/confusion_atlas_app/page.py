@@ -9,7 +9,7 @@ from dash import dcc, html
 from confusion_atlas.exporters.table_files import TABLE_FORMATS
 from confusion_atlas.exporters.tables import all_tables
 from confusion_atlas.figures.marks import KEY
-from confusion_atlas_app.components import command, form, form_choice, link, select, setting
+from confusion_atlas_app.components import command, form, form_choice, link, remark, select, setting
 from confusion_atlas_app.regions import REGIONS
 from confusion_atlas_app.schema import STYLESHEET
 from confusion_atlas_app.tabs import TABS
@@ -91,7 +91,9 @@ def _exports() -> list[Any]:
             for name in formats
         ]
 
-    with_images = {"what": "page", "format": "html", "images": True}
+    def page_with(title: str, name: str, *extras: str) -> html.Button:
+        return command(title, "export", {"what": "page", "format": "html", "extras": extras}, id=f"export-page-{name}")
+
     tables = [end[1:].upper() for end in TABLE_FORMATS]
     return [
         html.H2("What this tab shows"),
@@ -101,7 +103,12 @@ def _exports() -> list[Any]:
         html.H2("A table of the run"),
         form(form_choice(list(all_tables()), "metrics", "table"), *buttons("table", *tables)),
         html.H2("The run as one page that needs no server"),
-        form(*buttons("page", "HTML"), command("With images", "export", with_images, id="export-page-images")),
+        form(
+            page_with("HTML", "html"),
+            page_with("With ids and texts", "texts", "ids", "texts"),
+            page_with("With images", "images", "images"),
+        ),
+        remark("It holds counts, and the names of classes and slices. The other two buttons add single samples."),
     ]
 
 

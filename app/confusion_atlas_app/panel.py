@@ -11,6 +11,7 @@ from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.state import State
@@ -109,6 +110,7 @@ class Tab(Panel):
     """Tabs of one ``section`` share a place in the header. A control shows where its field is among the inputs.
 
     ``lacks`` says why a run has nothing for it. ``figures`` and ``table`` are what it exports, under ``caption``.
+    ``report`` gives a file of that ending, with those extras; its HTML takes the place of the run's page.
     While ``stage`` holds, the graph is drawn beneath it, with the fields of the frame that ``overlay`` replaces.
     """
 
@@ -118,6 +120,7 @@ class Tab(Panel):
     lacks: Callable[[ViewedRun], str | None] = lambda run: None
     figures: Callable[[Context], list[Figure]] | None = None
     table: Callable[[Context], pd.DataFrame] | None = None
+    report: Callable[[Context, str, frozenset[Extra]], bytes] | None = None
     caption: Callable[[Context], str] = lambda context: caption(context.run, context.key, context.lam)
     stage: Condition | None = None
     overlay: Callable[[Context], dict[str, Any]] | None = None

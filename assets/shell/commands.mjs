@@ -51,9 +51,10 @@ function formOf(control) {
 /**
  * @param {Explorer} explorer
  * @param {() => void} poll Asks the server for its news at once.
+ * @param {() => Promise<void>} beforeExport Waits until the server has every decision that is on the screen.
  * @returns {Commands}
  */
-export function commandsOf(explorer, poll) {
+export function commandsOf(explorer, poll, beforeExport) {
   /** @type {(given: any, control: HTMLElement) => Promise<void>} */
   const work = async ({ job: kind, ...given }, control) => {
     const answer = await ask(`jobs/${kind}`, { run: explorer.state.run }, { ...formOf(control), ...given });
@@ -62,7 +63,8 @@ export function commandsOf(explorer, poll) {
     poll();
   };
   /** @type {typeof work} */
-  const exported = async ({ what, format, images, sample }, control) => {
+  const exported = async ({ what, format, extras, sample }, control) => {
+    await beforeExport();
     const { shown, stage, view } = explorer;
     if (!shown) throw new Error("There is nothing to export until a run is open.");
     const slow = what === "table" || what === "page" ? " Statistics can take some minutes the first time." : "";
@@ -74,7 +76,7 @@ export function commandsOf(explorer, poll) {
     const drawn = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
     const pictured = what === "page" && !byId("centre").hasAttribute("data-staged") && all("#sheet .main-svg").length;
     const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;
-    const response = await fetched({ drawing, images, picture, sample });
+    const response = await fetched({ drawing, extras, picture, sample });
     let file = await (what === "picture" && !staged ? drawn(response) : response.blob());
     if (what === "picture" && format === "png") file = await pngOf(file);
     save(file, `${decodeURIComponent(response.headers.get("X-Stem") ?? "")}.${format}`);

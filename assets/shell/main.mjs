@@ -44,7 +44,10 @@ bindPointer(explorer, {
 bindTrees(explorer);
 bindThreshold(explorer);
 bindTables();
-listen(explorer, commandsOf(explorer, poll));
+listen(
+  explorer,
+  commandsOf(explorer, poll, () => review.saved()),
+);
 
 /** @param {import("#assets/model/types.mjs").Outline} outline */
 function adopt(outline) {
@@ -66,7 +69,7 @@ async function poll() {
     if (own !== turn) return;
     byId("connection").hidden = true;
     panels.news = pulse;
-    review.hear(pulse.audit);
+    review.hear(pulse);
     listRuns(pulse.runs, pulse.run);
     if (pulse.notice && !same(pulse.notice, explorer.problem)) explorer.close(pulse.notice);
     else if (outline) adopt(outline);

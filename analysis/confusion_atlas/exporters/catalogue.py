@@ -23,5 +23,5 @@ def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:
         return Trees(found.vectors(), found.reference, run.classes, "cosine", "average").newick().encode()
     raise AtlasError(
         f"Nothing is exported as {suffix or 'a file with no ending'}. End --out in .gexf, .graphml, .svg, .png, "
-        ".html or .nwk, or name a --table to write as .csv or .parquet."
+        ".html, .zip or .nwk, or name a --table to write as .csv or .parquet."
     )

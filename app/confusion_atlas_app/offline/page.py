@@ -11,6 +11,7 @@ from confusion_atlas.figures.marks import KEY
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.runs.bundled import assets
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views.statistics import chances, stabilities
 from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app import payloads
@@ -25,15 +26,19 @@ from confusion_atlas_app.tabs import TABS
 
 STYLES = ("theme", "layout", "graph", "offline")
 SCRIPT = "text/javascript"
+PAGE_EXTRAS: tuple[Extra, ...] = ("ids", "texts", "images")
+
+_UNSHARED_STATE = {"text": "", "sample": None, "experiment": None, "mapping": None}
+"""What the user typed or opened in other tabs, which may quote a sample."""
 
 
-def page_of(run: ViewedRun, key: FrameKey, images: bool) -> bytes:
+def page_of(run: ViewedRun, key: FrameKey, extras: frozenset[Extra]) -> bytes:
     library = Library(run.path, read_only=True)
     view = State(run=library.first(), epoch=key.epoch, layer=key.layer, lam=key.lam, split=key.split)
-    return page_bytes(Context(library, view), images)
+    return page_bytes(Context(library, view), extras)
 
 
-def page_bytes(context: Context, images: bool, picture: str | None = None) -> bytes:
+def page_bytes(context: Context, extras: frozenset[Extra], picture: str | None = None) -> bytes:
     """It opens on the context's view. Frames carry the statistics that are known already, and that one always does.
 
     ``picture`` is an SVG of a tab that only a server can compute, as it stood on the screen.
@@ -45,12 +50,12 @@ def page_bytes(context: Context, images: bool, picture: str | None = None) -> by
     frame = {"epoch": start.epoch, "layer": start.layer, "lam": context.lam, "split": start.split}
     content = {
         "outline": payloads.outline(run),
-        "state": context.state.model_dump() | frame | {"run": None, "tab": "graph"},
+        "state": context.state.model_dump() | frame | {"run": None, "tab": "graph"} | _UNSHARED_STATE,
         "frames": [{"key": key._asdict(), "frame": payloads.frame(run, key)} for key in keys],
         "followed": [payloads.followed(run, id_) for id_ in ids],
     }
     listed, folder = findings(run), assets()
-    items = "".join(parts.finding(run, each, images) for each in listed.found)
+    items = "".join(parts.finding(run, each, extras) for each in listed.found)
     tab = TABS[context.state.tab]
     figure = picture and f'<img src="{parts.address(picture.encode(), "image/svg+xml")}" alt="{tab.title}" />'
     filled = {

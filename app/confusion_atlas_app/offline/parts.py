@@ -9,6 +9,7 @@ import pandas as pd
 
 from confusion_atlas.findings.ranking import title_of
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views import samples
 from confusion_atlas.views.finder import Finding
 from confusion_atlas.views.samples import Filter
@@ -41,32 +42,38 @@ def control(own: Control) -> str:
     return f'<label class="control" {marks} title="{escape(own.hint)}"><span></span>{widget}</label>'
 
 
-def finding(run: ViewedRun, found: Finding, images: bool) -> str:
+def finding(run: ViewedRun, found: Finding, extras: frozenset[Extra]) -> str:
     view = json.loads(view_of(found)) | {"tab": "graph"}
     del view["slice"]  # the page's frames are of one slice, or of none
     return (
         f'<button class="finding" data-go="{escape(json.dumps(view))}"><small>{title_of(found)}</small>'
-        f"{escape(found.text)}</button>{_evidence(run.default.within(found.view.get('slice')), found, images)}"
+        f"{escape(found.text)}</button>{_evidence(run.default.within(found.view.get('slice')), found, extras)}"
     )
 
 
-def _evidence(run: ViewedRun, found: Finding, images: bool) -> str:
-    key, about_samples = found.key, run.slice or (found.true, found.predicted) != (None, None)
+def _evidence(run: ViewedRun, found: Finding, extras: frozenset[Extra]) -> str:
+    """The finding's surest mistakes, with only what was asked for of each. Nothing if that is nothing."""
+    key = found.key
+    about_samples = run.slice or (found.true, found.predicted) != (None, None)
     if not about_samples or not samples.has_samples(run.default, key):
         return ""
     rows = samples.matching(run, key, Filter(found.true, found.predicted, "wrong"))
     first = rows[:MOST_SAMPLES]
-    jpegs = samples.thumbnails(run, key.split, first) if images else [None] * len(first)
-    items = map(_sample, samples.sample_rows(run, key, first).to_dict("records"), jpegs)
+    jpegs = samples.thumbnails(run, key.split, first) if "images" in extras else [None] * len(first)
+    records = samples.sample_rows(run, key, first).to_dict("records")
+    items = "".join(_sample(record, jpeg, extras) for record, jpeg in zip(records, jpegs, strict=True))
     title = f"The {len(first)} surest of {len(rows):,} mistakes" if len(rows) > len(first) else "The mistakes"
-    return f'<details class="evidence"><summary>{title}</summary>{"".join(items)}</details>' if len(rows) else ""
+    return f'<details class="evidence"><summary>{title}</summary>{items}</details>' if items else ""
 
 
-def _sample(own: dict[str, Any], jpeg: bytes | None) -> str:
-    name, said = escape(shown(own.get("text")) or shown(own["sample"])), escape(f"{own['true']} → {own['predicted']}")
+def _sample(record: dict[str, Any], jpeg: bytes | None, extras: frozenset[Extra]) -> str:
+    text = shown(record.get("text")) if "texts" in extras else ""
+    id_ = shown(record["sample"]) if "ids" in extras else ""
+    name = escape(text or id_)
+    mistake = escape(f"{record['true']} → {record['predicted']}")
     if jpeg:
-        return f'<img src="{address(jpeg, "image/jpeg")}" alt="{name}" title="{name}: {said}" />'
-    return f"<p>{name} <small>{said}</small></p>"
+        return f'<img src="{address(jpeg, "image/jpeg")}" alt="{name or mistake}" title="{name} {mistake}" />'
+    return f"<p>{name} <small>{mistake}</small></p>" if name else ""
 
 
 def class_table(run: ViewedRun, key: FrameKey) -> str:

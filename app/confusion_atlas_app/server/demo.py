@@ -1,5 +1,6 @@
 """The demo: the bundled runs, and a small network that is trained and probed while the user watches."""
 
+import sys
 import threading
 import time
 from pathlib import Path
@@ -30,7 +31,9 @@ def live_spec(folder: Path) -> TrainingSpec:
 
 def run_demo(host: str, port: int | None, browser: bool) -> None:
     """The live run is trained once; a demo that was stopped early carries it on."""
-    folder = copy_runs(home("demo"))
+    folder = home("demo")
+    for sentence in copy_runs(folder):
+        print(sentence, file=sys.stderr)
     spec = live_spec(folder)
     jobs: list[queue.Job] = []
     # The first graph should not have to share two cores with torch starting up.

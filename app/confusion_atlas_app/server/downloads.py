@@ -18,6 +18,7 @@ from confusion_atlas.jobs import client
 from confusion_atlas.jobs.analyses import prepare_table
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.values.sharing import Extra
 from confusion_atlas.values.specs import Experiment
 from confusion_atlas.views.viewed_run import ViewedRun, verified
 from confusion_atlas_app.library import Library
@@ -32,16 +33,16 @@ from confusion_atlas_app.tabs.taxonomy import chosen_trees
 class Download(BaseModel):
     """``picture`` and ``rows`` are of the state's tab. ``drawing`` is the graph as it stands on the screen.
 
-    A ``page`` may carry the findings' ``images``, and the SVG of the tab's ``picture``. An ``image`` is the row
-    ``sample`` of the state's split, as the model reads it.
+    A ``page`` or a ``report`` holds the ``extras`` of single samples, and a page the SVG of the tab's ``picture``.
+    An ``image`` is the row ``sample`` of the state's split, as the model reads it.
     """
 
-    what: Literal["picture", "rows", "graph", "table", "tree", "page", "mapping", "image"]
+    what: Literal["picture", "rows", "graph", "table", "tree", "page", "report", "mapping", "image"]
     format: str
     state: dict[str, Any]
     table: str = "metrics"
     drawing: Drawing | None = None
-    images: bool = False
+    extras: frozenset[Extra] = frozenset()
     picture: str | None = None
     sample: int = 0
 
@@ -75,14 +76,16 @@ def download(library: Library, wanted: Download) -> tuple[str, bytes]:
         return file_stem(run, f"{key.split}-{wanted.sample}"), _image(library, whole.plain_run, key, wanted.sample)
     if wanted.what == "graph":
         return file_stem(run, "graph", key), frame_bytes(run, key, suffix)
-    if wanted.what == "page":
-        return file_stem(run, "page", key), page_bytes(whole, wanted.images, wanted.picture)
     if whole.state.tab not in TABS:
         raise unknown("tab", whole.state.tab, TABS)
     tab = TABS[whole.state.tab]
+    if wanted.what == "page" and tab.report is None:
+        return file_stem(run, "page", key), page_bytes(whole, wanted.extras, wanted.picture)
     context, stem = Context(library, State.declared(wanted.state, tab.inputs)), file_stem(run, tab.name, key, whole.lam)
     if lack := tab.lacks(run):
         raise AtlasError(lack)
+    if wanted.what in ("page", "report") and tab.report:
+        return stem, tab.report(context, suffix, wanted.extras)
     if wanted.what == "tree":
         return stem, chosen_trees(whole).newick().encode()
     if wanted.what == "rows" and tab.table:

@@ -127,9 +127,13 @@ def review_news(run: ViewedRun, since: int) -> dict[str, Any]:
 
 
 def _sent(decided: Decisions, lines: Iterable[Line]) -> list[dict[str, Any]]:
-    """The lines as the page reads them, with classes by number."""
+    """The lines as the page reads them, with times in seconds and classes by number."""
     return [
-        {**line.model_dump(exclude={"time"}), "label": decided.class_of.get(line.label or "")}
+        {
+            **dict(line),
+            "time": line.time.timestamp() if line.time else 0,
+            "label": None if line.label is None else decided.class_of[line.label],
+        }
         for line in lines
         if line.label is None or line.label in decided.class_of
     ]
