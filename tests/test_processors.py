@@ -10,7 +10,7 @@ import torchvision
 from PIL import Image
 
 from confusion_atlas import AtlasError
-from confusion_atlas.datasets.images import is_imitated, prepare_images
+from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.outputs import match_outputs
@@ -71,9 +71,6 @@ def test_timm_s_crop_modes(mode, photos):
     create = pytest.importorskip("timm").data.create_transform
     assert_same_inputs(how := of_timm(config), create(**config), photos)
     assert_same_inputs(replace(how, size=(32, 32)), create(**{**config, "input_size": (3, 32, 32)}), photos)
-    assert is_imitated(how, Preprocessing((48, 48), 3, crop=0.9, interpolation="bicubic", **IMAGENET)) == (
-        mode == "center"
-    )
 
 
 @pytest.mark.parametrize("crop", [0.875, 1.0])

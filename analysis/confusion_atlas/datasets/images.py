@@ -163,16 +163,6 @@ def fitted(image: Image.Image, how: Preprocessing) -> np.ndarray:
     return np.asarray(image).reshape(height, width, -1)
 
 
-def is_imitated(how: Preprocessing, imitation: Preprocessing) -> bool:
-    """Whether the model gets the same from both, but for the rounding of another resampler."""
-    imitation = replace(imitation, size=imitation.size and (imitation.size[0], imitation.size[1]))
-    statistics = [np.hstack([own.mean or (), own.std or ()]) for own in (how, imitation)]
-    if (how.size, how.channels, how.flipped) != (imitation.size, imitation.channels, False):
-        return False
-    differences = (abs(fitted(image, how).astype(int) - fitted(image, imitation)).mean() for image in _trial_images())
-    return np.allclose(statistics[0], statistics[1], atol=1e-4) and all(difference < 1 for difference in differences)
-
-
 def _trial_images() -> list[Image.Image]:
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8))
     return [noise.resize(size, Image.Resampling.BICUBIC) for size in ((500, 375), (333, 500), (64, 64))]

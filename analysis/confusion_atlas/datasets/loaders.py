@@ -89,7 +89,6 @@ def prepare_loaders(
         sizes=tuple(own.size for own in readings.values()),
         held_bytes=sum(reading.held_bytes for reading in readings.values()),
         datasets={name: (id(own), len(own)) for name, own in datasets.items() if isinstance(own, Sized)},
-        released_fingerprint=data_by([reading.first_batch for reading in readings.values()]).fingerprint,
     )
 
 

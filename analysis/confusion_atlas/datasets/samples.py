@@ -36,8 +36,8 @@ class Data:
 
     ``own_ids`` is false where the ids are made from row numbers. ``train_counts`` has each class's training
     samples where ``train`` is only a part of them. ``dropped`` has the split of each id that a corrected label table
-    took out. The last three are of loaders: the memory that their kept batches take, each one's dataset as its
-    identity and length, and the fingerprint that release 0.1 gave them, which followed the batch size.
+    took out. ``confirmed`` has the positions of the samples that it keeps or relabels. Of loaders, ``held_bytes`` is
+    the memory that their kept batches take, and ``datasets`` has each one's dataset as its identity and length.
 
     ``sizes`` has the samples of each loader or folder before ``max_samples``, train first. A stream's may be infinite.
     """
@@ -54,7 +54,7 @@ class Data:
     dropped: dict[str, str] = field(default_factory=dict)
     held_bytes: int = 0
     datasets: dict[str, tuple[int, int]] = field(default_factory=dict)
-    released_fingerprint: str | None = None
+    confirmed: list[int] = field(default_factory=list)
 
     @property
     def held_out(self) -> dict[str, int]:
