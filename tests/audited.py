@@ -5,6 +5,8 @@ import uuid
 import numpy as np
 from scipy.special import softmax
 
+from confusion_atlas import open_run
+from confusion_atlas.analyses.registry import automatic_analyses
 from confusion_atlas.audit.analysis import AUDIT_ANALYSIS
 from confusion_atlas.review.steps import Choice, Step, store_step
 from confusion_atlas.runs.folder import RunFolder
@@ -34,14 +36,22 @@ def audited(run):
     return run
 
 
-def decide(path, choices, reviewer="A", **more):
+def table_of(path, name):
+    """A table, with the analyses that it reads computed in this process and not by a worker."""
+    for analysis in automatic_analyses():
+        if analysis.is_read_by(name) and analysis.derived.is_due(RunFolder(path)):
+            analysis.refresh(Work(RunFolder(path), Listener()))
+    return open_run(path).table(name)
+
+
+def decide(path, choices, reviewer="A", replaces=(), **more):
     """Store one step, from each sample's number to its action, or to its new class. Gives the step's id."""
     run = RunFolder(path)
     made = []
     for sample, choice in choices.items():
         split, identity = index_samples(run).identity(sample)
         action = {"action": choice} if isinstance(choice, str) else {"action": "relabel", "label": choice}
-        made.append(Choice(split=split, sample=identity, replaces=more.get("replaces", ()), **action))
+        made.append(Choice(split=split, sample=identity, replaces=replaces, **action))
     step = Step(id=uuid.uuid4().hex, reviewer=reviewer, choices=made, **more)
     store_step(run, step)
     return step.id

@@ -14,6 +14,10 @@ gc.set_threshold(20_000)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--review-keys", type=int, default=300, help="How many random keys two reviewers press.")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     os.environ["CONFUSION_ATLAS_HOME"] = str(tmp_path_factory.mktemp("home"))

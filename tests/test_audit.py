@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import average_precision_score
 
-from audited import audited, blobs, flipped
+from audited import audited, blobs, flipped, table_of
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
 from confusion_atlas.audit.methods import discriminant, duplicates, neighbours, perceptron
 from confusion_atlas.audit.methods.discriminant import Block
@@ -24,7 +24,7 @@ def block(values):
 
 
 def texts_of(run, kind):
-    return run.table("findings").query("kind == @kind")["text"].tolist()
+    return table_of(run.path, "findings").query("kind == @kind")["text"].tolist()
 
 
 def test_the_discriminant_agrees_with_scikit_learn_and_never_sees_its_own_label():

@@ -3,8 +3,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from confusion_atlas.causes.files import CAUSES_FILE
-from confusion_atlas.jobs.causes import ask_for_causes
 
 from audited import blobs
 from confusion_atlas import AtlasError, Run, compare, from_predictions
@@ -12,6 +10,7 @@ from confusion_atlas.causes import stored as causes
 from confusion_atlas.causes.methods.traits import distinctive_words
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.causes.tables import merge_mapping
+from confusion_atlas.jobs.analyses import ask_for
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.views.viewed_run import ViewedRun
@@ -30,7 +29,7 @@ def first(found, cause):
 
 def test_each_planted_cause_comes_first_and_close_classes_have_none(found):
     assert {cause: first(found, cause).cause for cause in PAIRS} == {cause: cause for cause in PAIRS}
-    assert all(first(found, cause).share > 0.5 for cause in PAIRS if cause != "unknown")
+    assert all(first(found, cause).share > 0.6 for cause in PAIRS if cause != "unknown")
     assert found.of(*edge_of("unknown")).errors >= 8 and not found.of(*edge_of("unknown")).untested
     assert first(found, "slice").slice == "light: night"
     assert first(found, "wrong_labels").suspects == edge_of("wrong_labels")
@@ -40,7 +39,7 @@ def test_each_planted_cause_comes_first_and_close_classes_have_none(found):
 def test_a_subgroup_is_the_planted_samples_and_is_described_by_their_word(faulty, found):
     own, samples = first(found, "subgroup"), RunFolder(faulty).samples("val").to_pandas()
     planted = set(samples.index[samples["text"].str.contains("abroad")])
-    assert set(own.inside) <= planted and len(own.inside) > 0.85 * len(planted) and not planted & set(own.outside)
+    assert len(planted ^ set(own.inside)) <= 2 < len(planted) and not planted & set(own.outside)
     assert own.traits == "Its distinctive words: “abroad”."
     assert distinctive_words(pd.Series(["a card", "the card", None] * 20), np.arange(60) < 30) == []
 
@@ -55,7 +54,7 @@ def test_the_shares_count_each_error_once(found):
 def test_remedies_are_scored_on_equal_terms(found):
     merge, weights, head = (first(found, cause).remedy for cause in ("same_class", "few_samples", "lost_in_depth"))
     assert merge.low < 0 < merge.high and "not the model's gain" in merge.text
-    assert max(weights.low, 0) < weights.gain < weights.high
+    assert 0 < weights.low < weights.gain < weights.high
     # An exact head would put right the half of two classes' 200 samples that guessing gets wrong.
     assert head.gain * head.samples == pytest.approx(100, abs=20)
 
@@ -89,15 +88,15 @@ def test_an_edge_on_request_changes_no_other_answer(faulty, found, tmp_path):
     assert causes.untested_in_words(more.of(0, 13)) == ["Each test needs at least 3 errors."]
     for edge in ((3, 3), (0, 14)):
         with pytest.raises(AtlasError, match="two different classes"):
-            ask_for_causes(RunFolder(faulty), edge)
+            ask_for(RunFolder(faulty), "causes", edge)
 
 
 def test_a_column_that_is_dropped_is_not_left_in_the_causes(faulty, tmp_path):
     run = RunFolder(shutil.copytree(faulty, tmp_path / "run"))
     RunWriter(run.path, run.manifest).add_samples({"val": run.samples("val")})
-    assert "abroad" in (run.path / CAUSES_FILE).read_text("utf-8")
+    assert "abroad" in (run.path / "causes" / "results.json").read_text("utf-8")
     RunWriter(run.path, run.manifest).add_samples({"val": run.samples("val")}, ["text"])
-    assert not (run.path / CAUSES_FILE).exists()
+    assert not (run.path / "causes" / "results.json").exists()
 
 
 def test_a_run_says_what_it_lacks(tmp_path):

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from audited import decide
+from confusion_atlas import open_run
 from confusion_atlas.audit.compute import audit_run
 from confusion_atlas.audit.results import LISTED
 from confusion_atlas.audit.stored import AUDIT
@@ -37,6 +39,18 @@ def test_nothing_is_left_to_compute(runs):
         assert stabilities(run, run.find(), wait=False) is not None, STALE
         assert not AUDIT.is_due(run), STALE
         assert not CAUSES.is_due(run), STALE
+
+
+def test_a_new_release_s_demo_keeps_a_reviewed_run_under_another_name(runs):
+    reviewed, untouched = runs["text-banking77-candidate"].path, runs["text-banking77-released"].path
+    decide(reviewed, {3: "drop"})
+    for path in (reviewed, untouched):
+        with (path / "manifest.json").open("a") as manifest:
+            manifest.write("\n")
+    (sentence,) = copy_runs(reviewed.parent)
+    assert "kept as text-banking77-candidate-reviewed-1" in sentence and len(list(reviewed.parent.iterdir())) == 5
+    assert open_run(f"{reviewed}-reviewed-1").table("labels")["decision"].dropna().to_dict() == {3: "drop"}
+    assert copy_runs(reviewed.parent) == []
 
 
 def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(runs):

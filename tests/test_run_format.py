@@ -1,8 +1,10 @@
+import io
 import json
 import os
 import pickle
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import diskcache
 import numpy as np
@@ -10,10 +12,12 @@ import pandas as pd
 import pytest
 
 import confusion_atlas
-from confusion_atlas import AtlasError, from_predictions, open_run
+from audited import decide, table_of
+from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.runs import damage
 from confusion_atlas.runs.caches import derived
+from confusion_atlas.runs.decision_log import DecisionLog
 from confusion_atlas.taxonomy.stored import coactivation_of
 from confusion_atlas.values.digests import digest
 from confusion_atlas.views.cell_samples import samples_in
@@ -21,6 +25,11 @@ from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import ROOT, files_of, noise
 
 FROZEN = ROOT / "tests" / "frozen"
+
+
+@pytest.fixture(scope="module")
+def run_of_0_2(tmp_path_factory):
+    return shutil.copytree(FROZEN / "v0.2", tmp_path_factory.mktemp("frozen") / "run")
 
 
 @pytest.mark.parametrize("table", ["confusions", "probes", "taxonomy"])
@@ -35,6 +44,39 @@ def test_version_1_keeps_its_views_images_and_neurons(monkeypatch):
     assert len(run.views) == len(run.records) == 12 and run.problems == []
     assert samples_in(run, run.find(), [(1, 1, 1)])[0][0].jpeg
     assert coactivation_of(run, 3).layers == {"third": 16, "output": 10}
+
+
+@pytest.mark.parametrize("name", ["confusions", "labels", "relabel", "duplicates", "causes", "samples"])
+def test_release_0_2_opens_whole(run_of_0_2, name):
+    expected = pd.read_csv(FROZEN / f"v0.2-{name}.csv")
+    table = pd.read_csv(io.StringIO(table_of(run_of_0_2, name).to_csv(index=False)))
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, atol=1e-3)
+
+
+def test_the_decisions_of_0_2_move_into_the_log_and_only_then_their_file_goes(tmp_path, monkeypatch):
+    path = shutil.copytree(FROZEN / "v0.2", tmp_path / "run")
+    before, labels = files_of(path), open_run(path).table("labels")
+    assert files_of(path) == before and labels["decision"].count() == 7
+    with monkeypatch.context() as patch, pytest.raises(AtlasError, match="both are kept"):
+        patch.setattr(DecisionLog, "append", lambda log, lines: None)
+        decide(path, {0: "drop"})
+    assert (path / "review" / "decisions.json").read_bytes() == before[Path("review", "decisions.json")]
+
+    decide(path, {0: "drop"})
+    labels.loc[0, ["label", "decision"]] = None, "drop"
+    assert not (path / "review" / "decisions.json").exists() and open_run(path).table("labels").equals(labels)
+    assert b".png" not in (path / "review" / "decisions.jsonl").read_bytes()
+
+
+def test_a_decision_of_0_2_that_matches_no_sample_is_kept_and_reported(tmp_path):
+    path = from_predictions([0, 1, 1], [0, 1, 0], tmp_path / "run", ids=["a", "b", "c"]).path
+    (path / "review").mkdir()
+    old = [{"split": "val", "row": 0, "sample": id_, "action": "drop"} for id_ in ("c", "gone")]
+    (path / "review" / "decisions.json").write_text(json.dumps(old))
+    decide(path, {1: "keep"})
+    with pytest.warns(AtlasWarning, match="1 of the stored decisions"):
+        assert open_run(path).table("labels")["decision"].fillna("").tolist() == ["", "keep", "drop"]
+    assert json.loads((path / "review" / "decisions.json").read_text()) == old[1:]
 
 
 def test_another_program_can_read_it_as_documented():

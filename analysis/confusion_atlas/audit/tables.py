@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.audit import stored as audits
-from confusion_atlas.audit.results import Audit
 from confusion_atlas.audit.stored import AUDIT
 from confusion_atlas.audit.votes import relabelling
 from confusion_atlas.runs.decisions import decisions_of
@@ -46,12 +45,6 @@ def _warn(text: str) -> None:
     warnings.warn(text, AtlasWarning, stacklevel=6)
 
 
-def _required(run: RunFolder) -> Audit:
-    if (audit := AUDIT.current(run)) is None:
-        raise AtlasError(audits.NOT_YET)
-    return audit
-
-
 def relabel(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
     """``predicted`` is the suggested label. Without an audit, the late frames' votes stand in."""
     audit = AUDIT.current(run)
@@ -75,7 +68,7 @@ def duplicates(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
     """Of a pair across the splits, ``sample`` is the held-out one."""
     if not run.feature_layers and not audits.has_texts(run):
         raise AtlasError(NEEDS_FEATURES.format(what="duplicates"))
-    audit, index = _required(run), index_samples(run)
+    audit, index = AUDIT.require(run), index_samples(run)
     if not run.feature_layers:
         _warn("This run keeps no features, so only identical texts are listed as duplicates.")
     own, other = np.where(index.training[audit.pairs[:, :1]], audit.pairs[:, ::-1], audit.pairs).T
@@ -96,5 +89,5 @@ def duplicates(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
 def outliers(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
     if not run.feature_layers:
         raise AtlasError(NEEDS_FEATURES.format(what="outliers"))
-    audit = _required(run)
+    audit = AUDIT.require(run)
     return _described(run, audit.outliers, remoteness=audit.remoteness)

@@ -15,6 +15,7 @@ from confusion_atlas.runs.provenance import Provenance, State
 from confusion_atlas.runs.result_files import ResultFile
 from confusion_atlas.runs.writer import RESULTS_STEM, write_file
 from confusion_atlas.values.digests import digest
+from confusion_atlas.values.errors import AtlasError
 
 Result = TypeVar("Result")
 
@@ -52,6 +53,13 @@ class Derived(Generic[Result]):
         """The stored result, if computing it again would read exactly the same."""
         loaded = self._load(run)
         return loaded.result if loaded.state == "current" else None
+
+    def require(self, run: RunFolder) -> Result:
+        """The current result. Without one, the error says why there is none."""
+        result = self.current(run)
+        if result is None:
+            raise AtlasError(self.obstacle(run) or f"The run {run.path.name} has no current result of the {self.name}.")
+        return result
 
     def is_due(self, run: RunFolder) -> bool:
         """Whether the run can have a current result, and has none."""
