@@ -126,6 +126,7 @@ def test_no_pickle_in_a_run_or_a_cache_is_executed(run, own_home, tmp_path):
     assert not (tmp_path / "executed").exists()
 
 
+@pytest.mark.slow
 def test_memory_follows_the_confusions_and_too_many_classes_are_refused_at_once(tmp_path):
     random, true = np.random.default_rng(0), np.repeat(np.arange(25_000), 4)
     predicted = np.where(random.random(len(true)) < 0.5, true, true // 500 * 500 + random.integers(0, 500, len(true)))
