@@ -64,6 +64,7 @@ def test_every_method_finds_two_plain_blocks(method):
     assert len(set(found[:4])) == len(set(found[4:])) == 1 and found[0] != found[4]
 
 
+@pytest.mark.slow
 def test_infomap_works_in_a_process_that_has_loaded_faiss():
     pytest.importorskip("infomap")
     script = (

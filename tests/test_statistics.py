@@ -5,7 +5,7 @@ from scipy import stats
 
 from confusion_atlas import compare, from_predictions, open_run
 from confusion_atlas.graphs.communities import find_communities
-from confusion_atlas.graphs.comparison import changes
+from confusion_atlas.graphs.comparison import confusion_changes
 from confusion_atlas.graphs.louvain import searches
 from confusion_atlas.graphs.metrics import modularity
 from confusion_atlas.graphs.resampling import shuffled, structure_of
@@ -121,10 +121,13 @@ def test_runs_are_matched_by_class_name_and_lose_no_error(tmp_path):
     assert rows == [["a", "b", 0.25, 0.75], ["a", "z", 0.5, 0]]
 
 
-def test_training_seeds_that_disagree_make_a_change_insignificant():
-    def side(*counts):
-        return [cells([[1000 - count, count], [0, 1000]]) for count in counts]
+def test_a_change_between_two_frames_is_fisher_s_test_over_all_pairs_of_classes():
+    before = cells([[90, 10, 0], [2, 48, 0], [5, 0, 5]])
+    after = cells([[50, 25, 5], [0, 50, 0], [0, 0, 0]])
+    changes = confusion_changes(before, after)
+    assert list(zip(changes.true, changes.predicted, strict=True)) == [(0, 1), (0, 2), (1, 0)]
+    assert changes.before.tolist() == [0.1, 0, 0.04] and changes.after.tolist() == [25 / 80, 5 / 80, 0]
 
-    assert changes(side(100), side(200)).q[0] < 0.001
-    assert changes(side(20, 100, 180), side(120, 200, 280)).q[0] > 0.1
-    assert changes(side(98, 100, 103), side(199, 200, 204)).q[0] < 0.01
+    tables = [[[10, 90], [25, 55]], [[0, 100], [5, 75]], [[2, 48], [0, 50]]]
+    p = [2 * min(stats.fisher_exact(table, side).pvalue for side in ("less", "greater")) for table in tables]
+    assert changes.q == pytest.approx(stats.false_discovery_control([*p, 1, 1, 1])[:3])

@@ -1,4 +1,4 @@
-"""Which confusions differ between two sets of frames over the same classes."""
+"""Which confusions differ between two frames over the same classes, taken as independent samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,70 +12,69 @@ from confusion_atlas.values.frames import Confusions
 
 @dataclass(frozen=True)
 class Changes:
-    """Every confusion that either side has, the clearest change first. ``q`` is NaN without counts."""
+    """Every confusion that either frame has, the clearest change first.
+
+    ``before`` and ``after`` are its share of the true class's samples. ``q`` is NaN without counts.
+    """
 
     true: np.ndarray
     predicted: np.ndarray
     before: np.ndarray
     after: np.ndarray
     q: np.ndarray
-    uses_seeds: bool
 
 
-def renumbered(confusions: Confusions, index: np.ndarray, classes: int) -> Confusions:
-    """Under new class numbers. Classes with index -1 become one last class, so that no error is lost."""
-    index = np.where(index < 0, classes, index)
-    return Confusions.of(classes + 1, index[confusions.true], index[confusions.predicted], confusions.count)
+def confusion_changes(before: Confusions, after: Confusions) -> Changes:
+    """Fisher's exact test of each confusion's rate, corrected over all pairs of classes.
 
-
-def changes(before: Sequence[Confusions], after: Sequence[Confusions], classes: int | None = None) -> Changes:
-    """With one frame a side, only the sampling of images is tested. With several, their spread is (Welch).
-
-    Only confusions among the first ``classes`` are listed.
+    A class that has no samples in one of the frames is left out.
     """
-    frames, size = [*before, *after], before[0].classes
-    classes = classes or size
-    flat = [frame.true * size + frame.predicted for frame in frames]
-    cells = np.unique(np.concatenate(flat))
-    true, predicted = cells // size, cells % size
-    counts = np.zeros((len(frames), len(cells)))
-    for row, frame, own in zip(counts, frames, flat, strict=True):
-        row[np.searchsorted(cells, own)] = frame.count
-    supports = np.stack([frame.support[true] for frame in frames])
-    kept = (true != predicted) & (np.maximum(true, predicted) < classes) & (supports > 0).all(0)
-    counts, supports, side = counts[:, kept], supports[:, kept], len(before)
-    rates = counts / supports
-    first, second = rates[:side].mean(0), rates[side:].mean(0)
+    classes = before.classes
+    cells = np.union1d(_flat_cells(before), _flat_cells(after))
+    true, predicted = np.divmod(cells, classes)
+    comparable = (true != predicted) & (before.support[true] > 0) & (after.support[true] > 0)
+    cells, true, predicted = cells[comparable], true[comparable], predicted[comparable]
 
-    uses_seeds = min(len(before), len(after)) > 1
-    counted = all(frame.counted for frame in frames)
-    if not counted:
-        p = np.ones(len(first))
-    elif uses_seeds:
-        p = _welch(rates[:side], rates[side:], supports.mean(0))
+    count_before, count_after = _counts_in(before, cells), _counts_in(after, cells)
+    rate_before = count_before / before.support[true]
+    rate_after = count_after / after.support[true]
+    if before.counted and after.counted:
+        p = _fisher_two_sided(count_before, count_after, before.support[true], after.support[true])
+        q = false_discovery_rates(p, classes * (classes - 1))
     else:
-        p = _exact(
-            *(np.rint(part.mean(0)) for part in (counts[:side], counts[side:], supports[:side], supports[side:]))
-        )
-    order = np.lexsort((-np.abs(second - first), p))
-    q = false_discovery_rates(p, classes * (classes - 1)) if counted else np.full(len(p), np.nan)
-    return Changes(true[kept][order], predicted[kept][order], first[order], second[order], q[order], uses_seeds)
+        p = np.ones(len(cells))
+        q = np.full(len(cells), np.nan)
+    order = np.lexsort((-np.abs(rate_after - rate_before), p))
+    return Changes(true[order], predicted[order], rate_before[order], rate_after[order], q[order])
 
 
-def _exact(first: np.ndarray, second: np.ndarray, of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
-    """Fisher's exact test, with the smaller tail doubled."""
-    tables, which = np.unique(
-        np.stack([first, of_first + of_second, first + second, of_first]), axis=1, return_inverse=True
-    )
-    count, *margins = tables
-    return np.minimum(
-        2 * np.minimum(scipy.stats.hypergeom.cdf(count, *margins), scipy.stats.hypergeom.sf(count - 1, *margins)), 1
-    )[which]
+def changes(before: Sequence[Confusions], after: Sequence[Confusions]) -> Changes:
+    """``confusion_changes``, for sides that are each a list of one frame."""
+    (first,), (second,) = before, after
+    return confusion_changes(first, second)
 
 
-def _welch(first: np.ndarray, second: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    # Seeds that happen to agree on a small count have not shown that there is no noise.
-    floor = np.concatenate([first, second]).mean(0) / samples / 4
-    one, other = (np.maximum(side.var(0, ddof=1), floor) / len(side) for side in (first, second))
-    freedom = (one + other) ** 2 / (one**2 / (len(first) - 1) + other**2 / (len(second) - 1))
-    return 2 * scipy.special.stdtr(freedom, -np.abs(first.mean(0) - second.mean(0)) / np.sqrt(one + other))
+def _flat_cells(confusions: Confusions) -> np.ndarray:
+    """The index of each non-zero cell in the flattened matrix, in rising order."""
+    return confusions.true * confusions.classes + confusions.predicted
+
+
+def _counts_in(confusions: Confusions, cells: np.ndarray) -> np.ndarray:
+    """The count in each of those cells of the flattened matrix."""
+    _, wanted, stored = np.intersect1d(cells, _flat_cells(confusions), assume_unique=True, return_indices=True)
+    counts = np.zeros(len(cells))
+    counts[wanted] = confusions.count[stored]
+    return counts
+
+
+def _fisher_two_sided(
+    first: np.ndarray, second: np.ndarray, first_total: np.ndarray, second_total: np.ndarray
+) -> np.ndarray:
+    """The p of Fisher's exact test between each two counts, with the smaller tail doubled."""
+    tables = np.stack([first, first_total + second_total, first + second, first_total])
+    # Most tables are alike, and each tail is slow to compute.
+    distinct_tables, table_index = np.unique(tables, axis=1, return_inverse=True)
+    count, *margins = distinct_tables
+    lower_tail = scipy.stats.hypergeom.cdf(count, *margins)
+    upper_tail = scipy.stats.hypergeom.sf(count - 1, *margins)
+    return np.minimum(2 * np.minimum(lower_tail, upper_tail), 1)[table_index]

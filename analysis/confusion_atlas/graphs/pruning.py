@@ -5,11 +5,14 @@ import numpy as np
 from confusion_atlas.values.frames import Confusions
 
 DEFAULT_TOP = 2
+"""How many edges leave each class in a picture, until the viewer asks for more."""
 
 
 def strongest_per_class(confusions: Confusions, top: int = DEFAULT_TOP) -> np.ndarray:
-    """The cells of each class's ``top`` commonest errors. Ties go to the lower class index."""
+    """The indices of the cells with each class's ``top`` commonest errors. Ties go to the lower class index."""
     cells = np.flatnonzero(confusions.errors)
-    cells = cells[np.lexsort((-confusions.count[cells], confusions.true[cells]))]
+    by_class_then_count = np.lexsort((-confusions.count[cells], confusions.true[cells]))
+    cells = cells[by_class_then_count]
     true = confusions.true[cells]
-    return cells[np.arange(len(cells)) - np.searchsorted(true, true) < top]
+    rank_in_class = np.arange(len(cells)) - np.searchsorted(true, true)
+    return cells[rank_in_class < top]
