@@ -1,36 +1,57 @@
-"""Findings about single classes."""
+"""The finder of failing classes: it ranks and words those that the test in ``failing_classes.py`` picks."""
 
 from collections.abc import Iterator
 
-from confusion_atlas.findings.failing_classes import failing, usual_size
+from confusion_atlas.findings.failing_classes import MIN_RECALL_GAP, failing, usual_size
+from confusion_atlas.values.frames import Confusions
 from confusion_atlas.views.finder import Finding, Survey, finder
+from confusion_atlas.views.viewed_run import ViewedRun
 
-MOST_DESCRIBED = 3
-MOST_NAMED = 8
+MAX_DESCRIBED = 3
+"""So many classes get a finding each. The others share one, so that they do not crowd out the other kinds."""
+MAX_NAMED = 8
+"""The shared finding names so many, to stay one sentence."""
 
 
-@finder(failing_class="Failing class", failing_classes="More failing classes", most=MOST_DESCRIBED)
+@finder(failing_class="Failing class", failing_classes="More failing classes", most=MAX_DESCRIBED)
 def failing_classes(survey: Survey) -> Iterator[Finding]:
-    run, main = survey.run, survey.main
-    cells = run.confusions(main)
-    found = failing(cells, survey.level)
-    recall = {index: cells.correct[index] / cells.support[index] for index in found}
-    scores = {index: float((others - recall[index]) ** 2 / others) for index, others in found.items()}
-    ranked = sorted(found, key=lambda index: -scores[index])
-    for index in ranked[:MOST_DESCRIBED]:
-        samples, row = int(cells.support[index]), cells.adjacency[index].toarray().ravel()
-        missed, taken = samples - cells.correct[index], round(row.max() * samples)
-        text = (
-            f"The model misses {missed:,} of {samples:,} {run.labels[index]} samples: a recall of {recall[index]:.0%}, "
-            f"against {found[index]:.0%} for the rest."
-        )
-        if len(run.classes) > 2:
-            text += f" {taken:,} of them {'is' if taken == 1 else 'are'} taken for {run.labels[row.argmax()]}."
-        if run.train_counts is not None and (usual := usual_size(run.train_counts, index)):
+    """A finding for each of the worst classes, and one for all the others that fail."""
+    run, key = survey.run, survey.main
+    cells = run.confusions(key)
+    accuracy_of_rest = failing(cells, survey.level)
+    recall = {index: cells.correct[index] / cells.support[index] for index in accuracy_of_rest}
+    # The gap in recall, weighted by the share of the attainable recall that it takes away.
+    score = {index: float((rest - recall[index]) ** 2 / rest) for index, rest in accuracy_of_rest.items()}
+    worst_first = sorted(score, key=lambda index: -score[index])
+
+    for index in worst_first[:MAX_DESCRIBED]:
+        text = _description(run, cells, index, accuracy_of_rest[index])
+        yield Finding("failing_class", key, score[index], text, true=index)
+
+    others = worst_first[MAX_DESCRIBED:]
+    if others:
+        names = ", ".join(f"{run.labels[index]} {recall[index]:.0%}" for index in others[:MAX_NAMED])
+        if len(others) > MAX_NAMED:
+            names += f" and {len(others) - MAX_NAMED:,} more"
+        text = f"Recall is also {100 * MIN_RECALL_GAP:.0f} points or more below the rest for {names}."
+        yield Finding("failing_classes", key, score[others[0]], text, view={"tab": "classes"})
+
+
+def _description(run: ViewedRun, cells: Confusions, index: int, accuracy_of_rest: float) -> str:
+    """Sentences on how often a class is missed, what it is taken for, and whether it is small in training."""
+    samples = int(cells.support[index])
+    correct = cells.correct[index]
+    text = (
+        f"The model misses {samples - correct:,} of {samples:,} {run.labels[index]} samples: "
+        f"a recall of {correct / samples:.0%}, against {accuracy_of_rest:.0%} for the rest."
+    )
+    if len(run.classes) > 2:
+        rates = cells.adjacency[index].toarray().ravel()
+        count = round(rates.max() * samples)
+        verb = "is" if count == 1 else "are"
+        text += f" {count:,} of them {verb} taken for {run.labels[rates.argmax()]}."
+    if run.train_counts is not None:
+        usual = usual_size(run.train_counts, index)
+        if usual is not None:
             text += f" It is also small in training: {run.train_counts[index]:,} samples, where {usual:,.0f} are usual."
-        yield Finding("failing_class", main, scores[index], text, index)
-    if rest := ranked[MOST_DESCRIBED:]:
-        names = ", ".join(f"{run.labels[index]} {recall[index]:.0%}" for index in rest[:MOST_NAMED])
-        more = f" and {len(rest) - MOST_NAMED:,} more" * (len(rest) > MOST_NAMED)
-        text = f"Recall is also 20 points or more below the rest for {names}{more}."
-        yield Finding("failing_classes", main, scores[rest[0]], text, view={"tab": "classes"})
+    return text

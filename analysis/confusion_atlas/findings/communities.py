@@ -1,48 +1,57 @@
-"""Findings about communities, which rest on resampling."""
+"""The finders about communities. They rest on resampling, so they wait for a worker."""
 
 from collections.abc import Iterator
 
-from confusion_atlas.findings.within_frame import misfits, movers
+from confusion_atlas.findings.within_frame import Membership, misfits, movers
+from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.finder import Finding, Survey, finder
 from confusion_atlas.views.statistics import chances, stabilities
-
-
-def _is_real(survey: Survey) -> bool:
-    structure = chances(survey.run, survey.main).structure
-    return structure is not None and structure.is_real(survey.level / 2)
+from confusion_atlas.views.viewed_run import ViewedRun
 
 
 @finder(structure="Structure", no_structure="No structure", cost="resampling")
 def structure(survey: Survey) -> Iterator[Finding]:
-    view, found = survey.run.views[survey.main], chances(survey.run, survey.main).structure
-    if found is None:
+    """Whether the communities are better than chance. That they are not ranks first, as it undoes the picture."""
+    test = chances(survey.run, survey.main).structure
+    if test is None:
         return
-    scores = f"modularity is {view.metrics['modularity']:.2f}, and shuffled errors give {found.chance.mean:.2f}"
-    if _is_real(survey):
-        text = f"The errors form {len(view.communities)} communities beyond chance: {scores}."
-        yield Finding("structure", survey.main, 0.05, text)
+    view = survey.run.views[survey.main]
+    figures = f"modularity is {view.metrics['modularity']:.2f}, and shuffled errors give {test.chance.mean:.2f}"
+    if _has_structure(survey):
+        text = f"The errors form {len(view.communities)} communities beyond chance: {figures}."
+        yield Finding("structure", survey.main, score=0.05, text=text)
     else:
-        yield Finding("no_structure", survey.main, 1, f"The communities are no better than chance: {scores}.")
+        text = f"The communities are no better than chance: {figures}."
+        yield Finding("no_structure", survey.main, score=1, text=text)
 
 
 @finder(misfit="Unexpected company", cost="resampling")
 def unexpected_company(survey: Survey) -> Iterator[Finding]:
-    run, main, groupings = survey.run, survey.main, survey.run.manifest.groupings
-    if groupings and _is_real(survey):
-        view = run.views[main]
-        closest = max(groupings.items(), key=lambda item: view.metrics.get(f"ami_{item[0]}") or 0)
-        yield from misfits(main, run.confusions(main), view.community, stabilities(run, main), closest, run.labels)
+    """Classes that sit apart from their group, in the grouping that agrees best with the communities."""
+    run = survey.run
+    groupings = run.manifest.groupings
+    if not groupings or not _has_structure(survey):
+        return
+    metrics = run.views[survey.main].metrics
+    closest = max(groupings, key=lambda name: metrics.get(f"ami_{name}") or 0)
+    yield from misfits(_membership(run, survey.main), closest, groupings[closest], run.labels)
 
 
 @finder(moves="Changes community", cost="resampling")
 def changes_of_community(survey: Survey) -> Iterator[Finding]:
+    """Classes that change community between the middle probed layer and the deepest."""
     run, probed = survey.run, survey.probed
-    if len(probed) > 1 and _is_real(survey):
-        early, late = probed[(len(probed) - 1) // 2], probed[-1]
-        yield from movers(
-            (early, late),
-            (run.confusions(early), run.confusions(late)),
-            (run.views[early].community, run.views[late].community),
-            (stabilities(run, early), stabilities(run, late)),
-            run.labels,
-        )
+    if len(probed) < 2 or not _has_structure(survey):
+        return
+    middle = probed[(len(probed) - 1) // 2]
+    yield from movers(_membership(run, middle), _membership(run, probed[-1]), run.labels)
+
+
+def _has_structure(survey: Survey) -> bool:
+    """Whether the main frame's communities beat chance. The tests of pairs have the other half of the level."""
+    test = chances(survey.run, survey.main).structure
+    return test is not None and test.is_real(survey.level / 2)
+
+
+def _membership(run: ViewedRun, key: FrameKey) -> Membership:
+    return Membership(key, run.confusions(key), run.views[key].community, stabilities(run, key))

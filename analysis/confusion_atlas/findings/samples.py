@@ -1,4 +1,4 @@
-"""Findings about single samples."""
+"""The finder about samples that a rater labelled more than once."""
 
 from collections.abc import Iterator
 
@@ -12,9 +12,12 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 @finder(repeat_agreement="Raters")
 def raters(survey: Survey) -> Iterator[Finding]:
-    if repeats := repeat_agreement(survey.run, survey.main):
-        text = f"Shown a sample again, a rater gave the same label {repeats[0]:.1%} of the time ({repeats[1]} pairs)."
-        yield Finding("repeat_agreement", survey.main, 1 - repeats[0], text)
+    """How often a rater agrees with their own earlier label."""
+    repeats = repeat_agreement(survey.run, survey.main)
+    if repeats is not None:
+        agreement, pairs = repeats
+        text = f"Shown a sample again, a rater gave the same label {agreement:.1%} of the time ({pairs} pairs)."
+        yield Finding("repeat_agreement", survey.main, 1 - agreement, text)
 
 
 def repeat_agreement(run: ViewedRun, key: FrameKey) -> tuple[float, int] | None:
@@ -22,9 +25,16 @@ def repeat_agreement(run: ViewedRun, key: FrameKey) -> tuple[float, int] | None:
     samples = run.samples(key.split)
     if samples is None or not {"id", "rater"} <= set(samples.column_names):
         return None
-    rows = pd.DataFrame(
-        {name: samples[name].to_numpy() for name in ("id", "rater")} | {"label": run.frame(key).predicted}
+    labellings = pd.DataFrame(
+        {"id": samples["id"].to_numpy(), "rater": samples["rater"].to_numpy(), "label": run.frame(key).predicted}
     )
-    sizes = (rows.groupby(by).size().to_numpy(np.int64) for by in (["id", "rater"], ["id", "rater", "label"]))
-    pairs, agreeing = (int((size * (size - 1)).sum()) // 2 for size in sizes)
-    return (agreeing / pairs, pairs) if pairs else None
+    pairs = _equal_pairs(labellings, ["id", "rater"])
+    if not pairs:
+        return None
+    return _equal_pairs(labellings, ["id", "rater", "label"]) / pairs, pairs
+
+
+def _equal_pairs(table: pd.DataFrame, columns: list[str]) -> int:
+    """The number of pairs of rows that are equal in those columns."""
+    sizes = table.groupby(columns).size().to_numpy(np.int64)
+    return int((sizes * (sizes - 1)).sum()) // 2

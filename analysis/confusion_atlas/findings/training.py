@@ -1,4 +1,4 @@
-"""Findings about the course of training."""
+"""The finders about the course of training: each picks a run's frames, and hands them to a test in ``trends.py``."""
 
 from collections.abc import Iterator
 
@@ -7,25 +7,32 @@ from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas.views.finder import Finding, Survey, finder
 
 
-def _series(survey: Survey) -> dict[FrameKey, Confusions]:
-    return {key: survey.run.confusions(key) for key in survey.run.keys_of(survey.main.series)}
-
-
 @finder(hub="Hub")
 def hubs(survey: Survey) -> Iterator[Finding]:
-    return trends.hubs(_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
+    """Classes that draw a large part of the errors in some epoch."""
+    return trends.hubs(_main_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
 
 
 @finder(late="Grows late")
 def late_confusions(survey: Survey) -> Iterator[Finding]:
-    return trends.late_confusions(_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
+    """Confusions that grow in the second half of training."""
+    return trends.late_confusions(_main_series(survey), survey.run.labels, survey.level, survey.run.time_axis)
 
 
 @finder(separability_loss="Separability", enough_depth="Depth")
 def separability(survey: Survey) -> Iterator[Finding]:
+    """What the probes at λ=1, which measure linear separability, say about each layer."""
     run = survey.run
-    by_layer = [run.keys_of(key._replace(lam=1.0).series) for key in survey.probed]
-    accuracies = [{key: run.views.metrics(key)["accuracy"] or 0.0 for key in keys} for keys in by_layer if keys]
-    return trends.separability(
-        accuracies, float(run.confusions(survey.main).count.sum()), survey.level, survey.run.time_axis
-    )
+    layers = []
+    for probe in survey.probed:
+        keys = run.keys_of(probe._replace(lam=1.0).series)
+        if keys:
+            layers.append({key: run.views.metrics(key)["accuracy"] or 0.0 for key in keys})
+    samples = float(run.confusions(survey.main).count.sum())
+    yield from trends.separability_losses(layers, samples, survey.level, run.time_axis)
+    yield from trends.enough_depth(layers)
+
+
+def _main_series(survey: Survey) -> dict[FrameKey, Confusions]:
+    """The main frame's confusions in every epoch, in order."""
+    return {key: survey.run.confusions(key) for key in survey.run.keys_of(survey.main.series)}
