@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from confusion_atlas import AtlasError
+from confusion_atlas import AtlasError, from_predictions
 from confusion_atlas.slices.search import ALL_CLASSES, excess_chance, search
+from confusion_atlas.slices.tables import slices as slices_table
 from confusion_atlas.views.slicing import MISSING, cut, mask
+from confusion_atlas.views.viewed_run import ViewedRun
+from worlds import camera_traps
 
 
 def noise(rng, size, columns):
@@ -108,6 +111,24 @@ def test_one_class_that_fails_on_one_camera_is_found_and_the_camera_is_not_blame
     ]
     assert found.iloc[0]["accuracy"] == pytest.approx(0.04)
     assert found.iloc[0]["accuracy_elsewhere"] == pytest.approx(correct[(true == 3) & ~planted].mean())
+
+
+def test_the_table_names_the_frame_the_slice_and_the_class(tmp_path):
+    true, predicted, metadata = camera_traps()
+    run = ViewedRun(from_predictions(true, predicted, tmp_path / "run", metadata=metadata).path)
+    table = slices_table(run, list(run.records))
+    assert list(table.columns[:5]) == ["epoch", "layer", "lambda", "split", "seed"]
+    first = table.iloc[0]
+    assert first[["layer", "column", "value", "class", "samples"]].tolist() == [
+        "output",
+        "camera",
+        "river",
+        "tiger",
+        50,
+    ]
+    assert first[["accuracy", "accuracy_elsewhere"]].tolist() == pytest.approx([2 / 50, 35 / 50])
+    with pytest.raises(AtlasError, match="no such frame"):
+        slices_table(run, [])
 
 
 def test_a_slice_that_hurts_every_class_leads_alone_but_for_a_class_that_it_ruins():

@@ -11,19 +11,23 @@ from confusion_atlas.views.columns import slices_of
 
 @lru_cache(maxsize=32)
 def search_frame(run: RunFolder, key: FrameKey, images: bool = True) -> Search:
-    """The slices in which a frame does worse. Where nothing can be tested, an ``AtlasError`` says what is needed."""
+    """The slices in which a frame does worse. Where nothing can be tested, an ``AtlasError`` says what is needed.
+
+    With ``images``, the properties of the images are searched too. The result is shared between callers.
+    """
     frame = run.frame(key)
     if frame.predicted is None or frame.true is None:
         raise AtlasError("Slices need each sample's prediction, and this run has only a confusion matrix.")
-    cut = slices_of(run, key.split, images)
-    if not cut.columns:
-        reasons = "".join(f" {name}: {note}" for name, note in list(cut.notes.items())[:4])
+    slices = slices_of(run, key.split, images)
+    if not slices.columns:
+        first_notes = list(slices.notes.items())[:4]
+        reasons = "".join(f" {column}: {note}" for column, note in first_notes)
         raise AtlasError(f"There is no column to slice by.{reasons} Add columns with --metadata, or metadata=.")
     correct = frame.predicted == frame.true
-    found = search(cut, frame.true, correct)
-    if not found.tests and not correct.all():
+    result = search(slices, frame.true, correct)
+    if not result.tests and not correct.all():
         raise AtlasError(
             "No slice can be tested: no class with both right and wrong predictions has samples both inside a "
             "slice and outside it."
         )
-    return found
+    return result
