@@ -86,6 +86,18 @@ def test_unknown_classes_chains_several_parents_several_roots_and_cycles(tmp_pat
         build_hierarchy([*EDGES, ("thing", "animal")], LEAVES)
 
 
+def test_a_grouping_hangs_under_those_that_it_nests_in():
+    groupings = {
+        "kind": ["pet", "pet", "wild", "bus", "bus"],
+        "alive": ["yes", "yes", "yes", "no", "no"],
+        "initial": ["c", "other", "other", "other", "c"],
+    }
+    found = find_reference("kind", LEAVES, groupings, None)
+    hierarchy = build_hierarchy(found.edges, found.nodes)
+    members = {name.strip(): below(hierarchy, name, LEAVES) for name in hierarchy.types}
+    assert members == {"pet": {"cat", "dog"}, "bus": {"bus", "car"}, "yes": {"cat", "dog", "fox"}, "(all)": set(LEAVES)}
+
+
 def test_every_cifar_animal_lies_under_animal():
     found = find_reference(None, CIFAR.classes, {}, None)
     animals = ("mammals", "fish", "insects", "carnivores", "herbivores", "invertebrates", "reptiles")
@@ -147,24 +159,33 @@ def test_walks_follow_the_weights():
     assert (steps[:, 1:][steps[:, :-1] == 0] == 1).mean() == pytest.approx(0.75, abs=0.04)
 
 
-def test_the_command_scores_both_sources_in_every_epoch(run, tmp_path):
-    kinds = ["top", "leg", "top", "leg", "top", "shoe", "top", "shoe", "leg", "shoe"]
-    pd.DataFrame({"child": CLASSES, "parent": kinds}).to_csv(tmp_path / "clothes.csv", index=False)
-    assert "no taxonomy yet" in atlas("export", run, "--table", "taxonomy", fails=True).stderr
-    atlas("taxonomy", run, "--hierarchy", "clothes.csv", cwd=tmp_path)
+def write_clothes(folder, kinds=("top", "leg", "top", "leg", "top", "shoe", "top", "shoe", "leg", "shoe")):
+    pd.DataFrame({"child": CLASSES, "parent": kinds}).to_csv(folder / "clothes.csv", index=False)
+    return str(folder / "clothes.csv")
+
+
+def test_both_sources_are_scored_in_every_epoch_until_the_hierarchy_is_edited(run, tmp_path):
+    with pytest.raises(AtlasError, match="no taxonomy yet"):
+        open_run(run).table("taxonomy")
+    extract_taxonomies(TaxonomySpec(out=run, hierarchy=write_clothes(tmp_path)), Listener())
     table = open_run(run).table("taxonomy")
-    assert list(table.columns[:7]) == [
-        "epoch",
-        "source",
-        "hierarchy",
-        "threshold",
-        "embedding",
-        "metric",
-        "linkage",
-    ]
+    assert list(table.columns[:7]) == ["epoch", "source", "hierarchy", "threshold", "embedding", "metric", "linkage"]
     assert len(table) == 3 * 2 * 8 and set(table["hierarchy"]) == {"clothes"}
     last = table.query("epoch == 3 and source == 'coactivation'")
     assert (last["direct_f"] > last["direct_f_chance"] + 0.1).all()
+
+    edited = write_clothes(tmp_path, ["first"] * 5 + ["second"] * 5)
+    extract_taxonomies(TaxonomySpec(out=run, hierarchy=edited, epochs=(3,)), Listener())
+    taxonomies = stored_taxonomies(RunFolder(run))
+    assert [taxonomy.epoch for taxonomy in taxonomies] == [3, 3]
+    assert sorted(taxonomies[0].reference.types) == ["(all)", "first", "second"]
+
+
+@pytest.mark.slow
+def test_the_command_finds_a_hierarchy_in_the_working_folder(run, tmp_path):
+    write_clothes(tmp_path)
+    atlas("taxonomy", run, "--hierarchy", "clothes.csv", "--epochs", "3", cwd=tmp_path)
+    assert set(open_run(run).table("taxonomy")["hierarchy"]) == {"clothes"}
 
 
 def test_an_imported_run_is_scored_against_its_groupings_and_compared(published, tmp_path):

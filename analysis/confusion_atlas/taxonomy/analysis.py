@@ -17,6 +17,7 @@ def _extract(spec: TaxonomySpec, reporter: Reporter) -> str:
 
 
 def _scores(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
+    """The ``taxonomy`` table. A taxonomy belongs to an epoch and not to a frame, so ``keys`` do not narrow it."""
     return score_table(require_taxonomies(run))
 
 

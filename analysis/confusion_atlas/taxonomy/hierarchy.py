@@ -1,6 +1,6 @@
 """A reference hierarchy over a run's classes."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,92 +11,119 @@ import numpy as np
 from confusion_atlas.values.errors import AtlasError
 
 ROOT = "(all)"
+"""The type that joins a hierarchy's roots, where it has several."""
+NO_PARENT = -1
+
 Edges = Sequence[tuple[str, str]]
+"""(child, parent) pairs."""
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """A tree whose nodes are first the ``classes`` (indices in the run), then the ``types``, then none.
+    """A tree whose nodes are numbered: first the ``classes`` (their indices in the run), and then the ``types``.
 
-    Every node comes before its ``parent``; the root's parent is -1. ``steps`` gives, for each class, its
-    distance from each of its ancestors in the hierarchy as it was given.
+    A type is an inner node, such as "animal". Every node comes before its ``parent``, and the root's is ``NO_PARENT``.
+    ``ancestor_distances`` gives each class's number of steps to each ancestor, in the hierarchy as it was given.
     """
 
     classes: np.ndarray
     types: list[str]
     parent: np.ndarray
-    steps: list[dict[str, int]]
+    ancestor_distances: list[dict[str, int]]
 
     @cached_property
     def closure(self) -> np.ndarray:
+        """``[a, b]`` is true where node b is an ancestor of node a."""
         return closure_of(self.parent)
 
     @cached_property
     def path_similarity(self) -> np.ndarray:
-        """1 / (1 + the shortest way through a common ancestor), as WordNet defines it."""
-        below = defaultdict(list)
-        for index, steps in enumerate(self.steps):
-            for ancestor, count in steps.items():
-                below[ancestor].append((index, count))
-        distance = np.full((len(self.classes),) * 2, np.inf, np.float32)
-        for members in below.values():
-            rows, counts = np.array(members).T
-            distance[np.ix_(rows, rows)] = np.minimum(distance[np.ix_(rows, rows)], counts[:, None] + counts)
-        return 1 / (1 + distance)
+        """For each two classes, 1 / (1 + the shortest way through a common ancestor), as WordNet defines it."""
+        descendants = defaultdict(list)
+        for index, distances in enumerate(self.ancestor_distances):
+            for ancestor, steps in distances.items():
+                descendants[ancestor].append((index, steps))
+        shortest = np.full((len(self.classes), len(self.classes)), np.inf, np.float32)
+        for members in descendants.values():
+            indices, steps_up = np.array(members).T
+            pairs = np.ix_(indices, indices)
+            shortest[pairs] = np.minimum(shortest[pairs], steps_up[:, None] + steps_up)
+        return 1 / (1 + shortest)
 
 
 def closure_of(parent: np.ndarray) -> np.ndarray:
-    """``[a, b]`` is true where b is an ancestor of a."""
-    above = np.zeros((len(parent),) * 2, bool)
-    nodes, ancestor = np.arange(len(parent)), parent
-    while len(nodes := nodes[ancestor >= 0]):
-        ancestor = ancestor[ancestor >= 0]
-        above[nodes, ancestor] = True
-        ancestor = parent[ancestor]
-    return above
+    """The transitive closure of a tree: ``[a, b]`` is true where node b is an ancestor of node a."""
+    closure = np.zeros((len(parent), len(parent)), bool)
+    nodes = np.flatnonzero(parent >= 0)
+    ancestors = parent[nodes]
+    while len(nodes):
+        closure[nodes, ancestors] = True
+        below_root = parent[ancestors] >= 0
+        nodes = nodes[below_root]
+        ancestors = parent[ancestors[below_root]]
+    return closure
 
 
 def build_hierarchy(edges: Edges, nodes: Sequence[str | None]) -> Hierarchy:
-    """``edges`` are (child, parent); ``nodes`` gives each class's node among them, or ``None``.
+    """The tree that ``edges`` make over the classes. ``nodes`` gives each class's name in them, or ``None``.
 
     Classes with no node are left out, a node's first parent is its place in the tree, several roots get
     a common one, and a type with one child is merged into that child. A cycle is refused.
     """
-    parents: dict[str, list[str]] = defaultdict(list)
+    parents: dict[str, list[str]] = {}
     for child, parent in edges:
-        parents[child].append(parent)
+        parents.setdefault(child, []).append(parent)
     try:
-        downwards = list(TopologicalSorter(parents).static_order())
+        top_down = list(TopologicalSorter(parents).static_order())
     except CycleError as error:
         raise AtlasError(f"The hierarchy has a cycle: {' › '.join(error.args[1])}. Remove one of those rows.") from None
-    known = set(downwards)
+    known = set(top_down)
     placed = {index: node for index, node in enumerate(nodes) if node is not None and node in known}
     if len(placed) < 3:
         raise AtlasError(f"The hierarchy names {len(placed)} of the classes, and a taxonomy needs at least three.")
 
-    # Each node hands its parent the one thing that stands for it: its only child, or else itself.
-    children: dict[str | None, list[int]] = defaultdict(list)
-    for position, node in enumerate(placed.values()):
-        children[node].append(position)
+    leaves = list(placed.values())
+    types, tree = _tree_over(leaves, parents, top_down)
+    distances = [_ancestor_distances(leaf, parents) for leaf in leaves]
+    return Hierarchy(np.array(list(placed)), types, np.array(tree), distances)
+
+
+def _tree_over(leaves: list[str], parents: dict[str, list[str]], top_down: list[str]) -> tuple[list[str], list[int]]:
+    """The names of the types that have several children, and the parent of every leaf and of every such type."""
     types: list[str] = []
-    tree = [-1] * len(placed)
-    for name in [*reversed(downwards), None]:
-        if len(standing := children[name]) > 1:
-            for position in standing:
-                tree[position] = len(tree)
-            standing = [len(tree)]
-            types.append(ROOT if name is None else name)
-            tree.append(-1)
-        if name is not None:
-            children[next(iter(parents[name]), None)] += standing
-    return Hierarchy(np.array(list(placed)), types, np.array(tree), [_steps(node, parents) for node in placed.values()])
+    tree = [NO_PARENT] * len(leaves)
+    # The numbered nodes that hang from each name. ``None`` is above all roots.
+    children: dict[str | None, list[int]] = defaultdict(list)
+    for number, leaf in enumerate(leaves):
+        children[leaf].append(number)
+
+    def add_type(name: str, members: list[int]) -> int:
+        number = len(tree)
+        types.append(name)
+        tree.append(NO_PARENT)
+        for member in members:
+            tree[member] = number
+        return number
+
+    for name in reversed(top_down):
+        first_parent = parents[name][0] if name in parents else None
+        if len(children[name]) > 1:
+            children[first_parent].append(add_type(name, children[name]))
+        else:
+            children[first_parent] += children[name]  # an only child takes its parent's place
+    if len(children[None]) > 1:
+        add_type(ROOT, children[None])
+    return types, tree
 
 
-def _steps(node: str, parents: dict[str, list[str]]) -> dict[str, int]:
-    steps, frontier = {node: 0}, [node]
-    for current in frontier:
-        for parent in parents.get(current) or [ROOT]:
-            if parent not in steps:
-                steps[parent] = steps[current] + 1
-                frontier.append(parent)
-    return steps
+def _ancestor_distances(node: str, parents: dict[str, list[str]]) -> dict[str, int]:
+    """The fewest steps from a node to itself and to each of its ancestors, through any of their parents."""
+    distances = {node: 0}
+    queue = deque([node])
+    while queue:
+        child = queue.popleft()
+        for parent in parents.get(child, [ROOT]):
+            if parent not in distances:
+                distances[parent] = distances[child] + 1
+                queue.append(parent)
+    return distances

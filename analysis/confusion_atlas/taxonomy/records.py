@@ -12,13 +12,15 @@ class Reference(Record):
 
 
 class Extraction(Record):
+    """The settings that the taxonomies of one request share. ``threshold`` is the least correlation of an edge."""
+
     reference: Reference
     threshold: float
     embedding: str
 
 
 class TaxonomyHeader(Record):
-    """``digest`` is that of the weights or the frame that the taxonomy was made from, by that ``version``."""
+    """A taxonomy's scores, with the ``version`` of the method and the ``digest`` of the weights or frame it read."""
 
     version: int = 1
     digest: str

@@ -9,7 +9,10 @@ from confusion_atlas.values.specs import JobSpec
 
 
 class TaxonomySpec(JobSpec):
-    """``out`` is the run. ``epochs`` is empty for all of them."""
+    """A request for taxonomies of the run ``out``. ``epochs`` is empty for all of them.
+
+    Two neurons are linked where their correlation exceeds ``threshold``. Its default is the paper's.
+    """
 
     kind: Literal["taxonomy"] = "taxonomy"
     hierarchy: str | None = None

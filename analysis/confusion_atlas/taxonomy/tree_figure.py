@@ -1,50 +1,76 @@
 """A taxonomy's tree as a figure, for export."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from confusion_atlas.figures.marks import MUTED
 from confusion_atlas.figures.style import Figure, clipped, styled, text
 from confusion_atlas.taxonomy.trees import Node
 
-ROW = 13
-AGREEMENT = {True: ("the same parent in both trees", "#009e73"), False: ("another parent", "#d55e00")}
+ROW_PIXELS = 13
+_LEGEND_AND_COLOUR = {True: ("the same parent in both trees", "#009e73"), False: ("another parent", "#d55e00")}
+
+
+class _Row(NamedTuple):
+    """A node, drawn at x = ``depth`` and y = ``line``. A root has no ``parent_line``."""
+
+    node: Node
+    depth: int
+    line: int
+    parent_line: int | None
 
 
 def tree(roots: Sequence[Node], title: str, theme: str) -> Figure:
-    """An outline with a row for each node."""
-    rows: list[tuple[int, Node]] = []
-    lines: list[tuple[int | None, int | None]] = []
-
-    def add(node: Node, depth: int) -> None:
-        row = len(rows)
-        rows.append((depth, node))
-        for child in node.children:
-            lines.extend([(depth, row), (depth, len(rows)), (depth + 1, len(rows)), (None, None)])
-            add(child, depth + 1)
-
-    for root in roots:
-        add(root, 0)
-    look = {"mode": "lines", "line": {"color": MUTED[theme], "width": 0.5}, "showlegend": False}
-    traces = [{"x": [x for x, _ in lines], "y": [y for _, y in lines], **look}]
-    for agrees, (name, colour) in AGREEMENT.items():
-        own = [(depth, row, node.name) for row, (depth, node) in enumerate(rows) if node.agrees == agrees]
-        traces.append(
-            {
-                "x": [depth for depth, _, _ in own],
-                "y": [row for _, row, _ in own],
-                "text": [clipped(label, 36) for _, _, label in own],
-                "name": name,
-                "mode": "markers+text",
-                "textposition": "middle right",
-                "marker": {"color": colour},
-            }
-        )
+    """An indented outline with a row for each node, coloured by whether both trees give it the same parent."""
+    rows = _outline(roots)
+    deepest = max(row.depth for row in rows)
     return styled(
-        traces,
+        [_branches(rows, theme), _labels(rows, agreeing=True), _labels(rows, agreeing=False)],
         theme,
         text(title),
-        height=ROW * len(rows) + 120,
+        height=ROW_PIXELS * len(rows) + 120,
         legend={"orientation": "h", "yref": "container", "y": 0},
-        xaxis={"visible": False, "range": [-0.5, max(depth for depth, _ in rows) * 1.8 + 3]},
+        xaxis={"visible": False, "range": [-0.5, deepest * 1.8 + 3]},  # with room for the labels
         yaxis={"visible": False, "range": [len(rows), -1]},
     )
+
+
+def _outline(roots: Sequence[Node]) -> list[_Row]:
+    """Every node, each before its children."""
+    rows: list[_Row] = []
+
+    def add(node: Node, depth: int, parent_line: int | None) -> None:
+        line = len(rows)
+        rows.append(_Row(node, depth, line, parent_line))
+        for child in node.children:
+            add(child, depth + 1, line)
+
+    for root in roots:
+        add(root, 0, None)
+    return rows
+
+
+def _branches(rows: list[_Row], theme: str) -> dict[str, Any]:
+    """A trace with an elbow from each node's parent to the node. ``None`` lifts the pen."""
+    x: list[int | None] = []
+    y: list[int | None] = []
+    for row in rows:
+        if row.parent_line is not None:
+            x += [row.depth - 1, row.depth - 1, row.depth, None]
+            y += [row.parent_line, row.line, row.line, None]
+    return {"x": x, "y": y, "mode": "lines", "line": {"color": MUTED[theme], "width": 0.5}, "showlegend": False}
+
+
+def _labels(rows: list[_Row], agreeing: bool) -> dict[str, Any]:
+    """A trace with the nodes that have the same parent in both trees, or with the others."""
+    legend, colour = _LEGEND_AND_COLOUR[agreeing]
+    rows = [row for row in rows if row.node.agrees == agreeing]
+    return {
+        "x": [row.depth for row in rows],
+        "y": [row.line for row in rows],
+        "text": [clipped(row.node.name, 36) for row in rows],
+        "name": legend,
+        "mode": "markers+text",
+        "textposition": "middle right",
+        "marker": {"color": colour},
+    }

@@ -8,14 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from confusion_atlas.taxonomy.adequacy import cluster, subtree_adequacy, typed_tree, with_shuffled_classes
-from confusion_atlas.taxonomy.hierarchy import Hierarchy
+from confusion_atlas.taxonomy.hierarchy import NO_PARENT, Hierarchy
 
 SUBTREE_SHUFFLES = 10
+"""A subtree's chance level is the mean of so many shuffled trees. They are few, since the page waits for them."""
 
 
 @dataclass(frozen=True)
 class Node:
-    """``classes`` lie at or below it. ``agrees`` says whether it has the same parent in the other tree."""
+    """A class or a type. ``classes`` lie at or below it. ``agrees`` says whether both trees give it the same parent.
+
+    A type also has the ``adequacy`` of its subtree, and the ``chance`` level of that.
+    """
 
     name: str
     classes: list[int]
@@ -36,49 +40,57 @@ class Trees:
         self.parent = typed_tree(self._merges, reference)
         self.names = [classes[index] for index in reference.classes] + [name.strip() for name in reference.types]
 
-    @cached_property
-    def _subtrees(self) -> tuple[np.ndarray, np.ndarray]:
-        random, reference = np.random.default_rng(0), self.reference
-        shuffles = (typed_tree(with_shuffled_classes(self._merges, random), reference) for _ in range(SUBTREE_SHUFFLES))
-        return subtree_adequacy(self.parent, reference), np.mean(
-            [subtree_adequacy(tree, reference) for tree in shuffles], 0
-        )
-
     def roots(self, extracted: bool) -> list[Node]:
-        return self._below(-1, self.parent if extracted else self.reference.parent)
-
-    def _below(self, above: int, parent: np.ndarray) -> list[Node]:
-        nodes, size = [], len(self.reference.classes)
-        for index in np.flatnonzero(parent == above).tolist():
-            agrees = bool(self.parent[index] == self.reference.parent[index])
-            if index < size:
-                nodes.append(Node(self.names[index], [int(self.reference.classes[index])], [], agrees))
-            else:
-                children = self._below(index, parent)
-                classes = [member for child in children for member in child.classes]
-                name = re.sub(r"\.n\.\d\d$", "", self.names[index]).replace("_", " ")
-                nodes.append(
-                    Node(
-                        name,
-                        classes,
-                        children,
-                        agrees,
-                        *(float(part[index - size]) for part in self._subtrees),
-                    )
-                )
-        return sorted(nodes, key=lambda node: (-len(node.classes), node.name))
+        """The top nodes of the extracted tree, or else of the reference."""
+        return self._children(NO_PARENT, self.parent if extracted else self.reference.parent)
 
     def axioms(self) -> Iterator[tuple[str, str, bool]]:
-        """(subclass, superclass, whether the reference holds that too, directly or not)."""
+        """The extracted edges, as (subclass, superclass, whether the reference holds that too, directly or not)."""
         for child, parent in enumerate(self.parent):
             if parent >= 0:
                 yield self.names[child], self.names[parent], bool(self.reference.closure[child, parent])
 
     def newick(self) -> str:
-        def written(index: int) -> str:
-            children = ",".join(written(child) for child in np.flatnonzero(self.parent == index).tolist())
-            label = "" if index < 0 else "'" + self.names[index].replace("'", "''") + "'"
-            return f"({children}){label}" if children else label
+        """The extracted tree in Newick format. Several roots hang from one without a name."""
+        roots = np.flatnonzero(self.parent == NO_PARENT)
+        top = roots[0] if len(roots) == 1 else NO_PARENT
+        return self._newick_of(top) + ";\n"
 
-        roots = np.flatnonzero(self.parent == -1)
-        return written(roots[0] if len(roots) == 1 else -1) + ";\n"
+    def _newick_of(self, index: int) -> str:
+        label = "" if index == NO_PARENT else "'" + self.names[index].replace("'", "''") + "'"
+        children = [self._newick_of(child) for child in np.flatnonzero(self.parent == index).tolist()]
+        return f"({','.join(children)}){label}" if children else label
+
+    def _children(self, index: int, tree: np.ndarray) -> list[Node]:
+        """The nodes whose parent in ``tree`` is ``index``, the largest first."""
+        children = [self._node(child, tree) for child in np.flatnonzero(tree == index).tolist()]
+        return sorted(children, key=lambda node: (-len(node.classes), node.name))
+
+    def _node(self, index: int, tree: np.ndarray) -> Node:
+        agrees = bool(self.parent[index] == self.reference.parent[index])
+        if index < len(self.reference.classes):
+            return Node(self.names[index], [int(self.reference.classes[index])], [], agrees)
+        type_index = index - len(self.reference.classes)
+        children = self._children(index, tree)
+        without_sense_number = re.sub(r"\.n\.\d\d$", "", self.names[index])
+        return Node(
+            name=without_sense_number.replace("_", " "),
+            classes=[member for child in children for member in child.classes],
+            children=children,
+            agrees=agrees,
+            adequacy=float(self._subtree_adequacy[type_index]),
+            chance=float(self._subtree_chance[type_index]),
+        )
+
+    @cached_property
+    def _subtree_adequacy(self) -> np.ndarray:
+        return subtree_adequacy(self.parent, self.reference)
+
+    @cached_property
+    def _subtree_chance(self) -> np.ndarray:
+        random = np.random.default_rng(0)
+        scores = []
+        for _ in range(SUBTREE_SHUFFLES):
+            shuffled_tree = typed_tree(with_shuffled_classes(self._merges, random), self.reference)
+            scores.append(subtree_adequacy(shuffled_tree, self.reference))
+        return np.mean(scores, axis=0)
