@@ -9,24 +9,20 @@ from confusion_atlas.experiments.results import Outcome
 from confusion_atlas.runs.writer import EXPERIMENTS_FOLDER, write_file
 from confusion_atlas.values.digests import digest
 
-OUTCOME = TypeAdapter(Outcome)
-
-
-def outcome_file(outcome: Outcome) -> Path:
-    """The same experiment, run again, takes the place of the first."""
-    own = outcome.experiment
-    return Path(EXPERIMENTS_FOLDER, f"{own.true}-{own.predicted}-{digest(own.model_dump(), outcome.title)}.json")
+_OUTCOME = TypeAdapter(Outcome)
 
 
 def write_outcome(run: Path, outcome: Outcome) -> None:
-    """Store it in the run."""
-    write_file(run / outcome_file(outcome), OUTCOME.dump_json(outcome), run)
+    """Store an outcome in the run. The same experiment, run again, takes the place of the first."""
+    experiment = outcome.experiment
+    name = f"{experiment.true}-{experiment.predicted}-{digest(experiment.model_dump(), outcome.title)}.json"
+    write_file(run / EXPERIMENTS_FOLDER / name, _OUTCOME.dump_json(outcome), run)
 
 
 def read_outcomes(run: Path, true: int, predicted: int) -> list[Outcome]:
-    """Without those that are damaged: they can be run again."""
-    found = []
+    """The stored outcomes for one confusion, without those that are damaged: they can be run again."""
+    outcomes = []
     for file in (run / EXPERIMENTS_FOLDER).glob(f"{true}-{predicted}-*.json"):
         with suppress(OSError, ValueError):
-            found.append(OUTCOME.validate_json(file.read_bytes()))
-    return found
+            outcomes.append(_OUTCOME.validate_json(file.read_bytes()))
+    return outcomes

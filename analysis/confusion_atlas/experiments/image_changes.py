@@ -15,77 +15,110 @@ from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.preprocessing import Preprocessing
 
 BLUR_SHARE_OF_WIDTH = 1 / 24
+"""The blur's standard deviation. As a share of the width, it removes the same detail at any resolution."""
 GREY = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    """Between a model's inputs and their pixels. ``span`` has each channel's values for black and for white."""
+    """Converts between a model's inputs and their pixels.
+
+    ``span`` is shaped (2, channels), and has each channel's input values for black and for white.
+    """
 
     span: torch.Tensor
     preprocessing: Preprocessing | None = None
 
-    @property
-    def _order(self) -> slice:
-        return slice(None, None, -1 if self.preprocessing and self.preprocessing.flipped else 1)
-
     def pixels(self, inputs: Inputs) -> np.ndarray:
-        """(images, height, width, channels) bytes."""
-        (black, white), images = self.span, main_input(inputs).cpu().float().permute(0, 2, 3, 1)
-        return (255 * (images - black) / (white - black)).round().clamp(0, 255).byte().numpy()[..., self._order]
+        """The images as bytes, shaped (images, height, width, channels), with colours in RGB order."""
+        black, white = self.span
+        images = main_input(inputs).cpu().float().permute(0, 2, 3, 1)
+        levels = 255 * (images - black) / (white - black)
+        return self._swap_if_bgr(levels.round().clamp(0, 255).byte().numpy())
 
     def each_image(self, change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Inputs], Inputs]:
-        """Only the difference is added to the inputs, so that rounding to bytes changes nothing by itself."""
+        """A function that applies ``change`` to the pixels of each image in a batch of inputs.
+
+        Only the difference is added to the inputs, so that rounding to bytes changes nothing by itself.
+        """
+        black, white = self.span
 
         def apply(inputs: Inputs) -> Inputs:
-            images, (black, white), before = main_input(inputs), self.span, self.pixels(inputs)
-            step = np.stack([change(own) for own in before]).astype(np.float32) - before
-            moved = (torch.from_numpy(step[..., self._order].copy()) * (white - black) / 255).permute(0, 3, 1, 2)
-            after = (images + moved.to(images.device)).to(images.dtype)
-            return {**inputs, next(iter(inputs)): after} if isinstance(inputs, Mapping) else after
+            before = self.pixels(inputs)
+            after = np.stack([change(pixels) for pixels in before])
+            in_levels = self._swap_if_bgr(after.astype(np.float32) - before).copy()
+            difference = (torch.from_numpy(in_levels) * (white - black) / 255).permute(0, 3, 1, 2)
+            images = main_input(inputs)
+            changed_images = (images + difference.to(images.device)).to(images.dtype)
+            if isinstance(inputs, Mapping):
+                main_name = next(iter(inputs))
+                return {**inputs, main_name: changed_images}
+            return changed_images
 
         return apply
 
     def fit(self, image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
-        """An image that has the input's size is an edit of the input, and is not cropped a second time."""
-        plain = Preprocessing((shape[0], shape[1]), shape[2])
-        return fitted(image, plain if (image.height, image.width) == plain.size else self.preprocessing or plain)
+        """An edited image as pixels of the ``shape`` (height, width, channels).
+
+        An image that has the input's size is an edit of the input, and is not cropped a second time.
+        """
+        height, width, channels = shape
+        if self.preprocessing is None or (image.height, image.width) == (height, width):
+            return fitted(image, Preprocessing((height, width), channels))
+        return fitted(image, self.preprocessing)
+
+    def _swap_if_bgr(self, images: np.ndarray) -> np.ndarray:
+        """The images with their last axis reversed, if the model reads the colours in reverse order."""
+        return images[..., ::-1] if self.preprocessing and self.preprocessing.flipped else images
 
 
 def canvas_of(samples: Samples) -> Canvas | None:
-    """``None`` unless the samples are images."""
+    """The canvas for those samples, or ``None`` unless they are images."""
     if isinstance(samples, ImageSamples):
         mean, std = torch.tensor([samples.preprocessing.mean, samples.preprocessing.std])
         return Canvas(torch.stack([-mean, 1 - mean]) / std, samples.preprocessing)
-    return Canvas(samples.span) if isinstance(samples, BatchedSamples) and samples.span is not None else None
+    if isinstance(samples, BatchedSamples) and samples.span is not None:
+        return Canvas(samples.span)
+    return None
 
 
 def read_edit(file: bytes) -> tuple[Image.Image, bool]:
     """The image, and whether it had transparent parts. Those turn grey, as an eraser leaves their colours behind."""
     try:
         with Image.open(io.BytesIO(file), formats=("PNG", "JPEG", "WEBP", "BMP")) as image:
-            layer = image.convert("RGBA")
-            if np.asarray(layer)[..., 3].min() == 255:
+            rgba = image.convert("RGBA")
+            is_opaque = np.asarray(rgba.getchannel("A")).min() == 255
+            if is_opaque:
                 return image.copy(), False
-            return Image.alpha_composite(Image.new("RGBA", image.size, (GREY,) * 3), layer), True
+            background = Image.new("RGBA", image.size, (GREY, GREY, GREY))
+            return Image.alpha_composite(background, rgba), True
     except UNREADABLE as error:
         raise AtlasError("The upload cannot be read as an image. Upload a PNG, JPEG, WebP or BMP file.") from error
 
 
 def changed(pixels: np.ndarray, change: str, degrees: int = 0) -> np.ndarray:
-    """One (height, width, channels) image. ``centre`` and ``border`` keep that part, and grey the other."""
-    image, (height, width, _) = as_image(pixels), pixels.shape
+    """One image, shaped (height, width, channels), after the change of that name.
+
+    ``centre`` and ``border`` keep that part and grey the other. The centre is half as high and wide as the image.
+    """
+    height, width, _ = pixels.shape
     if change in ("centre", "border"):
-        middle = np.zeros((height, width, 1), bool)
-        middle[height // 4 : height - height // 4, width // 4 : width - width // 4] = True
-        return np.where(middle == (change == "centre"), pixels, np.uint8(GREY))
+        centre = np.zeros((height, width, 1), bool)
+        centre[height // 4 : height - height // 4, width // 4 : width - width // 4] = True
+        kept = centre if change == "centre" else ~centre
+        return np.where(kept, pixels, np.uint8(GREY))
+    image = as_image(pixels)
     if change == "hue":
-        hue, *rest = image.convert("RGB").convert("HSV").split()
-        result = Image.merge(
-            "HSV", [hue.point(lambda value: (value + round(degrees * 256 / 360)) % 256), *rest]
-        ).convert("RGB")
+        result = _hue_shifted(image, degrees)
     elif change == "greyscale":
         result = image.convert("L")
     else:
         result = image.filter(ImageFilter.GaussianBlur(width * BLUR_SHARE_OF_WIDTH))
     return np.asarray(result.convert(image.mode)).reshape(pixels.shape)
+
+
+def _hue_shifted(image: Image.Image, degrees: int) -> Image.Image:
+    hue, saturation, value = image.convert("RGB").convert("HSV").split()
+    shift = round(degrees * 256 / 360)  # Pillow's colour wheel has 256 steps
+    hue = hue.point(lambda step: (step + shift) % 256)
+    return Image.merge("HSV", [hue, saturation, value]).convert("RGB")

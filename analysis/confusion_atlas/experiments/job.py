@@ -3,7 +3,7 @@
 from confusion_atlas.experiments.hypotheses import Hypothesis
 from confusion_atlas.experiments.stored import keep_original, uploaded, weights_of
 from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, load, model_of
-from confusion_atlas.pipeline.subject import prepare
+from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
@@ -11,19 +11,29 @@ from confusion_atlas.values.specs import ExperimentSpec
 
 
 def run_experiment(spec: ExperimentSpec, reporter: Reporter) -> str:
+    """Test the hypothesis, or only fetch its sample if it has no change. Returns a sentence."""
     run, experiment = RunFolder(spec.out), spec.experiment
-    analysis = spec.analysis.model_copy(update={"cluster": None})
     reporter.progress("Loading the model and the images", 0)
-    model, weights = model_of(analysis), weights_of(run, experiment.epoch)
-    pieces = list_pieces(model, analysis.checkpoints).pieces
-    piece = next((piece for piece in pieces if piece.checkpoint.digest == weights), None)
-    if piece is None:
-        raise AtlasError(f"The checkpoint of epoch {experiment.epoch} is no longer in {analysis.checkpoints}.")
-    load(model, piece, reporter)
-    hypothesis = Hypothesis(run, prepare(model, analysis.data, None, analysis.options, Reporter()), experiment)
+    hypothesis = Hypothesis(run, _subject_at_epoch(run, spec, reporter), experiment)
     if experiment.change == "none":
         keep_original(run, experiment, hypothesis.original())
         return f"Fetched {hypothesis.sample_id}."
     reporter.progress("Running the model on changed images", 0.5)
-    hypothesis.edit(uploaded(experiment.upload)) if experiment.change == "upload" else hypothesis.named()
+    if experiment.change == "upload":
+        hypothesis.try_edit(uploaded(experiment.upload))
+    else:
+        hypothesis.try_named_change()
     return f"Tried the change on {run.labels[experiment.true]} and {run.labels[experiment.predicted]}."
+
+
+def _subject_at_epoch(run: RunFolder, spec: ExperimentSpec, reporter: Reporter) -> Subject:
+    """The run's model and dataset, on this machine, with the weights of the experiment's epoch."""
+    analysis = spec.analysis.model_copy(update={"cluster": None})
+    epoch = spec.experiment.epoch
+    weights = weights_of(run, epoch)
+    model = model_of(analysis)
+    for piece in list_pieces(model, analysis.checkpoints).pieces:
+        if piece.checkpoint.digest == weights:
+            load(model, piece, reporter)
+            return prepare(model, analysis.data, None, analysis.options, Reporter())
+    raise AtlasError(f"The checkpoint of epoch {epoch} is no longer in {analysis.checkpoints}.")

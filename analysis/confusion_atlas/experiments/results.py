@@ -4,18 +4,27 @@ from dataclasses import dataclass
 
 from confusion_atlas.values.specs import Experiment
 
+
+def hue_title(degrees: int) -> str:
+    return f"Shift the hue by {degrees:+}°"
+
+
 CHANGES = {
-    **{f"hue {degrees}": f"Shift the hue by {degrees:+}°" for degrees in (30, 60, 120, 180, -60)},
+    **{f"hue {degrees}": hue_title(degrees) for degrees in (30, 60, 120, 180, -60)},
     "greyscale": "Greyscale",
     "blur": "Blur",
     "centre": "Keep only the centre",
     "border": "Keep only the border",
 }
+"""The title of each change that the page offers, by its name."""
 
 
 @dataclass(frozen=True)
 class Effect:
-    """How often ``true`` is taken for ``predicted``, with the 95% interval of the change on the same samples."""
+    """The share of the ``samples`` of ``true`` that is taken for ``predicted``, before and after a change.
+
+    ``low`` and ``high`` are the ends of the 95% interval of the difference.
+    """
 
     true: int
     predicted: int
@@ -37,7 +46,10 @@ class Shown:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of the ``weights`` with that fingerprint. ``title`` names the change, and ``time`` is in seconds since 1970."""
+    """What an experiment showed, on the model whose weights have the fingerprint ``weights``.
+
+    ``title`` names the change, and ``time`` is in seconds since 1970. ``pairs`` has a few samples before and after.
+    """
 
     experiment: Experiment
     weights: str

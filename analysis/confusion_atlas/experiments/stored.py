@@ -10,30 +10,34 @@ from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.specs import Experiment
 
-MOST_UPLOAD_BYTES = 10_000_000
+MAX_UPLOAD_BYTES = 10_000_000
+"""An upload waits in the cache, where a larger one would push out results."""
 
 
 def weights_of(run: RunFolder, epoch: int) -> str | None:
+    """The fingerprint of the model's weights in that epoch, if the run knows them."""
     header = run.headers.get(epoch)
     return header.checkpoint.digest if header and header.checkpoint else None
 
 
 def outcomes_of(run: RunFolder, true: int, predicted: int) -> list[Outcome]:
-    """Newest first. Those of weights that the run no longer has are left out."""
-    found = read_outcomes(run.path, true, predicted)
-    current = [each for each in found if each.weights == weights_of(run, each.experiment.epoch)]
-    return sorted(current, key=lambda each: -each.time)
+    """The outcomes for one confusion, newest first. Those of weights that the run no longer has are left out."""
+    outcomes = read_outcomes(run.path, true, predicted)
+    current = [outcome for outcome in outcomes if outcome.weights == weights_of(run, outcome.experiment.epoch)]
+    return sorted(current, key=lambda outcome: -outcome.time)
 
 
 def keep_upload(encoded: str) -> str:
     """Hold a base64 image for the worker, and give the name under which it finds it."""
-    if len(encoded) * 3 / 4 > MOST_UPLOAD_BYTES:
-        raise AtlasError(f"The image is larger than {MOST_UPLOAD_BYTES // 10**6} MB. Upload a smaller one.")
-    keep(["upload", name := digest(encoded)], encoded)
+    if len(encoded) * 3 / 4 > MAX_UPLOAD_BYTES:
+        raise AtlasError(f"The image is larger than {MAX_UPLOAD_BYTES // 10**6} MB. Upload a smaller one.")
+    name = digest(encoded)
+    keep(["upload", name], encoded)
     return name
 
 
 def uploaded(name: str) -> bytes:
+    """The image that ``keep_upload`` holds under that name. It is empty if the cache has dropped it."""
     return base64.b64decode(recall(["upload", name]) or "")
 
 
@@ -42,6 +46,7 @@ def _original_key(run: RunFolder, experiment: Experiment) -> list[object]:
 
 
 def keep_original(run: RunFolder, experiment: Experiment, png: bytes) -> None:
+    """Hold the experiment's sample for the page to download."""
     keep(_original_key(run, experiment), base64.b64encode(png).decode())
 
 
