@@ -35,7 +35,7 @@ def test_reliability_is_scikit_learns(binary):
 
 def test_coverage_is_the_accuracy_of_the_samples_kept(binary):
     score, correct = binary
-    table = scores.coverage(score, correct, most=30)
+    table = scores.coverage(score, correct, max_points=30)
     assert 15 < len(table) <= 30 and table["coverage"].iloc[-1] == 1
     for row in table.itertuples():
         kept = score >= row.threshold
@@ -45,7 +45,7 @@ def test_coverage_is_the_accuracy_of_the_samples_kept(binary):
 
 def test_curves_and_areas_are_scikit_learns_however_few_points_are_drawn(binary):
     score, positive = binary
-    whole, thin = scores.curves(score, positive, most=5000).points, scores.curves(score, positive, most=40)
+    whole, thin = scores.curves(score, positive, max_points=5000).points, scores.curves(score, positive, max_points=40)
     precision, recall, _ = metrics.precision_recall_curve(positive, score)
     assert whole["precision"].tolist() == pytest.approx(precision[-2::-1])
     assert whole["recall"].tolist() == pytest.approx(recall[-2::-1])

@@ -5,34 +5,46 @@ import pandas as pd
 import scipy
 
 HUES = {"red": 15, "orange": 45, "yellow": 70, "green": 165, "cyan": 195, "blue": 260, "purple": 300, "pink": 345}
-"""The angle at which each colour ends. Red begins where pink ends."""
+"""The angle of the colour wheel at which each colour ends. Red begins where pink ends."""
 GREY_BELOW = 0.04
-"""The mean chroma, of 1, below which an image has no hue."""
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32) / 255
-_SMEAR = 5
+"""The mean chroma, of 1, below which an image has no hue: its channels then differ by about 10 of 255."""
+_LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32) / 255
+_REBLUR_PIXELS = 5
+"""The length of the box filter with which ``blur`` blurs an image again."""
 
 
 def properties(pixels: np.ndarray) -> pd.DataFrame:
+    """A row for each image, with its ``brightness``, ``hue`` and ``blur``."""
     return pd.DataFrame({"brightness": brightness(pixels), "hue": hue(pixels), "blur": blur(pixels)})
 
 
 def brightness(pixels: np.ndarray) -> np.ndarray:
-    """The mean luma (ITU-R BT.601), from 0 for black to 1 for white."""
-    return (pixels @ _LUMA).mean((1, 2), dtype=float)
+    """Each image's mean luma (ITU-R BT.601), from 0 for black to 1 for white."""
+    return (pixels @ _LUMA_WEIGHTS).mean((1, 2), dtype=float)
 
 
 def hue(pixels: np.ndarray) -> np.ndarray:
-    """The name of the colour that holds most of an image's chroma, or "grey"."""
-    red, green, blue = (pixels[..., at].reshape(len(pixels), -1).astype(np.float32) for at in range(3))
-    top = np.maximum(np.maximum(red, green), blue)
-    chroma = top - np.minimum(np.minimum(red, green), blue)
-    turn = np.where(top == red, green - blue, np.where(top == green, blue - red + 2 * chroma, red - green + 4 * chroma))
-    angle = (60 * turn / np.maximum(chroma, 1) + 360).astype(np.int16)
-    colour = (np.searchsorted(list(HUES.values()), np.arange(720) % 360, "right") % len(HUES))[angle]
-    cells = colour + len(HUES) * np.arange(len(pixels))[:, None]
-    held = np.bincount(cells.ravel(), chroma.ravel(), len(HUES) * len(pixels)).reshape(len(pixels), -1)
-    names = np.array([*HUES, "grey"], dtype=object)
-    return names[np.where(chroma.mean(1) < 255 * GREY_BELOW, -1, held.argmax(1))]
+    """For each image, the name of the colour that holds most of its chroma, or "grey"."""
+    images = len(pixels)
+    angle, chroma = _angle_and_chroma(pixels.reshape(images, -1, 3))
+    colour_of_angle = np.searchsorted(list(HUES.values()), np.arange(720) % 360, "right") % len(HUES)
+    image_and_colour = len(HUES) * np.arange(images)[:, None] + colour_of_angle[angle]
+    chroma_by_colour = np.bincount(image_and_colour.ravel(), chroma.ravel(), images * len(HUES)).reshape(images, -1)
+    names = np.array(list(HUES), dtype=object)[chroma_by_colour.argmax(1)]
+    names[chroma.mean(1) < 255 * GREY_BELOW] = "grey"
+    return names
+
+
+def _angle_and_chroma(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's HSV hue in whole degrees, plus 360 so that none is negative, and its chroma from 0 to 255."""
+    red, green, blue = (pixels[..., channel].astype(np.float32) for channel in range(3))
+    highest = np.maximum(np.maximum(red, green), blue)
+    chroma = highest - np.minimum(np.minimum(red, green), blue)
+    sixths_times_chroma = np.select(
+        [highest == red, highest == green], [green - blue, blue - red + 2 * chroma], default=red - green + 4 * chroma
+    )
+    angle = 60 * sixths_times_chroma / np.maximum(chroma, 1) + 360
+    return angle.astype(np.int16), chroma
 
 
 def blur(pixels: np.ndarray) -> np.ndarray:
@@ -40,10 +52,15 @@ def blur(pixels: np.ndarray) -> np.ndarray:
 
     Unlike the variance of the Laplacian, it does not call a dark image blurred. An image of one colour has NaN.
     """
-    luma, shares = pixels @ _LUMA, []
-    for axis in (1, 2):
-        steps = abs(np.diff(luma, axis=axis))
-        left = abs(np.diff(scipy.ndimage.uniform_filter1d(luma, _SMEAR, axis), axis=axis))
-        total = steps.sum((1, 2), dtype=float)
-        shares.append(np.minimum(steps, left).sum((1, 2), dtype=float) / np.where(total > 1e-4, total, np.nan))
-    return np.fmax(*shares)
+    luma = pixels @ _LUMA_WEIGHTS
+    return np.fmax(_surviving_contrast(luma, axis=1), _surviving_contrast(luma, axis=2))
+
+
+def _surviving_contrast(luma: np.ndarray, axis: int) -> np.ndarray:
+    """For each image, the share of the steps between neighbours along ``axis`` that is left after blurring."""
+    blurred = scipy.ndimage.uniform_filter1d(luma, _REBLUR_PIXELS, axis)
+    steps = abs(np.diff(luma, axis=axis))
+    blurred_steps = abs(np.diff(blurred, axis=axis))
+    contrast = steps.sum((1, 2), dtype=float)
+    surviving = np.minimum(steps, blurred_steps).sum((1, 2), dtype=float)
+    return surviving / np.where(contrast > 1e-4, contrast, np.nan)  # anything less is rounding
