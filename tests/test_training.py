@@ -1,3 +1,5 @@
+"""The reference networks and their recipes."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,9 @@ from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.specs import Options, TrainingSpec
 from worlds import CLASSES
 
+SAMPLES = 130
+"""More than one batch of every recipe here but Muon's."""
+
 
 @pytest.fixture
 def trainer(world, tmp_path):
@@ -22,7 +27,7 @@ def trainer(world, tmp_path):
             "data": str(world.data),
             "width": 4,
             "epochs": 3,
-            "options": Options(device="cpu"),
+            "options": Options(device="cpu", max_samples=SAMPLES),
             **changes,
         }
         return Trainer(TrainingSpec(out=tmp_path / name, **fields))
@@ -36,22 +41,27 @@ def weights(trainer):
     return torch.cat([value.flatten().float() for value in trainer.model.state_dict().values()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how", [{"recipe": "muon"}, {"recipe": "sgd"}, {"recipe": "effvit-growing", "network": "effvit", "depth": 2}]
 )
 def test_a_resumed_training_equals_an_uninterrupted_one(trainer, how):
+    if "network" in how:  # under DeiT's augmentation the loss takes more steps to fall
+        how = {**how, "options": Options(device="cpu")}
     next(trainer("resumed", **how).epochs())
     assert torch.equal(weights(trainer("resumed", **how)), weights(trainer("calm", **how)))
     with pytest.raises(AtlasError, match="another training"):
         trainer("resumed", **how, seed=1)
 
 
+@pytest.mark.slow
 def test_the_order_seed_changes_the_training_but_not_the_start(trainer):
     first, second = trainer("first"), trainer("second", order_seed=1)
     torch.testing.assert_close(first.model.state_dict(), second.model.state_dict())
     assert not torch.equal(weights(first), weights(second))
 
 
+@pytest.mark.slow
 def test_a_hierarchy_aware_resnet_trains_its_levels_and_can_be_rebuilt(trainer, tmp_path):
     pd.DataFrame({"class": CLASSES, "coarse": list("aaaaabbbbb"), "fine": list("aabbbccddd")}).to_csv(
         tmp_path / "g.csv", index=False
@@ -60,7 +70,7 @@ def test_a_hierarchy_aware_resnet_trains_its_levels_and_can_be_rebuilt(trainer, 
         "aware",
         network="resnet10",
         hierarchy_aware=True,
-        options=Options(groups=tmp_path / "g.csv", device="cpu"),
+        options=Options(groups=tmp_path / "g.csv", device="cpu", max_samples=SAMPLES),
     )
     start = own.model.levels[1].weight.clone()
     weights(own)
@@ -71,11 +81,13 @@ def test_a_hierarchy_aware_resnet_trains_its_levels_and_can_be_rebuilt(trainer, 
     )
 
 
-@pytest.mark.parametrize("side", [32, 64])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_network_takes_both_sizes(name, side):
-    model = NETWORKS[name](classes=7, width=4, **({"side": side} if name in TRANSFORMERS else {}))
-    assert model(torch.randn(2, 3, side, side)).shape == (2, 7)
+def test_every_network_takes_both_sizes(name):
+    shapes = {(32,): {"side": 32}, (64,): {"side": 64}} if name in TRANSFORMERS else {(32, 64): {}}
+    for sides, arguments in shapes.items():
+        model = NETWORKS[name](classes=7, width=4, **arguments)
+        with torch.no_grad():
+            assert all(model(torch.randn(2, 3, side, side)).shape == (2, 7) for side in sides)
 
 
 @pytest.mark.parametrize("bypass", [True, False])

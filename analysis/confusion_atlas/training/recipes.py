@@ -1,4 +1,8 @@
-"""The ways of training a reference network."""
+"""The ways of training a reference network.
+
+``graphic`` and ``effvit`` follow the GRAPHIC paper's two trainings. The other recipes' settings are this project's
+own, and the figures in docs/reproduction.md come from trainings with them.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,26 +17,40 @@ from confusion_atlas.training.augmentation import Augmented, deit, shifted
 from confusion_atlas.training.muon import Muon
 from confusion_atlas.values.preprocessing import Preprocessing
 
-PLATEAU_EPOCHS = 10
+# The defaults of PyTorch's ReduceLROnPlateau.
+PLATEAU_PATIENCE = 10
+PLATEAU_THRESHOLD = 1e-4
+
 GROWING_SHARE = 0.25
-"""Images that grow have their full size after this share of the steps."""
+"""Images that grow have their full size after this share of the steps, so most of the training sees them whole."""
+FIRST_SIDE = 32
+"""The size that they start from in EffVit."""
 
 
-def one_cycle(share: float, losses: Sequence[float]) -> float:
-    return np.interp(share, [0, 0.15, 1], [0.04, 1, 0]).item()
+def one_cycle(share_done: float, losses: Sequence[float]) -> float:
+    """A factor that rises from 0.04 to 1 over the first 15% of the steps, and then falls linearly to 0."""
+    return np.interp(share_done, [0, 0.15, 1], [0.04, 1, 0]).item()
 
 
-def cosine(share: float, losses: Sequence[float]) -> float:
-    return (1 + math.cos(math.pi * share)) / 2
+def cosine(share_done: float, losses: Sequence[float]) -> float:
+    """A factor that falls from 1 to 0 along half a cosine."""
+    return (1 + math.cos(math.pi * share_done)) / 2
 
 
-def plateau(share: float, losses: Sequence[float]) -> float:
-    """As PyTorch's ``ReduceLROnPlateau`` by default, but with no state to save."""
-    factor, best, stale = 1.0, math.inf, 0
+def plateau(share_done: float, losses: Sequence[float]) -> float:
+    """The factor of PyTorch's ``ReduceLROnPlateau``. It is worked out from the losses, so there is no state to save."""
+    factor = 1.0
+    best_loss = math.inf
+    epochs_without_gain = 0
     for loss in losses:
-        best, stale = (loss, 0) if loss < best * (1 - 1e-4) else (best, stale + 1)
-        if stale > PLATEAU_EPOCHS:
-            factor, stale = factor / 10, 0
+        if loss < best_loss * (1 - PLATEAU_THRESHOLD):
+            best_loss = loss
+            epochs_without_gain = 0
+        else:
+            epochs_without_gain += 1
+        if epochs_without_gain > PLATEAU_PATIENCE:
+            factor /= 10
+            epochs_without_gain = 0
     return factor
 
 
@@ -48,23 +66,30 @@ class Recipe:
     augment: Callable[[torch.Tensor, Preprocessing, np.random.Generator], Augmented] = shifted
     grows: bool = False
 
-    def side(self, full: int, share: float) -> int:
-        """Growing images start at 32 pixels, or at half their size if that is less. They grow by quarters of it."""
-        if not self.grows or share >= GROWING_SHARE:
-            return full
-        first = min(32, full // 2)
-        return max(first, int(np.interp(share, [0, GROWING_SHARE], [first, full]) * 4 / full) * full // 4)
+    def side(self, full_side: int, share_done: float) -> int:
+        """The images' side at that point. Growing ones start at no more than half of it, and grow by quarters of it."""
+        if not self.grows or share_done >= GROWING_SHARE:
+            return full_side
+        first_side = min(FIRST_SIDE, full_side // 2)
+        side = np.interp(share_done, [0, GROWING_SHARE], [first_side, full_side])
+        quarters = int(side * 4 / full_side)
+        return max(first_side, quarters * full_side // 4)
 
 
 _ADAMW = partial(torch.optim.AdamW, weight_decay=0.05)
-_EFFVIT = Recipe(_ADAMW, 0.001, 64, cosine, augment=deit)
+_NESTEROV = partial(torch.optim.SGD, momentum=0.9, weight_decay=5e-4, nesterov=True)
+_GRAPHIC_ADAM = partial(torch.optim.Adam, weight_decay=4e-5)
+_EFFVIT = Recipe(_ADAMW, rate=0.001, batch_size=64, schedule=cosine, augment=deit)
 RECIPES = {
-    "muon": Recipe(Muon, 0.07, 256, label_smoothing=0.2),
-    "sgd": Recipe(partial(torch.optim.SGD, momentum=0.9, weight_decay=5e-4, nesterov=True), 0.2, 128),
-    "adamw": Recipe(_ADAMW, 0.003, 128),
-    "graphic": Recipe(partial(torch.optim.Adam, weight_decay=4e-5), 0.003, 1024, plateau, label_smoothing=0),
+    "muon": Recipe(Muon, rate=0.07, batch_size=256, label_smoothing=0.2),
+    "sgd": Recipe(_NESTEROV, rate=0.2, batch_size=128),
+    "adamw": Recipe(_ADAMW, rate=0.003, batch_size=128),
+    "graphic": Recipe(_GRAPHIC_ADAM, rate=0.003, batch_size=1024, schedule=plateau, label_smoothing=0),
     "effvit": _EFFVIT,
     "effvit-growing": replace(_EFFVIT, grows=True),
 }
-OWN_RECIPES = {"vit": "adamw", "effvit": "effvit", "convnet": "muon"}
-"""Every other network's is ``sgd``."""
+
+
+def default_recipe(network: str) -> str:
+    """The name of the recipe that a network is trained by where none is chosen."""
+    return {"vit": "adamw", "effvit": "effvit", "convnet": "muon"}.get(network, "sgd")

@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.locate import find_images
+from confusion_atlas.datasets.samples import Data
 from confusion_atlas.graphs.metrics import group_codes
 from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.runs.files import replacing
 from confusion_atlas.training import networks
 from confusion_atlas.training.loop import Loop
-from confusion_atlas.training.recipes import OWN_RECIPES, RECIPES
+from confusion_atlas.training.recipes import RECIPES, default_recipe
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.preprocessing import Preprocessing
@@ -30,13 +32,11 @@ class Trainer:
     def __init__(self, spec: TrainingSpec) -> None:
         if spec.network not in networks.NETWORKS:
             raise unknown("network", spec.network, networks.NETWORKS)
-        recipe = spec.recipe or OWN_RECIPES.get(spec.network, "sgd")
+        recipe = spec.recipe or default_recipe(spec.network)
         if recipe not in RECIPES:
             raise unknown("recipe", recipe, RECIPES)
         self.spec = spec
-        side = spec.options.image_size
-        wanted = Preprocessing(size=(side, side) if side else None)
-        data = relabelled(prepare_images(find_images(spec.data), wanted, spec.options.max_samples), spec.options.labels)
+        data = _read_images(spec)
         assert isinstance(data.train, ImageSamples)
         _, side, _, channels = data.train.pixels.shape
 
@@ -48,13 +48,8 @@ class Trainer:
         }
         if spec.network in networks.TRANSFORMERS:
             self.model_args |= {"depth": spec.depth, "side": side}
-        levels = []
-        if spec.hierarchy_aware:
-            levels = sorted(map(group_codes, read_groupings(spec.options.groups, data.classes).values()), key=max)[::-1]
-            if not levels or not spec.network.startswith("resnet"):
-                raise AtlasError(
-                    "A hierarchy-aware network is a ResNet, and needs --groups with a column for each level."
-                )
+        levels = _levels(spec, data.classes) if spec.hierarchy_aware else []
+        if levels:
             self.model_args["levels"] = [int(groups.max()) + 1 for groups in levels]
         torch.manual_seed(spec.seed)
         self.model = networks.NETWORKS[spec.network](**self.model_args)
@@ -64,8 +59,10 @@ class Trainer:
             data.fingerprint, spec.network, self.model_args, recipe, spec.epochs, spec.seed, spec.order_seed
         )
         self.done = self._resume()
+        """The number of epochs that are trained."""
 
     def _resume(self) -> int:
+        """The epochs that the folder's training has done, whose state is loaded. A new folder has done none."""
         file = self.spec.out / RESUME_FILE
         saved = torch.load(file, map_location="cpu", weights_only=True) if file.exists() else None
         if saved is not None and saved["settings"] == self._settings:
@@ -79,12 +76,19 @@ class Trainer:
         return 0
 
     def _save(self, epoch: int) -> None:
-        state = {"model": self.model.state_dict(), "optimiser": self._loop.optimiser.state_dict()}
+        """Store all that is needed to go on after that epoch."""
+        state = {
+            "model": self.model.state_dict(),
+            "optimiser": self._loop.optimiser.state_dict(),
+            "epoch": epoch,
+            "losses": self._loop.losses,
+            "settings": self._settings,
+        }
         with replacing(self.spec.out / RESUME_FILE) as file:
-            torch.save({**state, "epoch": epoch, "losses": self._loop.losses, "settings": self._settings}, file)
+            torch.save(state, file)
 
     def analysis_spec(self, out: Path) -> AnalysisSpec:
-        """What analyses this training's checkpoints into the run ``out``."""
+        """The spec that analyses this training's checkpoints into the run ``out``."""
         return AnalysisSpec(
             out=out,
             model=f"{networks.__name__}:{self.spec.network}",
@@ -103,3 +107,20 @@ class Trainer:
             self._save(epoch)
             self.done = epoch
             yield epoch, loss
+
+
+def _read_images(spec: TrainingSpec) -> Data:
+    """The spec's dataset, with its corrected labels."""
+    side = spec.options.image_size
+    wanted = Preprocessing(size=(side, side) if side else None)
+    data = prepare_images(find_images(spec.data), wanted, spec.options.max_samples)
+    return relabelled(data, spec.options.labels)
+
+
+def _levels(spec: TrainingSpec, classes: list[str]) -> list[np.ndarray]:
+    """For each grouping from the finest to the coarsest, the group of every class."""
+    groupings = read_groupings(spec.options.groups, classes)
+    if not groupings or not spec.network.startswith("resnet"):
+        raise AtlasError("A hierarchy-aware network is a ResNet, and needs --groups with a column for each level.")
+    coarsest_first = sorted(map(group_codes, groupings.values()), key=max)
+    return coarsest_first[::-1]
