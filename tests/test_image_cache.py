@@ -1,5 +1,6 @@
+"""The cache of decoded images changes no pixel, whatever its bound and whatever happens to it."""
+
 import os
-import shutil
 
 import numpy as np
 import pytest
@@ -13,14 +14,18 @@ from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.home import size_of
 from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.preprocessing import Preprocessing
-from worlds import CLASSES, atlas
+from confusion_atlas_app.cli.cache import cache
+from worlds import CLASSES, write_images
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
 
 @pytest.fixture
-def data(world, tmp_path):
-    return shutil.copytree(world.data, tmp_path / "data")
+def data(tmp_path):
+    """120 images of 784 bytes."""
+    write_images(tmp_path / "data" / "train", "train", 8)
+    write_images(tmp_path / "data" / "val", "test", 4)
+    return tmp_path / "data"
 
 
 @pytest.fixture
@@ -43,17 +48,17 @@ def assert_pixels_are_the_files(found, data):
 
 
 def test_more_samples_and_a_changed_file_decode_only_themselves(data, decodings, own_home):
-    prepared(data, 50)
-    assert len(decodings) == 100
-    prepared(data), prepared(data, 120)
-    assert len(decodings) == len(set(decodings)) == 600
+    prepared(data, 10)
+    assert len(decodings) == 20
+    prepared(data), prepared(data, 24)
+    assert len(decodings) == len(set(decodings)) == 120
     size, changed = size_of(own_home), next((data / "val" / CLASSES[3]).iterdir())
     Image.new("L", (28, 28), 77).save(changed)
     assert_pixels_are_the_files(prepared(data), data)
-    assert decodings[600:] == [str(changed)] and size_of(own_home) == size
+    assert decodings[120:] == [str(changed)] and size_of(own_home) == size
 
 
-@pytest.mark.parametrize("limit", [0, 200_000])
+@pytest.mark.parametrize("limit", [0, 80_000])
 def test_what_does_not_fit_is_streamed(limit, data, own_home, monkeypatch):
     monkeypatch.setenv(LIMIT_VARIABLE, str(limit / 1e9))
     broken = data / "val" / CLASSES[9] / "cut.jpg"
@@ -61,8 +66,8 @@ def test_what_does_not_fit_is_streamed(limit, data, own_home, monkeypatch):
     os.truncate(broken, broken.stat().st_size // 2)
     for _ in range(2):
         found = prepared(data)
-        assert 0.9 * limit <= size_of(own_home) <= limit and found.val.pixels.streamed >= 600 - limit / 28**2
-        assert found.notes == [f"Unreadable images were left out (1): val/{CLASSES[9]}/cut.jpg."]
+        assert 0.9 * limit <= size_of(own_home) <= limit and found.val.pixels.streamed >= 120 - limit / 28**2
+        assert found.notes == [f"Unreadable images were left out (1), such as val/{CLASSES[9]}/cut.jpg."]
         assert_pixels_are_the_files(found, data)
     (data / found.val.ids[-1]).unlink()
     with pytest.raises(AtlasError, match=f"{found.val.ids[-1]} can no longer be read"):
@@ -70,7 +75,7 @@ def test_what_does_not_fit_is_streamed(limit, data, own_home, monkeypatch):
 
 
 def test_the_least_recently_used_entry_gives_way_and_its_reader_goes_on(data, monkeypatch):
-    monkeypatch.setenv(LIMIT_VARIABLE, "0.0009")
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.00019")
     prepared(data, side=20)
     reader = prepared(data)
     prepared(data, side=20), prepared(data, side=24)
@@ -79,8 +84,8 @@ def test_the_least_recently_used_entry_gives_way_and_its_reader_goes_on(data, mo
 
 
 def test_a_full_entry_makes_way_for_other_images_of_its_dataset(data, monkeypatch):
-    monkeypatch.setenv(LIMIT_VARIABLE, "0.0002")
-    reader, few = prepared(data), prepared(data, 50)
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.00005")
+    reader, few = prepared(data), prepared(data, 10)
     assert few.val.pixels.streamed == 0
     assert_pixels_are_the_files(few, data), assert_pixels_are_the_files(reader, data)
 
@@ -93,21 +98,24 @@ def test_a_damaged_entry_is_made_again(suffix, data):
 
 
 def test_an_interrupted_decoding_leaves_no_blank_images(data, monkeypatch):
-    prepared(data, 50)
+    prepared(data, 10)
     with monkeypatch.context() as patch, pytest.raises(TypeError):
         patch.setattr(images, "fitted", None)
         prepared(data)
     assert_pixels_are_the_files(prepared(data), data)
 
 
-def test_the_command_shows_and_clears(data, own_home, monkeypatch):
+def test_the_command_shows_and_clears(data, own_home, monkeypatch, capsys):
     prepared(data)
     (own_home / "images" / "old.npy").write_bytes(bytes(300_000))
-    shown = atlas("cache").stdout
-    assert f"600 of 600 images of {data} at 28×28" in shown and "0.3 MB    Left by an earlier version" in shown
-    assert "Freed 0.8 MB" in atlas("cache", "--clear").stderr and not entries()
+    cache(clear=False)
+    shown = capsys.readouterr().out
+    assert f"120 of 120 images of {data} at 28×28" in shown and "0.3 MB    Left by an earlier version" in shown
+    cache(clear=True)
+    assert "Freed 0.4 MB" in capsys.readouterr().err and not entries()
     monkeypatch.setenv(LIMIT_VARIABLE, "20GB")
-    assert "Give a number of gigabytes" in atlas("cache", fails=True).stderr
+    with pytest.raises(AtlasError, match="Give a number of gigabytes"):
+        cache(clear=False)
 
 
 def test_thumbnails_keep_to_their_budget_and_to_their_rows(world, analysed, tmp_path):
@@ -117,7 +125,8 @@ def test_thumbnails_keep_to_their_budget_and_to_their_rows(world, analysed, tmp_
 
     whole = thumbnails(RunFolder(analysed))
     budget = sum(map(len, whole["val"] + whole["train"] + whole["fitting"][:100]))
-    world.analyze(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth", thumbnails_mb=budget / 1e6)
+    one_probe = {"checkpoints": world.checkpoints / "epoch_3.pth", "layers": ["third"], "lambdas": [1]}
+    world.analyze(tmp_path / "run", thumbnails_mb=budget / 1e6, keep_features=False, **one_probe)
     run = RunFolder(tmp_path / "run")
     cut = thumbnails(run)
     assert cut["val"] == whole["val"] and cut["train"] == whole["train"]

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("error::confusion_atlas.AtlasWarning", "
 IMAGES, LABELS = tensors("train", 15)
 DATASET = TensorDataset(IMAGES, LABELS)
 VAL, TRAIN = np.arange(0, 150, 3), np.flatnonzero(np.arange(150) % 3)
-QUICK = {"layers": "third", "lambdas": 1, "keep_features": False}
+QUICK = {"layers": "third", "lambdas": 1, "keep_features": False, "thumbnails_mb": 0}
 
 
 @pytest.fixture
@@ -107,7 +107,9 @@ SPLITS = {
 }
 
 
-@pytest.mark.parametrize("kind", SPLITS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=[pytest.mark.slow] if kind == "lightning" else []) for kind in SPLITS]
+)
 def test_one_dataset_split_by_a_sampler(kind):
     data = read(*(DataLoader(DATASET, **SPLITS[kind](rows)) for rows in (TRAIN, VAL)))
     assert data.val.ids == [f"val/{row}" for row in VAL] and data.train.ids == [f"train/{row}" for row in TRAIN]
@@ -136,6 +138,7 @@ def test_images_of_several_sizes(options):
     assert [batch.shape[2] for batch in batches] == [4, 5] * 3
 
 
+@pytest.mark.slow
 def test_batches_from_workers_hold_no_file_descriptors():
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -159,6 +162,7 @@ def shard(worker):
     torch_data.get_worker_info().dataset.rows = range(worker, 150, 2)
 
 
+@pytest.mark.slow
 def test_a_stream_is_sharded_by_its_worker_init_fn_and_spills_beyond_the_budget():
     loader = DataLoader(Stream(), 25, num_workers=2, worker_init_fn=shard, multiprocessing_context="fork")
     data = read(DATASET, loader, keep_bytes=60 * IMAGES[0].nbytes)
@@ -200,21 +204,17 @@ def test_a_resume_with_another_batch_size_goes_on(model, record):
         record(model, TensorDataset(IMAGES * 2, LABELS), DATASET, epoch=2)
 
 
-def test_a_run_that_release_0_1_recorded_goes_on(model, record, tmp_path):
-    held = record(model, DataLoader(DATASET, 8), DataLoader(DATASET, 9)).manifest.source["dataset"]
+def test_a_loader_s_fingerprint_is_that_of_its_first_samples_ids_and_labels():
+    """Stored runs can be extended only while this stays."""
     ids = [[f"{split}/{row}" for row in range(150)] for split in ("train", "val")]
-    content = digest(IMAGES[:8].numpy()) + digest(IMAGES[:9].numpy())
-    manifest = tmp_path / "run" / "manifest.json"
-    manifest.write_text(
-        manifest.read_text().replace(held, digest(content, ids[0], LABELS.numpy(), ids[1], LABELS.numpy()))
-    )
-    assert list(record(model, DataLoader(DATASET, 8), DataLoader(DATASET, 9), epoch=1).headers) == [0, 1]
+    expected = digest(2 * digest(IMAGES[:16].numpy()), ids[0], LABELS.numpy(), ids[1], LABELS.numpy())
+    assert read(DataLoader(DATASET, 8), DataLoader(DATASET, 9)).fingerprint == expected
 
 
 @pytest.mark.parametrize("names", [("val", "val2"), ("clean", "shifted")])
 def test_each_validation_loader_is_a_split(names, model, record):
     loaders = [DataLoader(DATASET, 16, sampler=rows) for rows in (VAL, VAL[:30] + 1)]
-    run = record(model, DATASET, loaders if "val" in names else dict(zip(names, loaders, strict=True)))
+    run = record(model, DATASET, loaders if "val" in names else dict(zip(names, loaders, strict=True)), thumbnails_mb=1)
     assert run.manifest.splits == ["train", *names] and run.find().split == names[0]
     assert_output(run, model(IMAGES), VAL, names[0])
     assert_output(run, model(IMAGES), VAL[:30] + 1, names[1])

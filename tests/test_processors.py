@@ -1,6 +1,5 @@
 """A pretrained model gets what its library's own preprocessing would give it, and its outputs are matched by name."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +8,14 @@ import torch
 import torchvision
 from PIL import Image
 
-from confusion_atlas import AtlasError
 from confusion_atlas.datasets.images import prepare_images
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.outputs import match_outputs
 from confusion_atlas.models.processors import of_timm, of_torchvision, of_transformers
-from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints
 from confusion_atlas.pipeline.subject import prepare
 from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.values.preprocessing import Preprocessing
 from confusion_atlas.values.specs import Options
 from tiny_net import Tiny
 from worlds import CLASSES, Listener, tensors, write_images
@@ -31,7 +27,7 @@ IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
-    for at, size in enumerate([(120, 90), (75, 130), (64, 64)] * 4):
+    for at, size in enumerate([(120, 90), (75, 130), (64, 64)] * 2):
         (folder / f"class{at % 2}").mkdir(exist_ok=True)
         image = Image.fromarray(random.integers(0, 256, (12, 12, 3), np.uint8)).resize(size)
         image.save(folder / f"class{at % 2}" / f"{at}.png")
@@ -73,23 +69,8 @@ def test_timm_s_crop_modes(mode, photos):
     assert_same_inputs(replace(how, size=(32, 32)), create(**{**config, "input_size": (3, 32, 32)}), photos)
 
 
-@pytest.mark.parametrize("crop", [0.875, 1.0])
-def test_a_run_of_release_0_1_goes_on_if_its_preprocessing_was_torchvision_s(crop, photos, tmp_path):
-    how = of_torchvision(RESNET.transforms())
-    assert_same_inputs(how, RESNET.transforms(), photos)
-    model = Model(torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(2), torch.nn.Flatten(), torch.nn.Linear(12, 2)), how)
-    subject, path = prepare(model, photos, None, Options(), Listener()), tmp_path / "run" / "manifest.json"
-    Analysis(subject, path.parent)
-    manifest = json.loads(path.read_text())
-    manifest["source"]["preprocessing"] = Preprocessing((224, 224), 3, crop=crop, **IMAGENET).described()
-    path.write_text(json.dumps(manifest))
-    if crop == 1:
-        with pytest.raises(AtlasError, match="another preprocessing than torchvision's own"):
-            Analysis(subject, path.parent)
-    else:
-        assert (
-            Analysis(subject, path.parent) and RunFolder(path.parent).manifest.source["preprocessing"]["crop"] == crop
-        )
+def test_torchvision_s_transforms(photos):
+    assert_same_inputs(of_torchvision(RESNET.transforms()), RESNET.transforms(), photos)
 
 
 def test_outputs_are_matched_by_name_or_wordnet_id():
@@ -108,7 +89,8 @@ def test_a_dataset_of_some_of_the_model_s_classes_or_in_another_order(present, w
     for folder, split in (("train", "train"), ("val", "test")):
         write_images(tmp_path / "data" / folder, split, 6, names[:present])
     (module := Tiny().eval()).load_state_dict(torch.load(world.checkpoints / "epoch_3.pth"))
-    model, options = Model(module, classes=names), Options(mean=(0.3,), std=(0.35,), precision="float32")
+    model = Model(module, classes=names)
+    options = Options(mean=(0.3,), std=(0.35,), precision="float32", layers=["third"], lambdas=[0], keep_features=False)
     analyze_checkpoints(
         model, None, lambda: prepare(model, tmp_path / "data", None, options, Listener()), tmp_path / "run", Listener()
     )
@@ -116,4 +98,6 @@ def test_a_dataset_of_some_of_the_model_s_classes_or_in_another_order(present, w
     rows = [int(id_[-8:-4]) for id_ in run.samples("val")["id"].to_pylist()]
     expected = module(tensors("test", 6)[0][rows])[:, :present].argmax(1)
     assert [run.classes[at] for at in run.frame(run.find()).predicted] == [names[at] for at in expected]
-    assert run.find().lam == 0 and any("4 of the model's 10" in note for note in run.manifest.notes) == (present == 4)
+    assert run.find().layer == "output" and any("4 of the model's 10" in note for note in run.manifest.notes) == (
+        present == 4
+    )

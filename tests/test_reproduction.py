@@ -16,15 +16,21 @@ def verdicts(checks):
     return [bool(check.holds) for check in checks]
 
 
-def test_random_errors_show_none_of_the_dataset_s_faults(tmp_path):
-    random = ViewedRun(from_predictions(*noise(0, 0.7), tmp_path / "run", classes=CNN.classes).path)
+@pytest.fixture(scope="module")
+def random(tmp_path_factory):
+    """A run of CIFAR-100's classes whose errors fall at random."""
+    return ViewedRun(
+        from_predictions(*noise(0, 0.7), tmp_path_factory.mktemp("random") / "run", classes=CNN.classes).path
+    )
+
+
+def test_random_errors_show_none_of_the_dataset_s_faults(random):
     assert not any(verdicts(claims.dataset_faults(random, None)))
     maple, _, people, *_ = claims.dataset_faults(CNN, None)
     assert maple.holds and people.holds
 
 
-def test_random_errors_are_not_assortative(tmp_path):
-    random = ViewedRun(from_predictions(*noise(0, 0.7), tmp_path / "run", classes=CNN.classes).path)
+def test_random_errors_are_not_assortative(random):
     origin, _, chance = claims.assortativity([random])
     assert not origin.holds and abs(float(origin.figure)) < 0.1 and chance.holds
 

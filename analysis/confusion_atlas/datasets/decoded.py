@@ -18,139 +18,189 @@ from confusion_atlas.datasets.image_cache import INDEX, NO_SLOT, Entry, make_roo
 from confusion_atlas.values.errors import AtlasError
 
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-_CHUNK = 64
+"""What Pillow raises for a file that it cannot decode."""
+
+_IMAGES_PER_TASK = 64
+"""A thread is handed that many at once, which bounds both the cost of handing over and the images in memory."""
+_SMALLEST_THREADED_SIDE = 64
+"""Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it."""
 _INDEX_HEADER_BYTES = 8192
+"""An upper bound on what an index file holds beside its records: the archive's headers and the description."""
+
+Progress = Callable[[float], None]
 
 
 class DecodedImages:
-    """Indexed by rows like an array of (images, height, width, channels) bytes.
+    """Indexed by rows like an array of (images, height, width, channels) bytes, after ``fill`` or ``check``.
 
     ``fit`` decodes one image. ``sizes`` has each file's width and height, or zeros if it is unreadable.
     """
 
     def __init__(self, images: ImageList, shape: tuple[int, int, int], fit: Callable[[Image.Image], np.ndarray]):
-        self.shape, self.sizes = (len(images.ids), *shape), np.zeros((len(images.ids), 2), np.int32)
-        self._images, self._fit, self._bytes = images, fit, math.prod(shape)
-        self._slots, self._reading = np.full(len(images.ids), NO_SLOT), threading.Lock()
-        # Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it.
-        self._threads = torch.get_num_threads() if shape[0] >= 64 else 1
+        count = len(images.ids)
+        self.shape = (count, *shape)
+        self.sizes = np.zeros((count, 2), np.int32)
+        self._images = images
+        self._fit = fit
+        self._slot_bytes = math.prod(shape)
+        self._slots = np.full(count, NO_SLOT)
+        self._file_lock = threading.Lock()
+        self._threads = torch.get_num_threads() if shape[0] >= _SMALLEST_THREADED_SIDE else 1
+
+    @property
+    def readable(self) -> np.ndarray:
+        """Which images could be decoded."""
+        return self.sizes[:, 0] > 0
 
     @property
     def streamed(self) -> int:
         """How many readable images the cache does not hold."""
-        return int(((self._slots == NO_SLOT) & (self.sizes[:, 0] > 0)).sum())
+        return int(((self._slots == NO_SLOT) & self.readable).sum())
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        pixels, slots = np.empty((len(rows), *self.shape[1:]), np.uint8), self._slots[rows]
-        held = np.flatnonzero(slots != NO_SLOT)
-        breaks = np.flatnonzero((np.diff(held) != 1) | (np.diff(slots[held]) != 1)) + 1
-        # A mapped file would be as fast, but all of it would come to count as this process's memory.
-        with self._reading:
-            for run in np.split(held, breaks) if len(held) else ():
-                self._file.seek(int(slots[run[0]]) * self._bytes)
-                if self._file.readinto(pixels[run[0] : run[-1] + 1].data) != len(run) * self._bytes:
-                    raise AtlasError("The cache of decoded images was cut short while in use. Run the command again.")
-        missing = np.flatnonzero(slots == NO_SLOT)
-        for at, found in zip(missing, self._each(self._decode, rows[missing]), strict=True):
-            if found is None:
-                raise AtlasError(f"{self._images.ids[rows[at]]} can no longer be read. Run the command again.")
-            pixels[at] = found
+        pixels = np.empty((len(rows), *self.shape[1:]), np.uint8)
+        slots = self._slots[rows]
+        self._read_slots(slots, pixels)
+        uncached = np.flatnonzero(slots == NO_SLOT)
+        for position, image in zip(uncached, self._map(self._decode, rows[uncached]), strict=True):
+            if image is None:
+                raise AtlasError(f"{self._images.ids[rows[position]]} can no longer be read. Run the command again.")
+            pixels[position] = image
         return pixels
 
-    def check(self, progress: Callable[[float], None]) -> None:
+    def check(self, progress: Progress) -> None:
         """Learn the ``sizes`` without the cache."""
         self._check(np.arange(len(self.sizes)), progress)
 
-    def fill(self, entry: Entry, description: str, progress: Callable[[float], None]) -> None:
+    def fill(self, entry: Entry, description: str, progress: Progress) -> None:
         """Learn the ``sizes``, and store the images that the entry lacks or has in another version."""
         names = pd.util.hash_array(np.array([id_.encode(errors="replace") for id_ in self._images.ids], object))
         with entry.lock:
-            index, room = self._index_and_room(entry, names)
-            if room is None:
+            index, capacity = self._index_and_capacity(entry, names)
+            if capacity is None:
                 return self.check(progress)
-            new = np.zeros(len(added := np.setdiff1d(names, index["name"])), INDEX)
-            new["name"], new["slot"] = added, NO_SLOT
-            index = np.concatenate([index, new])
+            index = _with_records_for(index, names)
             places = pd.Index(index["name"]).get_indexer(names)
-            own = index[places]
-            unknown = (own["stamp"] != self._images.stamps) | (own["size"][:, 0] == 0)
-            end = int(index["slot"].max()) + 1
-            placed = np.flatnonzero(own["slot"] == NO_SLOT)[: max(room - end, 0)]
-            own["slot"][placed], unknown[placed] = end + np.arange(len(placed)), True
-            own["size"][unknown] = 0
-            self._slots, self.sizes = own["slot"].copy(), own["size"].copy()
+            records = index[places]
+
+            first_free = int(index["slot"].max()) + 1
+            newly_placed = np.flatnonzero(records["slot"] == NO_SLOT)[: max(capacity - first_free, 0)]
+            records["slot"][newly_placed] = first_free + np.arange(len(newly_placed))
+            to_read = (records["stamp"] != self._images.stamps) | (records["size"][:, 0] == 0)
+            to_read[newly_placed] = True
+            records["size"][to_read] = 0
+
+            self._slots = records["slot"].copy()
+            self.sizes = records["size"].copy()
             entry.pixels.touch()
-            if unknown.any():
+            if to_read.any():
                 # Until their pixels are on the disk, the index lists these images as unread.
-                index[places] = own
+                index[places] = records
                 entry.write_index(index, description)
-                self._store(entry, np.flatnonzero(unknown), end + len(placed), progress)
-                own["stamp"], own["size"] = self._images.stamps, self.sizes
-                index[places] = own
+                self._store(entry, np.flatnonzero(to_read), first_free + len(newly_placed), progress)
+                records["stamp"] = self._images.stamps
+                records["size"] = self.sizes
+                index[places] = records
                 entry.write_index(index, description)
             self._file = entry.pixels.open("rb")
             weakref.finalize(self, self._file.close)
 
-    def _index_and_room(self, entry: Entry, names: np.ndarray) -> tuple[np.ndarray, int | None]:
-        """The entry's index, and how many slots it may have. ``None`` where not even an index has room."""
-        index = entry.read_index()[0]
-        slots, wanted = int(index["slot"].max(initial=NO_SLOT)) + 1, np.isin(index["name"], names)
-        useful = int((wanted & (index["slot"] != NO_SLOT)).sum())
-        listing = _INDEX_HEADER_BYTES + INDEX.itemsize * (len(names) + int((~wanted).sum()))
-        needed = slots + len(names) - useful
-        room = (make_room(entry, listing + needed * self._bytes) - listing) // self._bytes
-        whole = entry.pixels.exists() and entry.pixels.stat().st_size == slots * self._bytes
+    def _read_slots(self, slots: np.ndarray, pixels: np.ndarray) -> None:
+        """Fill the rows of ``pixels`` that have a slot, with one read for each stretch of adjacent slots."""
+        cached = np.flatnonzero(slots != NO_SLOT)
+        if not len(cached):
+            return
+        is_gap = (np.diff(cached) != 1) | (np.diff(slots[cached]) != 1)
+        # A mapped file would be as fast, but all of it would come to count as this process's memory.
+        with self._file_lock:
+            for stretch in np.split(cached, np.flatnonzero(is_gap) + 1):
+                self._file.seek(int(slots[stretch[0]]) * self._slot_bytes)
+                bytes_read = self._file.readinto(pixels[stretch[0] : stretch[-1] + 1].data)
+                if bytes_read != len(stretch) * self._slot_bytes:
+                    raise AtlasError("The cache of decoded images was cut short while in use. Run the command again.")
+
+    def _index_and_capacity(self, entry: Entry, names: np.ndarray) -> tuple[np.ndarray, int | None]:
+        """The entry's index, and how many slots it may have, which is ``None`` where not even an index has room."""
+        index, _ = entry.read_index()
+        is_wanted = np.isin(index["name"], names)
+        slots = int(index["slot"].max(initial=NO_SLOT)) + 1
+        useful_slots = int((is_wanted & (index["slot"] != NO_SLOT)).sum())
+        needed_slots = slots + len(names) - useful_slots
+        index_bytes = _INDEX_HEADER_BYTES + INDEX.itemsize * (len(names) + int((~is_wanted).sum()))
+        room = make_room(entry, index_bytes + needed_slots * self._slot_bytes)
+        capacity = (room - index_bytes) // self._slot_bytes
+
+        is_whole = entry.pixels.exists() and entry.pixels.stat().st_size == slots * self._slot_bytes
+        is_full_of_others = needed_slots > capacity and useful_slots < slots / 2
         # Slots are never taken from an image, since another job may be reading it. The entry starts afresh.
-        if not whole or slots > room or (needed > room and useful < slots / 2):
+        if not is_whole or slots > capacity or is_full_of_others:
             entry.remove()
             index = index[:0]
-        # A full entry leaves a hundredth for its index to grow into.
-        return index, None if room < 0 else room if needed <= room else room - room // 100
+        if capacity < 0:
+            return index, None
+        if needed_slots > capacity:
+            capacity -= capacity // 100  # a full entry leaves a hundredth for its index to grow into
+        return index, capacity
 
-    def _store(self, entry: Entry, rows: np.ndarray, slots: int, progress: Callable[[float], None]) -> None:
-        held = rows[self._slots[rows] != NO_SLOT]
-        share = len(held) / len(rows)
+    def _store(self, entry: Entry, rows: np.ndarray, slots: int, progress: Progress) -> None:
+        """Decode those ``rows`` that have a slot into a file of that many ``slots``, and only check the others."""
+        has_slot = self._slots[rows] != NO_SLOT
+        stored_share = float(has_slot.mean())
         with entry.pixels.open("r+b") as file:
-            file.truncate(slots * self._bytes)
-            decoded = self._each(self._decode, held, lambda done: progress(done * share))
-            for row, pixels in zip(held, decoded, strict=True):
-                if pixels is not None:
-                    if file.tell() != (start := int(self._slots[row]) * self._bytes):
-                        file.seek(start)
-                    file.write(pixels.tobytes())
+            file.truncate(slots * self._slot_bytes)
+            images = self._map(self._decode, rows[has_slot], lambda done: progress(done * stored_share))
+            for row, image in zip(rows[has_slot], images, strict=True):
+                if image is None:
+                    continue
+                start = int(self._slots[row]) * self._slot_bytes
+                if file.tell() != start:  # seeking would flush the buffer
+                    file.seek(start)
+                file.write(image.tobytes())
             file.flush()
             os.fsync(file.fileno())
-        self._check(rows[self._slots[rows] == NO_SLOT], lambda done: progress(share + done * (1 - share)))
+        self._check(rows[~has_slot], lambda done: progress(stored_share + done * (1 - stored_share)))
 
     def _decode(self, row: int) -> np.ndarray | None:
+        """The row's pixels, or ``None`` if its image is unreadable. Its size is noted."""
         with suppress(*UNREADABLE), self._images.open(row) as image:
             pixels = self._fit(image)
             self.sizes[row] = image.size
             return pixels
         return None
 
-    def _check(self, rows: np.ndarray, progress: Callable[[float], None]) -> None:
+    def _check(self, rows: np.ndarray, progress: Progress) -> None:
+        """Note the size of each image that can be read to its end."""
+
         def check(row: int) -> None:
             with suppress(*UNREADABLE), self._images.open(row) as image:
                 size = image.size
-                image.draft(None, (1, 1))  # a JPEG is then read to its end, at an eighth of its size
+                image.draft(None, (1, 1))  # a JPEG is then decoded at an eighth of its size
                 image.load()
                 self.sizes[row] = size
 
-        for _ in self._each(check, rows, progress):
+        for _ in self._map(check, rows, progress):
             pass
 
-    def _each(
-        self,
-        work: Callable[[int], np.ndarray | None],
-        rows: np.ndarray,
-        progress: Callable[[float], None] = lambda share: None,
+    def _map(
+        self, work: Callable[[int], np.ndarray | None], rows: np.ndarray, progress: Progress = lambda share: None
     ) -> Iterator[np.ndarray | None]:
-        """The results in order, of which only a few are in memory at a time."""
-        step = _CHUNK * self._threads
+        """The result of ``work`` for each row in order, of which only a few are in memory at a time."""
+
+        def task(rows: np.ndarray) -> list[np.ndarray | None]:
+            return [work(row) for row in rows.tolist()]
+
+        step = _IMAGES_PER_TASK * self._threads
         with ThreadPoolExecutor(self._threads) as pool:
             for start in range(0, len(rows), step):
-                parts = np.array_split(rows[start : start + step], self._threads)
-                for results in pool.map(lambda part: [work(row) for row in part.tolist()], parts):
+                for results in pool.map(task, np.array_split(rows[start : start + step], self._threads)):
                     yield from results
                 progress(start / len(rows))
+
+
+def _with_records_for(index: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """The index, with a record of an unread image for each of the ``names`` that it lacks."""
+    new_names = np.setdiff1d(names, index["name"])
+    new_records = np.zeros(len(new_names), INDEX)
+    new_records["name"] = new_names
+    new_records["slot"] = NO_SLOT
+    return np.concatenate([index, new_records])

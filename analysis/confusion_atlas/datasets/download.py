@@ -11,24 +11,28 @@ from urllib.parse import urlsplit
 from confusion_atlas.values.errors import AtlasError
 
 SILENT_SECONDS = 30
-LOOK_SECONDS = 0.3
+"""A server that sends nothing for this long is given up, since a stalled download would hold the queue for ever."""
+PROGRESS_SECONDS = 0.3
+"""Short enough for a progress bar to look alive."""
 
 
 def download_archive(url: str, md5: str, file: Path, progress: Callable[[int], None]) -> None:
-    """``progress`` gets the bytes so far. A whole ``file`` is not fetched again. For a job's process only, since
-    torchvision takes no time limit and gets that of every new socket."""
+    """Download to ``file``, unless that is whole already. ``progress`` gets the bytes so far.
+
+    This is for a job's process only: torchvision takes no time limit, so one is set for every new socket.
+    """
     from torchvision.datasets.utils import download_url
 
     socket.setdefaulttimeout(SILENT_SECONDS)
     with ThreadPoolExecutor(1) as pool:
-        fetching = pool.submit(download_url, url, file.parent, file.name, md5)
-        while wait([fetching], LOOK_SECONDS).not_done:
+        download = pool.submit(download_url, url, file.parent, file.name, md5)
+        while wait([download], PROGRESS_SECONDS).not_done:
             with suppress(FileNotFoundError):
                 progress(file.stat().st_size)
     by_hand = f"Or fetch {url} elsewhere, put it into {file.parent}, and try again."
     try:
-        fetching.result()
-    except RuntimeError as error:  # of the checksum
+        download.result()
+    except RuntimeError as error:  # torchvision's complaint about the checksum
         file.unlink(missing_ok=True)
         raise AtlasError(f"{file.name} arrived incomplete or changed. Try again. {by_hand}") from error
     except (OSError, HTTPException) as error:

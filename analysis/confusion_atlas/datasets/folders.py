@@ -1,93 +1,81 @@
 """Images in one folder per class, and Tiny ImageNet's variation on that."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from PIL import Image
 
-from confusion_atlas.datasets.catalogue import Catalogue, ImageList, carve_validation
-from confusion_atlas.values.digests import digest
+from confusion_atlas.datasets.catalogue import Catalogue, ImageList, catalogue_of
+from confusion_atlas.datasets.image_files import EXTENSIONS, image_list, images_under, subfolders
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import composed
 
-EXTENSIONS = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 TRAIN_NAMES = ("train", "training")
 VAL_NAMES = ("val", "valid", "validation", "test", "testing")
+"""In the order of preference."""
 
-Files = dict[str, list[str]]
-"""Each class's paths. A million ``Path`` objects would take a gigabyte."""
+PathsByClass = dict[str, list[str]]
 
 
 def read_folder(root: Path, classes: list[str] | None = None) -> Catalogue:
-    """List ``root/{train,val}/<class>/...`` or ``root/<class>/...``. Labels are matched by name."""
-    folders = {path.name.lower(): path for path in _subfolders(root)}
-    train_folder = next((folders[name] for name in TRAIN_NAMES if name in folders), None)
-    # CIFAR-100 has a class called "train": a split holds class folders, a class holds images.
-    if train_folder is None or not _subfolders(train_folder):
-        train, val = _class_files(root), None
-    else:
-        train = _class_files(train_folder)
-        val = next((_validation_files(folders[name]) for name in VAL_NAMES if name in folders), None)
-    if len(train) < 2:
-        found = f"only in {listing(train)}" if train else "in no subfolder"
+    """The images of ``root/{train,val}/<class>/...`` or ``root/<class>/...``. Labels are matched by name."""
+    train_folder = parent_of_classes(root)
+    train_paths = _paths_by_class(train_folder)
+    val_folder = None if train_folder == root else _subfolder_called(root, VAL_NAMES)
+    val_paths = _validation_paths(val_folder) if val_folder else {}
+    if len(train_paths) < 2:
+        where = f"only in {listing(train_paths)}" if train_paths else "in no subfolder"
         raise AtlasError(
-            f"{train_folder or root} has images {found}, and at least two classes are needed. "
-            "Lay them out as train/<class>/<image> and val/<class>/<image>, or as <class>/<image>."
+            f"{train_folder} has images {where}, and at least two classes are needed. Lay them out as "
+            "train/<class>/<image> and val/<class>/<image>, or as <class>/<image>, "
+            "or list them in a train.csv with the columns file and label."
         )
 
-    notes = [] if classes else _order_notes(sorted(train))
-    names = classes or sorted(train)
-    strangers = sorted((set(train) | set(val or ())) - set(names))
-    if strangers:
+    names = classes or sorted(train_paths)
+    if unlisted := sorted({*train_paths, *val_paths} - set(names)):
         known = "the list of classes" if classes else "the training split"
         raise AtlasError(
-            f"{root} has class folders that are not in {known}: {listing(strangers)}. "
+            f"{root} has class folders that are not in {known}: {listing(unlisted)}. "
             "Give every folder's name, in the order of the model's outputs, with --classes."
         )
-    origin = str(root.resolve())
-    if not val:
-        return carve_validation(origin, names, _image_list(root, train, names), notes)
-    return Catalogue(origin, names, _image_list(root, train, names), _image_list(root, val, names), notes)
+    train = _in_class_order(root, train_paths, names)
+    val = _in_class_order(root, val_paths, names) if val_paths else None
+    return catalogue_of(str(root.resolve()), names, train, val, [] if classes else _order_notes(names))
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+def parent_of_classes(root: Path) -> Path:
+    """The folder whose subfolders are the training classes: ``root/train``, or else ``root`` itself."""
+    train_folder = _subfolder_called(root, TRAIN_NAMES)
+    # CIFAR-100 has a class called "train": a split holds class folders, a class holds images.
+    return train_folder if train_folder and subfolders(train_folder) else root
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_litter(path.name))
+def _subfolder_called(root: Path, names: Sequence[str]) -> Path | None:
+    """The subfolder with the first of those names that there is, in any letter case."""
+    by_name = {folder.name.lower(): folder for folder in subfolders(root)}
+    return next((by_name[name] for name in names if name in by_name), None)
 
 
-def _images(folder: Path) -> list[str]:
-    found = []
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if _is_litter(entry.name):
-            continue
-        if entry.name[entry.name.rfind(".") :].lower() in EXTENSIONS:
-            found.append(entry.path)
-        elif entry.is_dir():
-            found += _images(Path(entry))
-    return found
+def _paths_by_class(split: Path) -> PathsByClass:
+    return {composed(folder.name): images_under(folder) for folder in subfolders(split)}
 
 
-def _class_files(split: Path) -> Files:
-    return {composed(folder.name): _images(folder) for folder in _subfolders(split)}
-
-
-def _validation_files(split: Path) -> Files:
+def _validation_paths(split: Path) -> PathsByClass:
+    """The images of the split's class folders, or those that Tiny ImageNet's annotations list."""
     annotations = split / "val_annotations.txt"
     if not annotations.exists():
-        return {name: paths for name, paths in _class_files(split).items() if paths}
-    files: Files = {}
-    for fields in map(str.split, annotations.read_text(encoding="utf-8-sig").splitlines()):
+        return {name: paths for name, paths in _paths_by_class(split).items() if paths}
+    paths_by_class: PathsByClass = {}
+    for line in annotations.read_text(encoding="utf-8-sig").splitlines():
+        fields = line.split()
         if len(fields) >= 2:
-            files.setdefault(fields[1], []).append(str(split / "images" / fields[0]))
-    return files
+            file_name, class_name = fields[:2]
+            paths_by_class.setdefault(class_name, []).append(str(split / "images" / file_name))
+    return paths_by_class
 
 
 def _order_notes(names: list[str]) -> list[str]:
+    """A note, where the folders are numbers whose text order is not their numeric order."""
     if not all(name.isdecimal() for name in names) or names == sorted(names, key=int):
         return []
     return [
@@ -96,26 +84,9 @@ def _order_notes(names: list[str]) -> list[str]:
     ]
 
 
-def _image_list(root: Path, files: Files, classes: list[str]) -> ImageList:
-    paths = [path for name in classes for path in files.get(name, ())]
+def _in_class_order(root: Path, paths_by_class: PathsByClass, classes: list[str]) -> ImageList:
+    paths = [path for name in classes for path in paths_by_class.get(name, ())]
     if not paths:
         raise AtlasError(f"The class folders of {root} hold no images ({listing(sorted(EXTENSIONS), 10)}).")
-    labels = np.repeat(np.arange(len(classes)), [len(files.get(name, ())) for name in classes])
-    prefix = len(str(root / "_")) - 1
-    ids = [path[prefix:].replace(os.sep, "/") for path in paths]
-    stats = np.fromiter((_size_and_time(path, root) for path in paths), np.dtype((np.int64, 2)), len(paths))
-    return ImageList(
-        ids,
-        labels,
-        lambda index: Image.open(paths[index]),
-        content=digest(ids, labels, stats[:, 0].tolist()),
-        stamps=pd.util.hash_pandas_object(pd.DataFrame(stats), index=False).to_numpy(),
-    )
-
-
-def _size_and_time(path: str, root: Path) -> tuple[int, int]:
-    try:
-        stat = os.stat(path)  # noqa: PTH116
-    except OSError:  # it will be named as unreadable
-        stat = root.stat()
-    return stat.st_size, stat.st_mtime_ns
+    class_sizes = [len(paths_by_class.get(name, ())) for name in classes]
+    return image_list(root, paths, np.repeat(np.arange(len(classes)), class_sizes))

@@ -1,5 +1,7 @@
 """Metadata that comes as DataFrames with a row for each item of a Dataset."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from confusion_atlas.datasets.samples import ROW, SOURCE, Data
@@ -8,36 +10,55 @@ from confusion_atlas.values.errors import AtlasError, listing
 
 
 def details_of(data: Data) -> pd.DataFrame:
-    """Of the training samples and then the held-out ones, with their ``id``."""
+    """The ``id`` and the details of the training samples and then the held-out ones."""
     parts = [pd.DataFrame({"id": part.ids}).join(part.details) for part in (data.train, data.val)]
     return pd.concat(parts, ignore_index=True)
 
 
-def row_for_row(data: Data, tables: Tables | None) -> pd.DataFrame | None:
-    """Each sample's row of the tables, or ``None`` for a table that names its samples by their ids."""
+def row_for_row(data: Data, tables: Tables | None, samples: pd.DataFrame | None = None) -> pd.DataFrame | None:
+    """Each sample's row of the tables, or ``None`` for a table that names its samples by their ids.
+
+    The samples are those in use, unless ``samples`` lists others of the same loaders.
+    """
     if tables is None:
         return None
-    datasets, details = data.datasets, details_of(data)
+    if samples is None:
+        samples = details_of(data)
     if isinstance(tables, pd.DataFrame):
-        key = id_column(tables.columns)
-        if key is not None and (data.own_ids or not datasets or tables[key].astype(str).isin(details["id"]).any()):
+        if _is_joined_on_ids(tables, data, samples["id"]):
             return None
-        # One table belongs to the validation dataset if it fits both, and to every loader of its dataset.
-        fitting = [own for own in reversed(datasets.values()) if own[1] == len(tables)]
-        tables = {split: tables for split, own in datasets.items() if own in fitting[:1]}
-    if not tables or any(datasets.get(split, (0, -1))[1] != len(table) for split, table in tables.items()):
-        sizes = listing(f"{split} has {length:,}" for split, (_, length) in datasets.items())
+        tables = _for_each_split(tables, data)
+    lengths = {split: length for split, (_, length) in data.datasets.items()}
+    if not tables or any(lengths.get(split) != len(table) for split, table in tables.items()):
+        sizes = listing(f"{split} has {length:,}" for split, length in lengths.items())
         raise AtlasError(
-            f"The metadata needs a column called id that names the samples ({listing(details['id'][:2])}), or "
+            f"The metadata needs a column called id that names the samples ({listing(samples['id'][:2])}), or "
             f"a row for each item of a Dataset ({sizes or 'there is none'}). Give a dict for a table of each split."
         )
-    rows = {split: details[ROW][details[SOURCE] == split] for split in tables}
-    added = pd.concat([as_details(tables[split]).iloc[own].set_axis(own.index) for split, own in rows.items()])
-    return added.reindex(details.index)
+    parts = []
+    for split, table in tables.items():
+        rows = samples.loc[samples[SOURCE] == split, ROW]
+        parts.append(as_details(table).iloc[rows].set_axis(rows.index))
+    return pd.concat(parts).reindex(samples.index)
+
+
+def _is_joined_on_ids(table: pd.DataFrame, data: Data, ids: pd.Series) -> bool:
+    """Whether the table's ids name the samples. Otherwise they are new ids, for samples that have only row numbers."""
+    column = id_column(table.columns)
+    if column is None:
+        return False
+    return data.own_ids or not data.datasets or bool(table[column].astype(str).isin(ids).any())
+
+
+def _for_each_split(table: pd.DataFrame, data: Data) -> Mapping[str, pd.DataFrame]:
+    """The table for every loader over the dataset of its length. If several datasets fit, that is the held-out one."""
+    fitting = [identity for identity, length in data.datasets.values() if length == len(table)]
+    return {split: table for split, (identity, _) in data.datasets.items() if fitting and identity == fitting[-1]}
 
 
 def given_ids(data: Data, added: pd.DataFrame | None) -> list[str] | None:
-    """The ids in those rows, where they take the place of the ones made from row numbers."""
-    if added is None or "id" not in added or data.own_ids or added["id"].isna().any() or not added["id"].is_unique:
+    """The ids in the ``added`` rows, where they take the place of the ones made from row numbers."""
+    if added is None or data.own_ids or "id" not in added:
         return None
-    return list(added["id"].astype(str))
+    ids = added["id"]
+    return list(ids.astype(str)) if ids.notna().all() and ids.is_unique else None

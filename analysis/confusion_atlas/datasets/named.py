@@ -20,41 +20,49 @@ NAMES = (*TORCHVISION, DEMO)
 
 
 def read_named(name: str, root: Path | None = None) -> Catalogue:
-    """Load from ``root``, torchvision's download folder. Without one, download to the cache."""
+    """The dataset in ``root``, which is torchvision's download folder. Without one, it is downloaded to the cache."""
     from torchvision import datasets  # seconds to import, which a folder of images should not wait for
 
     if name == DEMO:
         with np.load(bundled("fashion-mnist", "subset.npz")) as file:
-            train, val = (_in_memory(s, file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "test"))
+            train = _in_memory("train", file["train_images"], file["train_labels"])
+            val = _in_memory("test", file["test_images"], file["test_labels"])
         return Catalogue(name, list(datasets.FashionMNIST.classes), train, val, own_ids=False)
+
+    load = getattr(datasets, TORCHVISION[name])
     try:
-        parts = [
-            getattr(datasets, TORCHVISION[name])(root or home("datasets"), train, download=not root)
-            for train in (True, False)
-        ]
+        train_set = load(root or home("datasets"), train=True, download=not root)
+        test_set = load(root or home("datasets"), train=False, download=not root)
     except (RuntimeError, OSError) as error:
-        where = f"is not in {root}" if root else f"could not be downloaded ({error})"
+        problem = f"is not in {root}" if root else f"could not be downloaded ({error})"
         raise AtlasError(
-            f"The dataset {name} {where}. Name the folder that torchvision downloaded it to, as in {name}:./data"
+            f"The dataset {name} {problem}. Name the folder that torchvision downloaded it to, as in {name}:./data"
         ) from error
-    train, val = (
-        _in_memory(split, np.asarray(part.data), np.asarray(part.targets))
-        for split, part in zip(("train", "test"), parts, strict=True)
-    )
+    train = _in_memory("train", np.asarray(train_set.data), np.asarray(train_set.targets))
+    val = _in_memory("test", np.asarray(test_set.data), np.asarray(test_set.targets))
     if name == "cifar100":
-        train, val = replace(train, files=_files("train", parts[0])), replace(val, files=_files("test", parts[1]))
-    return Catalogue(name, list(parts[0].classes), train, val, own_ids=False)
+        train = replace(train, files=_cifar100_files("train", train_set))
+        val = replace(val, files=_cifar100_files("test", test_set))
+    return Catalogue(name, list(train_set.classes), train, val, own_ids=False)
 
 
-def _files(split: str, part: Any) -> list[str] | None:
-    """torchvision has checked this pickle against its checksum and loaded it, but does not keep the names."""
-    with Path(part.root, part.base_folder, split).open("rb") as file:
+def _cifar100_files(split: str, dataset: Any) -> list[str] | None:
+    """Each image's path as ``split/class/name``, if the archive has the names, which torchvision does not keep."""
+    # torchvision has already checked this pickle against its checksum, and loaded it.
+    with Path(dataset.root, dataset.base_folder, split).open("rb") as file:
         names = pickle.load(file, encoding="latin1").get("filenames")
-    return names and [f"{split}/{part.classes[label]}/{name}" for label, name in zip(part.targets, names, strict=True)]
+    if not names:
+        return None
+    return [f"{split}/{dataset.classes[label]}/{name}" for label, name in zip(dataset.targets, names, strict=True)]
 
 
 def _in_memory(split: str, pixels: np.ndarray, labels: np.ndarray) -> ImageList:
-    ids = [f"{split}/{index}" for index in range(len(labels))]
     content = digest(pixels, labels)
-    stamps = np.full(len(ids), int(content[:16], 16), np.uint64)
-    return ImageList(ids, labels.astype(np.int64), lambda i: Image.fromarray(pixels[i]), content, stamps)
+    stamp = int(content[:16], 16)  # the digest's first 64 bits
+    return ImageList(
+        ids=[f"{split}/{row}" for row in range(len(labels))],
+        labels=labels.astype(np.int64),
+        open=lambda row: Image.fromarray(pixels[row]),
+        content=content,
+        stamps=np.full(len(labels), stamp, np.uint64),
+    )

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sized
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,28 @@ import torch
 from torch import nn
 from torch.utils import data as torch_data
 
-from confusion_atlas.datasets.batched import BatchedSamples, KeptBatches, main_input
+from confusion_atlas.datasets.batched import BatchedSamples, main_input
+from confusion_atlas.datasets.item_details import Collator, Scalars, item_columns, made_ids, sample_details
+from confusion_atlas.datasets.kept_batches import KeptBatches
+from confusion_atlas.datasets.pairing import Listing, listed
 from confusion_atlas.datasets.samplers import Drawn, drawn_by, with_shares, world_size
-from confusion_atlas.datasets.samples import FILE, ROW, SOURCE, Inputs, each_tensor
+from confusion_atlas.datasets.samples import Inputs, each_tensor
 from confusion_atlas.datasets.unpacking import LABEL_KEYS, Unpacker
-from confusion_atlas.importers.metadata import as_details
+from confusion_atlas.importers.metadata import id_column
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError
 
 BATCH_SIZE = 64
-TRIAL_SAMPLES, TRIALS = 16, 4
-"""The first samples are read several times. Where they differ, they are augmented."""
+"""For a Dataset that comes without a loader. It changes no result."""
+TRIAL_SAMPLES = 16
+"""The first samples are the dataset's fingerprint, so stored runs can be extended only while this number stays."""
+TRIALS = 4
+"""They are read this often, and are augmented if they differ. With so many, a flip of even one is seldom missed."""
 MOST_STREAMED = 2_000_000
+"""A stream may never end. This is more than ImageNet's training split."""
 _WORKER_OPTIONS = ("num_workers", "worker_init_fn", "multiprocessing_context", "prefetch_factor", "timeout")
-_UNNAMED = "\0"
+
+Collate = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -43,187 +51,224 @@ class Feed:
     decode: Callable[[Inputs], list[str] | None] = lambda inputs: None
 
     def loader(self) -> torch_data.DataLoader[Any]:
+        """The user's loader, or a plain one over the Dataset."""
         if isinstance(self.source, torch_data.DataLoader):
             return self.source
-        indexed = isinstance(self.source, Sized) and hasattr(self.source, "__getitem__")
-        if not indexed and not isinstance(self.source, torch_data.IterableDataset):
+        is_indexed = isinstance(self.source, Sized) and hasattr(self.source, "__getitem__")
+        if not is_indexed and not isinstance(self.source, torch_data.IterableDataset):
             raise AtlasError(
                 f"The data is a {type(self.source).__name__}. Give a path, a torch Dataset or a DataLoader."
             )
         return torch_data.DataLoader(self.source, BATCH_SIZE)
 
     def drawn(self) -> Drawn | None:
-        """``None`` for a stream."""
+        """The samples that the loader draws, or ``None`` for a stream."""
         loader = self.loader()
         return None if isinstance(loader.dataset, torch_data.IterableDataset) else drawn_by(loader)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """``content`` fingerprints the first samples, and ``first_batch`` the first batch. Both are empty if they vary.
-
-    ``extremes`` has each channel's lowest and highest value. ``share`` is the part of the split that was read,
-    and ``size`` the number of all its samples: infinite for a stream that was not read to its end.
-    """
+    """The samples of one loader, and what was learnt while they were read."""
 
     samples: BatchedSamples
+    list_all: Listing
     content: str
-    first_batch: str
+    """A digest of the first samples. It is empty for a stream, and where they vary."""
     augmented: bool
     extremes: torch.Tensor | None
+    """Of images, the lowest and the highest value of each channel, shaped (2, channels)."""
     held_bytes: int
     share: float
-    notes: list[str]
+    """The part of the loader's samples that was read."""
     size: float
+    """The number of all its samples, which is infinite for a stream that ``max_samples`` cut."""
+    notes: list[str]
 
 
-@dataclass(frozen=True)
-class _Collator:
-    """Gives the user's batch, and what else its items say. The user's collator may drop that."""
+class _Collected:
+    """All but the inputs of the batches that were read so far."""
 
-    collate: Callable[[Any], Any]
+    def __init__(self) -> None:
+        self.labels: list[np.ndarray] = []
+        self.scalars: list[Scalars] = []
+        self._extremes: list[torch.Tensor] = []
+        self._input_names: list[str] = []
 
-    def __call__(self, items: Any) -> tuple[Any, list[dict[str, Any]]]:
-        said = [_scalars(item) for item in items] if isinstance(items, list) else []
-        return self.collate(items), said
+    def __len__(self) -> int:
+        return len(self.scalars)
 
+    def add(self, inputs: Inputs, labels: np.ndarray, scalars: list[Scalars]) -> None:
+        tensor = main_input(inputs)
+        if len(tensor) != len(labels):
+            raise AtlasError(f"A batch has {len(tensor)} inputs and {len(labels)} labels. Put its samples first.")
+        self.labels.append(labels)
+        self.scalars += scalars if len(scalars) == len(labels) else [{}] * len(labels)
+        self._input_names = list(inputs) if isinstance(inputs, Mapping) else []
+        are_images = tensor.ndim == 4 and tensor.shape[1] in (1, 3)
+        if are_images:
+            extremes = torch.stack([tensor.amin((0, 2, 3)), tensor.amax((0, 2, 3))])
+            self._extremes.append(extremes.detach().float().cpu())
 
-def _scalars(item: Any) -> dict[str, Any]:
-    if isinstance(item, tuple | list):
-        texts = [part for part in item[:8] if isinstance(part, str)]
-        return {_UNNAMED: texts[0]} if len(texts) == 1 else {}
-    entries = item.items() if isinstance(item, Mapping) else ()
-    plain = ((name, value.item() if getattr(value, "shape", None) == () else value) for name, value in entries)
-    return {str(name): value for name, value in plain if isinstance(value, str | int | float)}
+    def extremes(self) -> torch.Tensor | None:
+        """Of images, the lowest and the highest value of each channel."""
+        return torch.stack(torch.cat(self._extremes).aminmax(dim=0)) if self._extremes else None
+
+    def columns(self) -> pd.DataFrame:
+        """The items' single values that are neither labels nor inputs."""
+        columns = item_columns(self.scalars, are_images=bool(self._extremes))
+        return columns.drop(columns=[*LABEL_KEYS, "label_ids", *self._input_names], errors="ignore")
 
 
 class Reader:
-    """``shares`` names the place where other ranks post their samples."""
+    """Reads up to ``max_samples`` of one feed. ``shares`` names the place where other ranks post their samples."""
 
-    def __init__(self, feed: Feed, split: str, model: nn.Module, most: int | None, shares: str = "") -> None:
-        self.feed, self.split, self.model, self.most = feed, split, model, most
-        self.given, drawn = feed.loader(), feed.drawn()
-        self.drawn = drawn and with_shares(f"{shares}/{split}", drawn)
-        self.share = 1.0
-        if self.drawn and most is not None and most < len(keys := self.drawn.keys):
-            chosen = np.sort(np.random.default_rng(0).choice(len(keys), most, replace=False))
-            self.drawn, self.share = replace(self.drawn, keys=[keys[at] for at in chosen]), most / len(keys)
+    def __init__(self, feed: Feed, split: str, model: nn.Module, max_samples: int | None, shares: str = "") -> None:
+        self.loader = feed.loader()
+        self._feed = feed
+        self._split = split
+        self._model = model
+        self._max_samples = max_samples
+        drawn = feed.drawn()
+        self._drawn = None if drawn is None else with_shares(f"{shares}/{split}", drawn)
+        self._keys = None if self._drawn is None else _at_most(self._drawn.keys, max_samples)
+        """The keys to read, or ``None`` for a stream."""
 
-    def read(self, keep_bytes: float, collate: Callable[[Any], Any] | None = None) -> Reading:
-        size = self.drawn.batch_size if self.drawn else None
-        collate = collate or self.given.collate_fn
+    def read(self, keep_bytes: float, collate: Collate | None = None) -> Reading:
+        """The samples, whose batches are kept if they fit in ``keep_bytes``. ``collate`` replaces the loader's own."""
+        collate = collate or self.loader.collate_fn
+        batch_size = self._drawn.batch_size if self._drawn else None
         try:
-            return self._read(keep_bytes, collate, size)
+            return self._read(keep_bytes, collate, batch_size, TRIAL_SAMPLES)
         except RuntimeError:
             # Samples of several shapes come one at a time, or from a batch sampler that sorts them by shape.
-            if size is None or (size > 1 and type(self.given.batch_sampler) is torch_data.BatchSampler):
+            if batch_size is None or (batch_size > 1 and type(self.loader.batch_sampler) is torch_data.BatchSampler):
                 raise
-            return self._read(keep_bytes, collate, 1, trial=1)
+            return self._read(keep_bytes, collate, batch_size=1, trial_samples=1)
 
-    def _batches(self, collate: Callable[[Any], Any], keys: list[Any] | None) -> Iterator[tuple[Any, list[Any]]]:
-        given = self.given
-        options = {name: getattr(given, name) for name in _WORKER_OPTIONS}
-        if keys is None:
-            options["batch_size"] = given.batch_size
-        else:
-            options |= {"batch_size": None, "sampler": keys} if given.batch_sampler is None else {"batch_sampler": keys}
-        generator = torch.Generator().manual_seed(0)
-        loader = torch_data.DataLoader(given.dataset, collate_fn=_Collator(collate), generator=generator, **options)
-        return ((self.feed.transfer(batch), said) for batch, said in loader)
+    def _read(self, keep_bytes: float, collate: Collate, batch_size: int | None, trial_samples: int) -> Reading:
+        unpack = Unpacker(self._model)
+        requests = _requests(self._keys, batch_size)
+        trials = self._trial_requests(batch_size, trial_samples)
+        # One loader serves the trials and the reading, so that its workers start only once.
+        batches = self._batches(collate, None if requests is None else trials + requests)
+        trial_digests = {_digest_of(unpack(batch)[0]) for batch, _ in itertools.islice(batches, len(trials))}
 
-    def _read(
-        self, keep_bytes: float, collate: Callable[[Any], Any], size: int | None, trial: int = TRIAL_SAMPLES
-    ) -> Reading:
-        unpack, keys, trials = Unpacker(self.model), None, []
-        if self.drawn is not None:
-            keys = self.drawn.keys
-            trials = [keys[:trial] if size else key for key in keys[:1]] * max(TRIALS, self.given.num_workers + 1)
-            keys = [keys[at : at + size] for at in range(0, len(keys), size)] if size else keys
-        batches = self._batches(collate, None if keys is None else [*trials, *keys])
-        looks = {_look(unpack(batch)[0]) for batch, _ in itertools.islice(batches, len(trials))}
-
-        # A stream may come in another order next time, so it is always kept.
-        kept, notes = KeptBatches(keep_bytes, spill=keys is None), []
-        labels, said, texts, extremes, first, count = [], [], [], [], "", 0
-        for batch, own in batches:
-            inputs, batch_labels = unpack(batch)
-            if len(main := main_input(inputs)) != len(batch_labels):
-                raise AtlasError(
-                    f"A batch has {len(main)} inputs and {len(batch_labels)} labels. Put its samples first."
-                )
-            first, count = first or _look(inputs), count + len(batch_labels)
-            labels.append(batch_labels)
-            said += own if len(own) == len(batch_labels) else [{}] * len(batch_labels)
-            texts += self.feed.decode(inputs) or [""] * len(batch_labels)
-            if main.ndim == 4 and main.shape[1] in (1, 3):
-                extremes.append(torch.stack([main.amin((0, 2, 3)), main.amax((0, 2, 3))]).detach().float().cpu())
-            if not kept.full:
-                kept.add(inputs)
-            if keys is None and (kept.full or count >= (self.most or MOST_STREAMED)):
-                notes += [f"Only the first {count:,} samples of the {self.split} stream are used."] * (not self.most)
+        is_stream = requests is None
+        kept = KeptBatches(keep_bytes, spill=is_stream)  # a stream may come in another order next time
+        collected = _Collected()
+        texts = []
+        is_stopped = False
+        for batch, scalars in batches:
+            inputs, labels = unpack(batch)
+            collected.add(inputs, labels, scalars)
+            texts += self._feed.decode(inputs) or [""] * len(labels)
+            kept.add(inputs)
+            is_stopped = is_stream and (kept.is_full or len(collected) >= (self._max_samples or MOST_STREAMED))
+            if is_stopped:
                 break
-        if not labels:
-            raise AtlasError(f"The {self.split} data is empty.")
-        if world_size() > 1 and not (self.drawn and self.drawn.of_all_ranks):
-            notes.append(f"The {self.split} data is what the first rank's loader gives. Other ranks may have more.")
+        count = len(collected)
+        if not count:
+            raise AtlasError(f"The {self._split} data is empty.")
 
-        def again() -> Iterator[Inputs]:
-            return (each_tensor(unpack(batch)[0], torch.Tensor.cpu) for batch, _ in self._batches(collate, keys))
+        def read_again() -> Iterator[Inputs]:
+            for batch, _ in self._batches(collate, requests):
+                yield each_tensor(unpack(batch)[0], torch.Tensor.cpu)
 
-        rows = self.drawn.keys if self.drawn and len(self.drawn.keys) == count else None
-        used = [*LABEL_KEYS, "label_ids", *(inputs if isinstance(inputs, Mapping) else ())]
-        details = self._details(pd.DataFrame(said).drop(columns=used, errors="ignore"), rows, bool(extremes))
+        columns = collected.columns()
+        ids, details = self._ids_and_details(columns, self._keys)
         if "text" not in details and any(texts):
             details["text"] = pd.array(texts, dtype="string")
-        ids = [_made_id(self.given.dataset, self.split, row) for row in rows or range(count)]
-        source = again if kept.full and keys is not None else kept
-        steady = len(looks) == 1
+        source = read_again if kept.is_full and not is_stream else kept
+
+        share = len(self._keys) / len(self._drawn.keys) if self._keys and self._drawn else 1.0
+        is_cut_stream = is_stream and count >= (self._max_samples or math.inf)
+        list_all: Listing = partial(listed, self._split, ids, details)
+        if share < 1 or is_cut_stream:
+            keys_name_samples = len(self._keys or ()) == count and id_column(columns.columns) is None
+            list_all = self._list_keys if keys_name_samples else partial(self._list_items, collate, batch_size)
         return Reading(
-            BatchedSamples(ids, np.concatenate(labels), source, np.ones(count, bool), details),
-            content=looks.pop() if steady else "",
-            first_batch=first if steady else "",
-            augmented=unpack.blended or (bool(trials) and not steady),
-            extremes=torch.stack(torch.cat(extremes).aminmax(dim=0)) if extremes else None,
-            held_bytes=kept.held,
-            share=self.share,
-            notes=notes + unpack.notes,
-            size=math.inf if keys is None and count >= (self.most or math.inf) else round(count / self.share),
+            samples=BatchedSamples(ids, np.concatenate(collected.labels), source, np.ones(count, bool), details),
+            list_all=list_all,
+            content=next(iter(trial_digests)) if len(trial_digests) == 1 else "",
+            augmented=unpack.blended or len(trial_digests) > 1,
+            extremes=collected.extremes(),
+            held_bytes=kept.held_bytes,
+            share=share,
+            size=math.inf if is_cut_stream else round(count / share),
+            notes=self._coverage_notes(count, is_stopped) + unpack.notes,
         )
 
-    def _details(self, said: pd.DataFrame, rows: list[Any] | None, images: bool) -> pd.DataFrame:
-        if _UNNAMED in said:  # the one text in a tuple is the sample's own if it seldom repeats
-            own = said.pop(_UNNAMED)
-            said = said.assign(**{"file" if images else "text": own}) if own.nunique() > len(own) / 2 else said
-        numbered = rows is not None and isinstance(rows[0], int)
-        if self.feed.table is not None and numbered:
-            table = self.feed.table.iloc[rows].reset_index(drop=True)
-            said = said.drop(columns=table.columns, errors="ignore").join(table)
-        details = as_details(said).assign(**{SOURCE: self.split, ROW: rows if numbered else np.arange(len(said))})
-        if rows is not None and _file_of(self.given.dataset, rows[0]):
-            details[FILE] = [_file_of(self.given.dataset, row) for row in rows]
-            details["id"] = details["id"] if "id" in details else details[FILE].map(_file_id)
-        return details
+    def _trial_requests(self, batch_size: int | None, trial_samples: int) -> list[Any]:
+        """The same request for the first samples several times, so often that some worker gets it twice."""
+        if not self._keys:
+            return []
+        request = self._keys[:trial_samples] if batch_size else self._keys[0]
+        return [request] * max(TRIALS, self.loader.num_workers + 1)
+
+    def _batches(self, collate: Collate, requests: list[Any] | None) -> Iterator[tuple[Any, list[Scalars]]]:
+        """A batch for each request, or all those of a stream, each with its items' single values."""
+        options = {name: getattr(self.loader, name) for name in _WORKER_OPTIONS}
+        if requests is None:
+            options["batch_size"] = self.loader.batch_size
+        elif self.loader.batch_sampler is None:
+            options |= {"batch_size": None, "sampler": requests}
+        else:
+            options["batch_sampler"] = requests
+        generator = torch.Generator().manual_seed(0)
+        loader = torch_data.DataLoader(
+            self.loader.dataset, collate_fn=Collator(collate), generator=generator, **options
+        )
+        return ((self._feed.transfer(batch), scalars) for batch, scalars in loader)
+
+    def _ids_and_details(self, columns: pd.DataFrame, keys: list[Any] | None) -> tuple[list[str], pd.DataFrame]:
+        """The made ids and the details of the samples that those ``keys`` gave, which have those ``columns``."""
+        if keys is not None and len(keys) != len(columns):  # a key gave several samples
+            keys = None
+        ids = made_ids(self.loader.dataset, self._split, keys or range(len(columns)))
+        return ids, sample_details(columns, self.loader.dataset, keys, self._feed.table, self._split)
+
+    def _coverage_notes(self, count: int, is_stopped: bool) -> list[str]:
+        """A note for each reason, other than ``max_samples``, why the split may have more samples than were read."""
+        notes = []
+        if is_stopped and not self._max_samples:
+            notes.append(f"Only the first {count:,} samples of the {self._split} stream are used.")
+        if world_size() > 1 and not (self._drawn and self._drawn.of_all_ranks):
+            notes.append(f"The {self._split} data is what the first rank's loader gives. Other ranks may have more.")
+        return notes
+
+    def _list_keys(self) -> pd.DataFrame:
+        """Every sample that the loader draws, without reading any."""
+        assert self._drawn is not None
+        no_columns = pd.DataFrame(index=range(len(self._drawn.keys)))
+        return listed(self._split, *self._ids_and_details(no_columns, self._drawn.keys))
+
+    def _list_items(self, collate: Collate, batch_size: int | None) -> pd.DataFrame:
+        """Every sample that the loader gives, by reading them all, as it takes where the items hold their ids."""
+        keys = self._drawn.keys if self._drawn else None
+        unpack = Unpacker(self._model)
+        collected = _Collected()
+        for batch, scalars in self._batches(collate, _requests(keys, batch_size)):
+            collected.add(*unpack(batch), scalars)
+            if keys is None and len(collected) >= MOST_STREAMED:
+                break
+        return listed(self._split, *self._ids_and_details(collected.columns(), keys))
 
 
-def _look(inputs: Inputs) -> str:
+def _at_most(keys: list[Any], limit: int | None) -> list[Any]:
+    """A seeded choice of the keys, in their order. Their labels are not known yet, so it is not stratified."""
+    if limit is None or limit >= len(keys):
+        return keys
+    chosen = np.sort(np.random.default_rng(0).choice(len(keys), limit, replace=False))
+    return [keys[index] for index in chosen]
+
+
+def _requests(keys: list[Any] | None, batch_size: int | None) -> list[Any] | None:
+    """What a loader is asked for, batch by batch: lists of keys, or single keys where each gives a whole batch."""
+    if keys is None or not batch_size:
+        return keys
+    return [keys[start : start + batch_size] for start in range(0, len(keys), batch_size)]
+
+
+def _digest_of(inputs: Inputs) -> str:
     return digest(main_input(inputs).detach().cpu().float().numpy())
-
-
-def _is_folder(dataset: object) -> bool:
-    return any(kind.__name__ == "DatasetFolder" for kind in type(dataset).__mro__)
-
-
-def _file_of(dataset: Any, row: Any) -> Path | None:
-    while isinstance(dataset, torch_data.Subset):
-        dataset, row = dataset.dataset, dataset.indices[row]
-    return Path(dataset.samples[row][0]) if _is_folder(dataset) and not isinstance(row, tuple | str) else None
-
-
-def _file_id(file: Path) -> str:
-    """From the split's folder on: a run is shared, and holds no path of this machine."""
-    return "/".join(file.parts[-3:])
-
-
-def _made_id(dataset: Any, split: str, row: Any) -> str:
-    file = _file_of(dataset, row) if _is_folder(dataset) else None
-    return _file_id(file) if file else f"{split}/{row}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -10,51 +10,76 @@ import torch
 
 Inputs = torch.Tensor | Mapping[str, torch.Tensor]
 
-SOURCE, ROW, FILE = PRIVATE = "_source", "_row", "_file"
-"""The details of a loader's sample that no run stores: its loader's split, its index in that dataset, and its file."""
+SOURCE = "_source"
+"""The detail that names the split of the loader which gave a sample."""
+ROW = "_row"
+"""The detail that holds a sample's index in its loader's dataset."""
+FILE = "_file"
+"""The detail that holds the path of a loader's image."""
+PRIVATE = (SOURCE, ROW, FILE)
+"""The details that no run stores."""
+
+NOT_IN_USE = -1
 
 
 class Samples(Protocol):
-    """One split. ``batches`` yields the samples in the order of ``ids`` and ``labels``.
-
-    ``details`` has what else is known of each, under the names that a run stores: text, size and metadata.
-    """
+    """One split. ``details`` has what else is known of each sample, under the names that a run stores."""
 
     ids: list[str]
     labels: np.ndarray
     details: pd.DataFrame
 
-    def batches(self, size: int, device: torch.device) -> Iterator[Inputs]: ...
+    def take(self, rows: np.ndarray) -> Self:
+        """The samples of the ascending ``rows``."""
+
+    def batches(self, size: int, device: torch.device) -> Iterator[Inputs]:
+        """The model's inputs, in the order of ``ids`` and ``labels``."""
 
     def thumbnails(self, rows: np.ndarray) -> Iterator[bytes | None]:
         """A JPEG of each of the ascending ``rows``, made as it is asked for. Nothing unless the samples are images."""
+
+
+@dataclass(frozen=True)
+class WholeDataset:
+    """Every sample, including those that are unreadable, are to be ignored, or lie beyond ``max_samples``.
+
+    ``samples`` has the columns ``id``, ``split`` and ``position``, and for loaders also ``SOURCE`` and ``ROW``. The id
+    is the one that a run of the whole dataset shows. The position is that in the ``Data``, or ``NOT_IN_USE``.
+    """
+
+    samples: pd.DataFrame
+    own_ids: bool
 
 
 @dataclass
 class Data:
     """A dataset that is ready for the model.
 
-    ``own_ids`` is false where the ids are made from row numbers. ``train_counts`` has each class's training
-    samples where ``train`` is only a part of them. ``dropped`` has the split of each id that a corrected label table
-    took out. ``confirmed`` has the positions of the samples that it keeps or relabels. Of loaders, ``held_bytes`` is
-    the memory that their kept batches take, and ``datasets`` has each one's dataset as its identity and length.
-
-    ``sizes`` has the samples of each loader or folder before ``max_samples``, train first. A stream's may be infinite.
+    A sample's position counts through the training samples and then the held-out ones.
     """
 
     classes: list[str]
     train: Samples
     val: Samples
     fingerprint: str
+    list_whole: Callable[[], WholeDataset]
+    """Lists the samples that are not in use too, for which a loader may have to be read to its end."""
     preprocessing: dict[str, object] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     own_ids: bool = False
+    """False where the ids are made from row numbers."""
     train_counts: np.ndarray | None = None
+    """Each class's number of training samples, where ``train`` is only a part of them."""
     sizes: tuple[float, ...] = ()
+    """The samples of each loader or folder before ``max_samples``, train first. A stream's may be infinite."""
     dropped: dict[str, str] = field(default_factory=dict)
-    held_bytes: int = 0
-    datasets: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The split of each id that a corrected label table drops, whether or not it would have been in use."""
     confirmed: list[int] = field(default_factory=list)
+    """The positions of the samples whose decision in that table is ``keep`` or ``relabel``."""
+    held_bytes: int = 0
+    """The memory that the kept batches of loaders take."""
+    datasets: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each loader's split, the ``id()`` and the length of its Dataset."""
 
     @property
     def held_out(self) -> dict[str, int]:
@@ -65,16 +90,26 @@ class Data:
         return {name: int((sources == name).sum()) for name in sources.unique()}
 
 
+def positions_in(ids_in_use: list[str], ids: list[str]) -> list[int]:
+    """The position of each of the ``ids`` among those in use, or ``NOT_IN_USE``."""
+    positions = {id_: position for position, id_ in enumerate(ids_in_use)}
+    return [positions.get(id_, NOT_IN_USE) for id_ in ids]
+
+
 def each_tensor(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) -> Inputs:
-    return {name: change(value) for name, value in inputs.items()} if isinstance(inputs, Mapping) else change(inputs)
+    """The inputs with the change applied to their tensor, or to each of their named tensors."""
+    if isinstance(inputs, Mapping):
+        return {name: change(tensor) for name, tensor in inputs.items()}
+    return change(inputs)
 
 
 def to_device(inputs: Inputs, device: torch.device) -> Inputs:
-    """Move a batch, through pinned memory where the copy can then overlap with compute."""
-    return each_tensor(inputs, lambda values: moved(values, device))
+    """The batch on that device."""
+    return each_tensor(inputs, lambda tensor: moved(tensor, device))
 
 
 def moved(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """The tensor on that device. It goes to a GPU through pinned memory, so that the copy overlaps with compute."""
     if device.type == "cuda" and tensor.device.type == "cpu":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -1,13 +1,16 @@
 """Labelled texts in tables, tokenised for a Hugging Face model."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.datasets.batched import BatchedSamples, paired
+from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.folders import TRAIN_NAMES, VAL_NAMES
+from confusion_atlas.datasets.pairing import listed, paired
 from confusion_atlas.datasets.samples import Data
 from confusion_atlas.datasets.splits import at_most
 from confusion_atlas.importers.class_files import encode_labels
@@ -18,8 +21,12 @@ from confusion_atlas.values.errors import AtlasError, listing
 
 LABEL_HEADINGS = (("label", "class", "target", "true"), ("labels", "category", "intent"))
 """The second are the label only in a table that has none of the first."""
+INDEX_HEADINGS = ("", "Unnamed: 0")
+"""The headings of the row numbers that pandas saves with a table."""
 BATCH_SIZE = 32
+"""Texts are padded to the longest of their batch, so a small batch wastes little."""
 MOST_TOKENS = 512
+"""BERT's limit. Some tokenizers state none of their own."""
 
 
 def prepare_texts(
@@ -29,56 +36,24 @@ def prepare_texts(
     model_classes: list[str] | None,
     max_samples: int | None,
 ) -> Data:
-    """``path`` is a table with the columns ``text`` and ``label``, or a folder with a train and a val table."""
-    files = [path]
-    if path.is_dir():
-        tables = {file.stem.lower(): file for file in path.iterdir() if file.suffix.lower() in SUFFIXES}
-        train, val = (
-            next((tables[n] for n in names if n in tables), None) for names in (TRAIN_NAMES, (*VAL_NAMES, "dev"))
-        )
-        if train is None:
-            raise AtlasError(
-                f"The model reads text, but {path} has no train.csv. Give a table with text and label columns."
-            )
-        files = [train, val] if val else [train]
-    sheets = [_sheet(file) for file in files]
+    """The texts of a table with the columns ``text`` and ``label``, or of a folder with a train and a val table."""
+    files = _tables_of(path) if path.is_dir() else [path]
+    sheets = [_read_sheet(file) for file in files]
     labels = pd.concat([sheet["label"] for sheet in sheets])
     if classes is None and model_classes:
-        spelt = {name.casefold(): name for name in model_classes}
-        if set(labels.str.casefold()) <= set(spelt):
-            labels, classes = labels.str.casefold().map(spelt), model_classes
-        elif set(labels) == {str(at) for at in range(len(model_classes))}:
-            classes = model_classes
-    guessed = classes is None and len(model_classes or ()) == labels.nunique()
+        labels, classes = _as_the_model_s(labels, model_classes)
+    is_order_assumed = classes is None and len(model_classes or ()) == labels.nunique()
     codes, classes = encode_labels(labels, classes)
 
-    splits = []
-    for file, sheet, own in zip(files, sheets, np.split(codes, [len(sheets[0])]), strict=False):
-        rows = at_most(own, max_samples)
-        rows = rows[np.argsort(sheet["text"].str.len().to_numpy()[rows], kind="stable")]  # less padding
-        texts = sheet["text"].iloc[rows].tolist()
-        length = min(tokenizer.model_max_length, MOST_TOKENS)
-        batches = [
-            dict(
-                tokenizer(
-                    texts[at : at + BATCH_SIZE],
-                    padding=True,
-                    truncation=True,
-                    max_length=length,
-                    return_tensors="pt",
-                )
-            )
-            for at in range(0, len(texts), BATCH_SIZE)
-        ]
-        ids = [f"{file.name}:{row}" for row in sheet.index[rows]]
-        splits.append(BatchedSamples(ids, own[rows], batches.__iter__, np.ones(len(rows), bool), _details(sheet, rows)))
-    data = paired(
-        classes,
-        splits[0],
-        splits[1] if len(splits) > 1 else None,
-        digest([part.details["text"].tolist() for part in splits]),
-    )
-    if guessed:
+    codes_by_file = np.split(codes, [len(sheets[0])])[: len(files)]
+    splits = [
+        _tokenised(file, sheet, file_codes, tokenizer, max_samples)
+        for file, sheet, file_codes in zip(files, sheets, codes_by_file, strict=True)
+    ]
+    val = splits[1] if len(splits) > 1 else None
+    content = digest([split.details["text"].tolist() for split in splits])
+    data = paired(classes, splits[0], val, content, partial(_list_all, files))
+    if is_order_assumed:
         data.notes.append(
             f"The model calls its outputs {listing(model_classes or (), 2)}, so they were taken to be the labels in "
             f"sorted order: {listing(classes, 3)}. --classes gives another order."
@@ -86,14 +61,70 @@ def prepare_texts(
     return data
 
 
-def _sheet(path: Path) -> pd.DataFrame:
+def _tables_of(folder: Path) -> list[Path]:
+    """The folder's training table, and its held-out one if it has any."""
+    tables = {file.stem.lower(): file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES}
+    training = [tables[name] for name in TRAIN_NAMES if name in tables]
+    held_out = [tables[name] for name in (*VAL_NAMES, "dev") if name in tables]
+    if not training:
+        raise AtlasError(
+            f"The model reads text, but {folder} has no train.csv. Give a table with text and label columns."
+        )
+    return training[:1] + held_out[:1]
+
+
+def _read_sheet(path: Path) -> pd.DataFrame:
     for headings in LABEL_HEADINGS:
         if (sheet := read_columns(path, {"text": TEXT_HEADINGS, "label": headings}, ["text", "label"])) is not None:
             return sheet
     raise AtlasError(f"{path.name} needs a header with the columns text and label.")
 
 
-def _details(sheet: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    further = sheet.loc[:, ~sheet.columns.duplicated()].drop(columns=["label", "", "Unnamed: 0"], errors="ignore")
+def _as_the_model_s(labels: pd.Series, model_classes: list[str]) -> tuple[pd.Series, list[str] | None]:
+    """The labels and the model's classes, if the labels are their names in any letter case or all their indices."""
+    spellings = {name.casefold(): name for name in model_classes}
+    folded = labels.str.casefold()
+    if set(folded) <= set(spellings):
+        return folded.map(spellings), model_classes
+    if set(labels) == {str(index) for index in range(len(model_classes))}:
+        return labels, model_classes
+    return labels, None
+
+
+def _tokenised(
+    file: Path, sheet: pd.DataFrame, labels: np.ndarray, tokenizer: Any, max_samples: int | None
+) -> BatchedSamples:
+    """The table's samples from the shortest text to the longest, which needs the least padding."""
+    rows = at_most(labels, max_samples)
+    lengths = sheet["text"].str.len().to_numpy()
+    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    texts = sheet["text"].iloc[rows].tolist()
+    max_length = min(tokenizer.model_max_length, MOST_TOKENS)
+    tokenise = partial(tokenizer, padding=True, truncation=True, max_length=max_length, return_tensors="pt")
+    batches = [dict(tokenise(texts[start : start + BATCH_SIZE])) for start in range(0, len(texts), BATCH_SIZE)]
+    return BatchedSamples(
+        ids=_made_ids(file, sheet.index[rows]),
+        labels=labels[rows],
+        source=lambda: batches,
+        kept=np.ones(len(rows), bool),
+        details=as_details(_further_columns(sheet).iloc[rows]),
+    )
+
+
+def _made_ids(file: Path, row_numbers: Sequence[int]) -> list[str]:
+    return [f"{file.name}:{number}" for number in row_numbers]
+
+
+def _further_columns(sheet: pd.DataFrame) -> pd.DataFrame:
+    """All but the label. The text and the id stay as they are written, and other columns of numbers become numbers."""
+    further = sheet.loc[:, ~sheet.columns.duplicated()].drop(columns=["label", *INDEX_HEADINGS], errors="ignore")
     verbatim = [name for name in ("text", id_column(further.columns)) if name]
-    return as_details(further[verbatim].join(typed_columns(further.drop(columns=verbatim))).iloc[rows])
+    return further[verbatim].join(typed_columns(further.drop(columns=verbatim)))
+
+
+def _list_all(files: list[Path]) -> pd.DataFrame:
+    parts = []
+    for split, file in zip(("train", "val"), files, strict=False):
+        sheet = _read_sheet(file)
+        parts.append(listed(split, _made_ids(file, sheet.index), as_details(_further_columns(sheet))))
+    return pd.concat(parts, ignore_index=True)
