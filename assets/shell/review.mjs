@@ -218,6 +218,7 @@ export class Review {
       const same = staying && inHand ? listing.entries.findIndex((entry) => names(entry) === names(inHand)) : -1;
       this.#cursor = same >= 0 ? same : nextOpen(listing, 0, this.#standing);
       if (this.#cursor === null && arrival === "open") this.#turn(listing, 1, "open");
+      else if (!staying) this.#cursor ??= 0;
     }
     this.#progress ??= listing?.progress ?? null;
     this.#draw();
