@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint reproduce bundled-runs
+.PHONY: demo test test-slow quick lint reproduce bundled-runs
 
 demo: .venv/installed
 	$(BIN)/confusion-atlas demo $(ARGS)
@@ -10,6 +10,9 @@ demo: .venv/installed
 test: .venv/installed-dev browser lint
 	npm run --silent test
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-slow: .venv/installed-dev browser
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 QUICK := graphs statistics score_curves changes cause_power metadata tables arrays figures
 quick: .venv/installed-dev node_modules

@@ -110,7 +110,10 @@ function typicalMembers({ classes, typical }, entry, label, role) {
   return box(
     "typical",
     element("h2", {}, `${role}: typical `, element("b", {}, classes[label])),
-    box(pictured ? "pictures" : "lines", ...(pictured ? members : members.slice(0, TYPICAL_TEXTS)).map(content)),
+    box(
+      pictured ? "pictures" : "lines",
+      ...(pictured ? members.filter(({ jpeg }) => jpeg) : members.slice(0, TYPICAL_TEXTS)).map(content),
+    ),
   );
 }
 

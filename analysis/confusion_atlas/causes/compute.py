@@ -4,11 +4,10 @@ import numpy as np
 
 from confusion_atlas.audit.evidence import AuditInputs
 from confusion_atlas.audit.stored import AUDIT
-from confusion_atlas.causes import stored as causes
 from confusion_atlas.causes.methods.pair import Facts
 from confusion_atlas.causes.methods.verdicts import diagnose, weight, weightiest
 from confusion_atlas.causes.results import Causes
-from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.causes.stored import CAUSES, true_probes
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.frames import FrameKey
@@ -39,19 +38,21 @@ def find_causes(run: RunFolder, reporter: Reporter, edge: tuple[int, int] | None
 
 
 def facts_of(run: RunFolder, key: FrameKey) -> Facts:
-    index, audit = index_samples(run), AUDIT.latest(run)
-    tested, inputs = index.span(key.split), AuditInputs(run, index)
+    """All that the tests of the causes read about that frame, with an entry for each sample of the run."""
+    index = index_samples(run)
+    audit = AUDIT.latest(run)
+    inputs = AuditInputs(run, index)
+    tested = index.span(key.split)
+    metadata = run.metadata(key.split)
 
-    def predictions(of: FrameKey) -> np.ndarray:
-        found, own = np.full(len(index), -1, np.int32), run.frame(of).predicted
-        if own is not None:
-            found[tested] = own
-        return found
+    def predictions(frame: FrameKey) -> np.ndarray:
+        """The class that the frame gives each tested sample, and -1 for the other samples."""
+        of_all_samples = np.full(len(index), -1, np.int32)
+        predicted = run.frame(frame).predicted
+        if predicted is not None:
+            of_all_samples[tested] = predicted
+        return of_all_samples
 
-    layers = {layer: block for (epoch, layer), block in inputs.blocks.items() if epoch == key.epoch}
-    searched = inputs.searched if inputs.blocks else []
-    errors = [own for block, own in zip(inputs.blocks.values(), inputs.errors, strict=False) if block in searched]
-    ratios = [(held.sum() + 1) / (len(held) + 1) / ((seen.sum() + 1) / (len(seen) + 1)) for seen, held in errors]
     return Facts(
         names=run.labels,
         labels=index.labels,
@@ -59,14 +60,27 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         tested=tested,
         predicted=predictions(key),
         slices=slices_of(run, key.split),
-        metadata_columns=[] if (metadata := run.metadata(key.split)) is None else metadata.column_names,
+        metadata_columns=[] if metadata is None else metadata.column_names,
         p_wrong=np.full(len(index), np.nan) if audit is None else audit.p_wrong,
         suggested=index.labels if audit is None else audit.suggested,
         texts=index.texts,
         train_counts=run.train_counts,
         scores=run.scores(key),
-        probes={own.layer: predictions(own) for own in causes.true_probes(run, key)},
-        layers=layers,
-        searched=searched,
-        familiarity=max([1.0, *ratios]),
+        probes={probe.layer: predictions(probe) for probe in true_probes(run, key)},
+        layers={layer: block for (epoch, layer), block in inputs.blocks.items() if epoch == key.epoch},
+        searched=inputs.searched,
+        familiarity=_error_ratio(inputs),
     )
+
+
+def _error_ratio(inputs: AuditInputs) -> float:
+    """How many times as often a probe errs on held-out samples as on training ones, in the worst searched layer."""
+    ratios = [1.0]
+    for block, (on_training, on_held_out) in zip(inputs.blocks.values(), inputs.errors, strict=False):
+        if block in inputs.searched:
+            ratios.append(_smoothed_rate(on_held_out) / _smoothed_rate(on_training))
+    return max(ratios)
+
+
+def _smoothed_rate(errors: np.ndarray) -> float:
+    return (errors.sum() + 1) / (len(errors) + 1)

@@ -4,41 +4,51 @@ from dataclasses import replace
 
 from confusion_atlas.causes.results import Diagnosis
 from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.finder import Finding
 from confusion_atlas.views.viewed_run import ViewedRun
 
 KINDS_OF_PAIRS = ("two_way", "one_way", "late")
 MOST_ADDED = 6
+"""The explained confusions that get a finding although they had none. The finder of pairs lists as many."""
+
+Pair = frozenset[int | None]
 
 
-def with_causes(run: ViewedRun, found: list[Finding]) -> list[Finding]:
-    """A pair with a cause gets one finding, which opens with it. ``found`` has the weightiest first."""
+def with_causes(run: ViewedRun, findings: list[Finding]) -> list[Finding]:
+    """The findings, with one for each pair of classes that has a cause in the place of that pair's others."""
     causes = CAUSES.latest(run)
     if causes is None:
-        return found
-    explained: dict[frozenset[int | None], Diagnosis] = {}
-    for each in causes.diagnoses:
-        if each.cause != "unknown":
-            explained.setdefault(frozenset[int | None]((each.true, each.predicted)), each)
-    kept, kinds = [], dict[frozenset[int | None], str]()
-    for finding in found:
-        pair = frozenset((finding.true, finding.predicted))
+        return findings
+    explained: dict[Pair, Diagnosis] = {}
+    for diagnosis in causes.diagnoses:
+        if diagnosis.cause != "unknown":
+            explained.setdefault(Pair((diagnosis.true, diagnosis.predicted)), diagnosis)
+
+    kept = []
+    replaced_kinds: dict[Pair, str] = {}
+    for finding in findings:
+        pair = Pair((finding.true, finding.predicted))
+        examined = causes.of(finding.true, finding.predicted)
         if finding.kind in KINDS_OF_PAIRS and pair in explained:
-            kinds.setdefault(pair, finding.kind)
-        elif finding.kind in KINDS_OF_PAIRS and (own := causes.of(finding.true, finding.predicted)):
-            untested = " with what this run holds" * bool(own.untested)
-            kept.append(replace(finding, text=f"{finding.text} No cause was found{untested}.", cause="unknown"))
+            replaced_kinds.setdefault(pair, finding.kind)
+        elif finding.kind in KINDS_OF_PAIRS and examined:
+            limit = " with what this run holds" if examined.untested else ""
+            kept.append(replace(finding, text=f"{finding.text} No cause was found{limit}.", cause="unknown"))
         else:
             kept.append(finding)
-    others = [pair for pair in explained if pair not in kinds][:MOST_ADDED]
-    for pair in [*kinds, *others]:
-        each, first = explained[pair], explained[pair].explanations[0]
-        text = (
-            f"{first.text} That explains {first.share:.0%} of the {each.errors:,} errors "
-            f"{run.labels[each.true]} → {run.labels[each.predicted]} ({each.errors / each.samples:.0%} of the class)."
-        )
-        score = each.errors / each.samples
-        kept.append(
-            Finding(kinds.get(pair, "cause"), causes.key, score, text, each.true, each.predicted, cause=each.cause)
-        )
+
+    added = [pair for pair in explained if pair not in replaced_kinds][:MOST_ADDED]
+    for pair in [*replaced_kinds, *added]:
+        kept.append(_finding_of(run, causes.key, explained[pair], replaced_kinds.get(pair, "cause")))
     return kept
+
+
+def _finding_of(run: ViewedRun, key: FrameKey, diagnosis: Diagnosis, kind: str) -> Finding:
+    explanation = diagnosis.explanations[0]
+    rate = diagnosis.errors / diagnosis.samples
+    text = (
+        f"{explanation.text} That explains {explanation.share:.0%} of the {diagnosis.errors:,} errors "
+        f"{run.labels[diagnosis.true]} → {run.labels[diagnosis.predicted]} ({rate:.0%} of the class)."
+    )
+    return Finding(kind, key, rate, text, diagnosis.true, diagnosis.predicted, cause=diagnosis.cause)

@@ -104,13 +104,16 @@ class Causes(_Value):
     diagnoses: list[Diagnosis]
 
     def of(self, true: int | None, predicted: int | None) -> Diagnosis | None:
-        return next((each for each in self.diagnoses if (each.true, each.predicted) == (true, predicted)), None)
+        """The diagnosis of that confusion, or ``None`` if it was not examined."""
+        by_pair = {(diagnosis.true, diagnosis.predicted): diagnosis for diagnosis in self.diagnoses}
+        return None if true is None or predicted is None else by_pair.get((true, predicted))
 
     def shares(self) -> dict[Cause, float]:
         """Each cause's part of all errors. What is left of 1 lies in the confusions that were not examined."""
-        found = dict.fromkeys(TITLES, 0.0)
-        for each in self.diagnoses:
-            for explanation in each.explanations:
-                found[explanation.cause] += each.errors * explanation.credited
-            found["unknown"] += each.errors * max(1 - sum(own.credited for own in each.explanations), 0)
-        return {cause: errors / self.errors for cause, errors in found.items() if errors > 1e-9}
+        errors_by_cause = dict.fromkeys(TITLES, 0.0)
+        for diagnosis in self.diagnoses:
+            for explanation in diagnosis.explanations:
+                errors_by_cause[explanation.cause] += diagnosis.errors * explanation.credited
+            unexplained = 1 - sum(explanation.credited for explanation in diagnosis.explanations)
+            errors_by_cause["unknown"] += diagnosis.errors * max(unexplained, 0)
+        return {cause: errors / self.errors for cause, errors in errors_by_cause.items() if errors > 1e-9}

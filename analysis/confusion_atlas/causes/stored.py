@@ -2,8 +2,7 @@
 
 from functools import lru_cache
 
-from confusion_atlas.audit import stored as audits
-from confusion_atlas.audit.stored import AUDIT
+from confusion_atlas.audit.stored import AUDIT, label_obstacle
 from confusion_atlas.causes.results import TITLES, Causes, Diagnosis
 from confusion_atlas.runs import fingerprints
 from confusion_atlas.runs.derived import Derived
@@ -28,15 +27,18 @@ def obstacle(run: RunFolder) -> str | None:
     if not run.records:
         return "The run has no frames yet."
     frame = run.frame(run.find())
-    if frame.predicted is None or (split := frame.key.split) not in run.listed_splits:
+    split = frame.key.split
+    if frame.predicted is None or split not in run.listed_splits:
         return NEEDS_SAMPLES
-    has_columns = len(sample_columns(run, split, False).columns) or run.split_file(split, "thumbnails").exists()
-    return NEEDS_MORE if audits.label_obstacle(run) and not has_columns and not true_probes(run, frame.key) else None
+    has_slices = len(sample_columns(run, split, False).columns) or run.split_file(split, "thumbnails").exists()
+    has_scores_or_features = label_obstacle(run) is None
+    return None if has_slices or has_scores_or_features or true_probes(run, frame.key) else NEEDS_MORE
 
 
 def true_probes(run: RunFolder, key: FrameKey) -> list[FrameKey]:
     """The other frames of that epoch and split that were fitted to the true labels."""
-    return [own for own in run.records if own == key._replace(layer=own.layer, lam=1, seed=0) and own != key]
+    candidates = (key._replace(layer=layer, lam=1.0, seed=0) for layer in run.layers)
+    return [probe for probe in candidates if probe in run.records and probe != key]
 
 
 def _reads(run: RunFolder) -> fingerprints.Fingerprints:
@@ -52,13 +54,13 @@ CAUSES = Derived(name="causes", version=4, reads=_reads, file=JsonFile(Causes), 
 
 def subgroup_rows(run: RunFolder, split: str, true: int, predicted: int) -> tuple[int, ...]:
     """The split's rows in the subgroup that explains a confusion, clearest first."""
-    found = CAUSES.latest(run)
-    diagnosis = found and found.of(true, predicted)
-    rows = [row for each in diagnosis.explanations for row in each.inside] if diagnosis else []
-    if found is None or not rows:
+    causes = CAUSES.latest(run)
+    diagnosis = causes.of(true, predicted) if causes else None
+    rows = [row for explanation in diagnosis.explanations for row in explanation.inside] if diagnosis else []
+    if causes is None or not rows:
         raise AtlasError("No subgroup is stored for that confusion. Press Escape.")
-    if split != found.key.split:
-        raise AtlasError(f"The subgroup is one of the split {found.key.split}. Choose that split, or press Escape.")
+    if split != causes.key.split:
+        raise AtlasError(f"The subgroup is one of the split {causes.key.split}. Choose that split, or press Escape.")
     return tuple(rows)
 
 

@@ -2,44 +2,64 @@
 
 import json
 import warnings
+from typing import Any
 
 import pandas as pd
 
+from confusion_atlas.causes.results import Diagnosis, Explanation
 from confusion_atlas.causes.stored import CAUSES, ESTIMATE, NOT_YET, obstacle, untested_in_words
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.frames import FrameKey
+from confusion_atlas.views.declarations import KEY_COLUMNS
 from confusion_atlas.views.viewed_run import ViewedRun
 
-COLUMNS = ["epoch", "layer", "lambda", "split", "seed", "true", "predicted", "cause", "text", "errors", "share"]
-COLUMNS += ["share_of_all_errors", "q", "evidence", "remedy", "gain", "gain_low", "gain_high", "untested"]
+COLUMNS = [
+    *KEY_COLUMNS,
+    *("true", "predicted", "cause", "text", "errors", "share", "share_of_all_errors", "q", "evidence"),
+    *("remedy", "gain", "gain_low", "gain_high", "untested"),
+]
+_MAY_BE_MISSING = ("lambda", "share", "q", "gain", "gain_low", "gain_high")
 
 
 def causes(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
-    """Always of all samples in the model's last output."""
-    found = CAUSES.current(run.default)
+    """A row for each cause of each examined confusion. It is always of all samples, in the model's last output."""
     if reason := obstacle(run.default):
         raise AtlasError(reason)
-    if found is None:
+    stored = CAUSES.current(run.default)
+    if stored is None:
         warnings.warn(NOT_YET, AtlasWarning, stacklevel=4)
         return pd.DataFrame(columns=COLUMNS)
+    frame = dict(zip(KEY_COLUMNS, stored.key, strict=True))
     rows = []
-    for each in found.diagnoses:
-        where = [*found.key, run.classes[each.true], run.classes[each.predicted]]
-        for own in each.explanations:
-            known, remedy = own.cause != "unknown", own.remedy
-            shares = [own.share if known else None, each.errors * (own.credited if known else 1) / found.errors]
-            advice = " ".join([own.advice, *([remedy.text, remedy.scope, ESTIMATE] if remedy else [])])
-            gains = [remedy.gain, remedy.low, remedy.high] if remedy else [None] * 3
-            untested = " ".join(untested_in_words(each))
-            rows.append(
-                [*where, own.cause, own.text, each.errors, *shares, own.q, own.evidence, advice, *gains, untested]
-            )
-    numbers = dict.fromkeys(("lambda", "share", "q", "gain", "gain_low", "gain_high"), float)
-    return pd.DataFrame(rows, columns=COLUMNS).astype(numbers)
+    for diagnosis in stored.diagnoses:
+        pair = {"true": run.classes[diagnosis.true], "predicted": run.classes[diagnosis.predicted]}
+        for explanation in diagnosis.explanations:
+            rows.append(frame | pair | _columns_of(explanation, diagnosis, stored.errors))
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(_MAY_BE_MISSING, float))
+
+
+def _columns_of(explanation: Explanation, diagnosis: Diagnosis, all_errors: int) -> dict[str, Any]:
+    columns = {
+        "cause": explanation.cause,
+        "text": explanation.text,
+        "errors": diagnosis.errors,
+        "share_of_all_errors": diagnosis.errors / all_errors,
+        "q": explanation.q,
+        "evidence": explanation.evidence,
+        "remedy": explanation.advice,
+        "untested": " ".join(untested_in_words(diagnosis)),
+    }
+    if explanation.cause != "unknown":
+        columns["share"] = explanation.share
+        columns["share_of_all_errors"] = diagnosis.errors * explanation.credited / all_errors
+    if remedy := explanation.remedy:
+        columns["remedy"] = " ".join([explanation.advice, remedy.text, remedy.scope, ESTIMATE])
+        columns |= {"gain": remedy.gain, "gain_low": remedy.low, "gain_high": remedy.high}
+    return columns
 
 
 def merge_mapping(run: ViewedRun, first: int, second: int) -> bytes:
-    """The JSON file that ``compare --mapping`` reads. The two go by the name of the larger."""
+    """The JSON file that ``compare --mapping`` reads to merge two classes. They go by the name of the larger."""
     sizes = run.default.confusions(run.find()).support if run.train_counts is None else run.train_counts
     smaller, larger = sorted((first, second), key=lambda index: (sizes[index], -index))
     return json.dumps({run.classes[smaller]: run.classes[larger]}, ensure_ascii=False).encode()

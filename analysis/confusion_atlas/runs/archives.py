@@ -3,6 +3,7 @@
 import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,8 +19,13 @@ from confusion_atlas.values.scores import Scores
 
 R = TypeVar("R", bound=Record)
 
+_MEDIUM_BYTES = 2**16
+_LARGE_BYTES = 2**19
+"""Small arrays are compressed well, since that takes no time. Large ones are compressed quickly."""
+
 
 def header_of(archive: Any, record: type[R]) -> R:
+    """The archive's JSON header, as that kind of record."""
     return record.model_validate_json(archive["header"].tobytes())
 
 
@@ -41,59 +47,72 @@ def content_digests(archive: Any, header: EpochHeader, epoch: int) -> dict[Frame
 
 
 def write_archive(path: Path, header: Record, arrays: dict[str, Any]) -> None:
+    """Write the arrays and the header as one ``.npz`` file, whole or not at all."""
     arrays["header"] = np.frombuffer(header.model_dump_json(by_alias=True).encode(), dtype=np.uint8)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             # Scores and features are close to noise: compressing many of them takes seconds and saves a tenth.
-            noisy = array.dtype in (np.float32, np.int8) and array.nbytes > 2**16
+            noisy = array.dtype in (np.float32, np.int8) and array.nbytes > _MEDIUM_BYTES
             archive.compression = zipfile.ZIP_STORED if noisy else zipfile.ZIP_DEFLATED
-            archive.compresslevel = 1 if array.nbytes > 2**19 else None
+            archive.compresslevel = 1 if array.nbytes > _LARGE_BYTES else None
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _narrow(indices: np.ndarray) -> np.ndarray:
+    """The indices in the smallest integer type that holds them."""
     return indices.astype(np.min_scalar_type(int(indices.max(initial=0))))
 
 
 def write_frames(path: Path, checkpoint: Checkpoint | None, frames: Sequence[Frame], splits: Sequence[str]) -> None:
-    """Frames of other rows than the run's ``splits`` are those of the fitting rows."""
-    arrays: dict[str, Any] = {}
-    frames = sorted(frames, key=lambda frame: frame.key.split not in splits)
-    for index, frame in enumerate(frames):
-        if frame.predicted is None:
-            cells = frame.confusions
-            arrays[f"{index}.cells"] = _narrow(np.stack([cells.true, cells.predicted]))
-            arrays[f"{index}.count"] = _narrow(cells.count) if cells.counted else cells.count
-        else:
-            arrays[f"{index}.predicted"] = _narrow(frame.predicted)
-        if frame.confidence is not None:
-            precision = np.float32 if frame.key.layer == OUTPUT else np.float16
-            arrays[f"{index}.confidence"] = frame.confidence.astype(precision)
-        if (scores := frame.scores) is not None:
-            arrays |= {
-                f"{index}.{name}": values for name, values in {**vars(scores), "top": _narrow(scores.top)}.items()
-            }
-    records = [
-        MeasuredFrame(**MeasuredFrame.fields(f.key), digest=f.confusions.digest, probe=f.probe, scored=bool(f.scores))
-        for f in frames
-    ]
-    count = sum(record.split in splits for record in records)
-    write_archive(path, EpochHeader(checkpoint=checkpoint, frames=records[:count], fitting=records[count:]), arrays)
+    """Write an epoch's archive. Frames of other samples than the run's ``splits`` are those of the fitting rows."""
+    of_splits = [frame for frame in frames if frame.key.split in splits]
+    of_fitting_rows = [frame for frame in frames if frame.key.split not in splits]
+    arrays: dict[str, np.ndarray] = {}
+    for index, frame in enumerate([*of_splits, *of_fitting_rows]):
+        arrays |= {f"{index}.{name}": array for name, array in _arrays_of(frame).items()}
+    header = EpochHeader(
+        checkpoint=checkpoint, frames=list(map(_record_of, of_splits)), fitting=list(map(_record_of, of_fitting_rows))
+    )
+    write_archive(path, header, arrays)
+
+
+def _arrays_of(frame: Frame) -> dict[str, np.ndarray]:
+    """A prediction for each sample where the frame has those, and else the cells of its confusion matrix."""
+    arrays = {}
+    if frame.predicted is None:
+        cells = frame.confusions
+        arrays["cells"] = _narrow(np.stack([cells.true, cells.predicted]))
+        arrays["count"] = _narrow(cells.count) if cells.counted else cells.count
+    else:
+        arrays["predicted"] = _narrow(frame.predicted)
+    if frame.confidence is not None:
+        arrays["confidence"] = frame.confidence.astype(np.float32 if frame.key.layer == OUTPUT else np.float16)
+    if frame.scores is not None:
+        arrays |= {**vars(frame.scores), "top": _narrow(frame.scores.top)}
+    return arrays
+
+
+def _record_of(frame: Frame) -> MeasuredFrame:
+    series = MeasuredFrame.fields(frame.key)
+    return MeasuredFrame(**series, digest=frame.confusions.digest, probe=frame.probe, scored=frame.scores is not None)
 
 
 def read_scores(archive: Any, header: EpochHeader, key: FrameKey) -> Scores | None:
+    """The frame's scores, or ``None`` if it has none."""
     index, record = header.numbered(key.epoch)[key]
     if not record.scored:
         return None
-    own, margin, top, probability = (archive[f"{index}.{name}"] for name in ("own", "margin", "top", "probability"))
-    return Scores(own, margin, top.astype(np.int32), probability)
+    arrays = {field.name: archive[f"{index}.{field.name}"] for field in fields(Scores)}
+    arrays["top"] = arrays["top"].astype(np.int32)
+    return Scores(**arrays)
 
 
 def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, labels: np.ndarray | None) -> Frame:
-    """``labels`` are the true classes of the split's samples, where the run lists them."""
+    """The frame, checked against its fingerprint. ``labels`` are the split's true classes, where they are listed."""
     index, record = header.numbered(key.epoch)[key]
-    predicted, confidence = archive.get(f"{index}.predicted"), archive.get(f"{index}.confidence")
+    predicted = archive.get(f"{index}.predicted")
+    confidence = archive.get(f"{index}.confidence")
     if predicted is None:
         true, taken_for = archive[f"{index}.cells"]
         confusions = Confusions.of(classes, true, taken_for, archive[f"{index}.count"])
@@ -107,12 +126,13 @@ def read_frame(archive: Any, header: EpochHeader, key: FrameKey, classes: int, l
 
 
 def write_coactivation(path: Path, checkpoint: str, coactivation: Coactivation) -> None:
+    """Write the correlations between the neurons of the weights with that fingerprint."""
     header = NeuronHeader(checkpoint=checkpoint, layers=coactivation.layers)
     write_archive(path, header, {"correlation": coactivation.correlation})
 
 
 def read_coactivation(path: Path, checkpoint: str) -> Coactivation | None:
-    """``None`` where the run holds none for these weights."""
+    """The correlations between neurons, or ``None`` where the run holds none for these weights."""
     if not path.exists():
         return None
     with opened(path) as archive:

@@ -34,7 +34,7 @@ def open_cache(name: str, **settings: Any) -> diskcache.Cache:
     folder = home(name)
     try:
         return _connection(folder, settings)
-    except sqlite3.OperationalError:
+    except sqlite3.OperationalError:  # locked or on a full disk, but not corrupt
         raise
     except sqlite3.DatabaseError:
         shutil.rmtree(folder)
@@ -42,7 +42,7 @@ def open_cache(name: str, **settings: Any) -> diskcache.Cache:
 
 
 def _connection(folder: Path, settings: dict[str, Any]) -> diskcache.Cache:
-    """To the file that is there now. An open connection would go on using one that has been deleted."""
+    """A connection to the file that is there now. An open one would go on using a file that has been deleted."""
     database = folder / diskcache.core.DBNAME
     if not database.exists():
         _connect.cache_clear()
@@ -55,32 +55,40 @@ def _connect(folder: Path, inode: int, settings: tuple[tuple[str, Any], ...]) ->
     return diskcache.Cache(str(folder), disk=_NoPickle, **dict(settings))
 
 
+def derived_cache() -> diskcache.Cache:
+    """The cache of what can be computed again."""
+    return open_cache("derived", size_limit=DERIVED_LIMIT_BYTES)
+
+
 def recall(key: object) -> str | None:
+    """The cached text, or ``None``. A cache that fails is as good as empty."""
     with suppress(*CACHE_FAULTS):
-        found: str | None = open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).get(digest(key))
-        return found
+        text: str | None = derived_cache().get(digest(key))
+        return text
     return None
 
 
 def keep(key: object, text: str) -> None:
+    """Cache the text, if the cache works."""
     with suppress(*CACHE_FAULTS):
-        open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).set(digest(key), text)
+        derived_cache().set(digest(key), text)
 
 
 def forget(key: object) -> None:
     """Remove an entry, if there is one."""
     with suppress(*CACHE_FAULTS):
-        open_cache("derived", size_limit=DERIVED_LIMIT_BYTES).delete(digest(key))
+        derived_cache().delete(digest(key))
 
 
 def derived(key: object, compute: Callable[[], str]) -> str:
-    """``key`` holds the inputs' fingerprints, the parameters and the algorithm's version."""
-    found = recall(key)
-    if found is None:
-        keep(key, found := compute())
-    return found
+    """The cached text, computed first if need be. ``key`` holds the inputs' fingerprints and the method's version."""
+    text = recall(key)
+    if text is None:
+        text = compute()
+        keep(key, text)
+    return text
 
 
 def forget_derived() -> None:
-    """Whoever has the cache open goes on with a new one."""
+    """Delete the cache. Whoever has it open goes on with a new one."""
     shutil.rmtree(home("derived"))

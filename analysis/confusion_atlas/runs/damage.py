@@ -25,6 +25,8 @@ _damaged: set[Stamp] = set()
 
 
 class DamagedFile(AtlasError):
+    """A file of a run that cannot be read."""
+
     def __init__(self, path: Path, state: str = "damaged") -> None:
         super().__init__(
             f"{path.parent.name}/{path.name} in the run {path.parent.parent.name} is {state}. "
@@ -39,10 +41,10 @@ class _Archive(np.lib.npyio.NpzFile):
         assert self.zip is not None
         entry = self.zip.getinfo(f"{name}.npy")
         with self.zip.open(entry) as member:
-            first = np.lib.format.read_magic(member) == (1, 0)
-            shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
-                member
-            )
+            if np.lib.format.read_magic(member) == (1, 0):
+                shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            else:
+                shape, _, dtype = np.lib.format.read_array_header_2_0(member)
         if math.prod(shape) * dtype.itemsize > entry.file_size:
             raise ValueError("the array declares more than the file holds")
         return super().__getitem__(name)
@@ -66,30 +68,33 @@ def _checked(path: Path) -> Iterator[Any]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
+    """The archive. Any fault in reading it, inside the block too, is raised as ``DamagedFile``."""
     try:
         with _checked(path) as archive:
             yield archive
     except (OSError, *FAULTS) as error:
-        is_intact(path)
+        is_intact(path)  # which remembers the file as damaged, if it is
         raise DamagedFile(path) from error
 
 
 def is_intact(path: Path) -> bool:
-    """Reads the whole file against its checksums. A file that fails is known as damaged until it is replaced."""
+    """Whether the whole file agrees with its checksums. One that fails is known as damaged until it is replaced."""
     with suppress(OSError):
-        identity = stamp_of(path.stat())
+        stamp = stamp_of(path.stat())
         with suppress(*FAULTS), _checked(path) as archive:
             if archive.zip.testzip() is None:
                 return True
-        _damaged.add(identity)
+        _damaged.add(stamp)
     return False
 
 
 def is_known_as_damaged(path: Path) -> bool:
+    """Whether this process has found that very file to be damaged."""
     with suppress(OSError):
         return bool(_damaged) and stamp_of(path.stat()) in _damaged
     return False
 
 
 def stamp_of(stat: os.stat_result) -> Stamp:
+    """The file's inode, size and time of change."""
     return stat.st_ino, stat.st_size, stat.st_ctime_ns

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from confusion_atlas.runs.bundled import bundled
-from confusion_atlas.runs.caches import CACHE_FAULTS, DERIVED_LIMIT_BYTES, open_cache
+from confusion_atlas.runs.caches import CACHE_FAULTS, derived_cache
 from confusion_atlas.runs.decisions import review_stamp
 from confusion_atlas.runs.records import MANIFEST
 from confusion_atlas.runs.writer import RESULTS_STEM, write_file
@@ -55,7 +55,7 @@ def _renew_derived_files(source: Path, copy: Path) -> None:
 def _fill_cache() -> None:
     entries = json.loads(bundled(*CACHED).read_bytes())
     with suppress(*CACHE_FAULTS):
-        cache = open_cache("derived", size_limit=DERIVED_LIMIT_BYTES)
+        cache = derived_cache()
         with cache.transact():
             for key, text in entries.items():
                 cache.add(key, text)

@@ -12,6 +12,7 @@ from confusion_atlas.values.features import CompactFeatures
 
 
 def write_features(path: Path, checkpoint: str | None, layers: Mapping[str, CompactFeatures]) -> None:
+    """Write the layers' features, which came from the weights with that fingerprint."""
     arrays = {}
     for index, features in enumerate(layers.values()):
         arrays[f"{index}.scale"] = features.scale
@@ -20,22 +21,24 @@ def write_features(path: Path, checkpoint: str | None, layers: Mapping[str, Comp
 
 
 def read_feature_header(path: Path) -> FeatureHeader:
+    """Which weights and layers the archive has features of."""
     with opened(path) as archive:
         return header_of(archive, FeatureHeader)
 
 
 def read_compact_features(path: Path) -> dict[str, CompactFeatures]:
+    """Each stored layer's features, by depth."""
+    layers = {}
     with opened(path) as archive:
-        return {
-            layer: CompactFeatures(
-                {name.split(".", 2)[2]: archive[name] for name in archive if name.startswith(f"{index}.codes.")},
-                archive[f"{index}.scale"],
-            )
-            for index, layer in enumerate(header_of(archive, FeatureHeader).layers)
-        }
+        for index, layer in enumerate(header_of(archive, FeatureHeader).layers):
+            prefix = f"{index}.codes."
+            codes = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
+            layers[layer] = CompactFeatures(codes, archive[f"{index}.scale"])
+    return layers
 
 
 def read_features(path: Path, layer: str, split: str) -> np.ndarray:
+    """One layer's principal components for a split, shaped (samples, components)."""
     with opened(path) as archive:
         index = header_of(archive, FeatureHeader).layers.index(layer)
         return archive[f"{index}.codes.{split}"] * archive[f"{index}.scale"]

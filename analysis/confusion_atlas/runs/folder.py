@@ -33,6 +33,7 @@ REVIEW_FOLDER = "review"
 
 
 def is_run(path: Path) -> bool:
+    """Whether the folder has a manifest."""
     return (path / MANIFEST).is_file()
 
 
@@ -42,18 +43,23 @@ def revision(path: Path) -> str:
     A review's files are left out, so that a decision does not make every reader open the run again.
     """
     folders = [folder.name for folder in path.glob("*/") if folder.name != REVIEW_FOLDER]
-    stats = []
-    for folder in ("", *folders):
-        with suppress(OSError), os.scandir(path / folder) as entries:
-            for entry in entries:
-                if not entry.name.startswith(".") and entry.is_file():
-                    stat = entry.stat()
-                    damaged = folder == "epochs" and is_known_as_damaged(Path(entry))
-                    stats.append((entry.name, stat.st_mtime_ns, stat.st_size, stat.st_ino, *[True] * damaged))
-    return digest(sorted(stats))
+    files = [stamp for folder in ("", *folders) for stamp in _file_stamps(path / folder)]
+    return digest(sorted(files))
+
+
+def _file_stamps(folder: Path) -> list[tuple[str, Stamp, bool]]:
+    """Each visible file's name and stamp, and whether it is an epoch that is known to be damaged."""
+    stamps = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file() and not entry.name.startswith("."):
+                damaged = folder.name == "epochs" and is_known_as_damaged(Path(entry))
+                stamps.append((entry.name, stamp_of(entry.stat()), damaged))
+    return stamps
 
 
 def epoch_stamps(folder: Path) -> dict[int, Stamp]:
+    """The stamp of each epoch's archive in the folder."""
     stamps = {}
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
@@ -74,11 +80,8 @@ def _read_header(file: Path, epoch: int, stamp: Stamp) -> tuple[EpochHeader, dic
         return header, archives.content_digests(archive, header, epoch)
 
 
-def _epoch_file(run: Path, epoch: int, kind: str = "epochs") -> Path:
-    return run.joinpath(kind, f"{epoch:06d}.npz")
-
-
 def read_manifest(path: Path) -> Manifest:
+    """The run's manifest. The error says if the folder is no run, is of a later format, or is damaged."""
     if not is_run(path):
         problem = f"has no {MANIFEST}" if path.exists() else "does not exist"
         raise AtlasError(f"{path} is not a run: it {problem}. Make one with `confusion-atlas analyze` or `import`.")
@@ -143,20 +146,23 @@ class RunFolder:
         self.content_digests |= content_digests
 
     def epoch_file(self, epoch: int, kind: str = "epochs") -> Path:
-        return _epoch_file(self.path, epoch, kind)
+        """The epoch's archive in the folder ``kind``: epochs, views, features or neurons."""
+        return self.path / kind / f"{epoch:06d}.npz"
 
     def split_file(self, split: str, kind: str) -> Path:
-        splits = self.manifest.splits
-        return (
-            self.path / kind / f"{FITTING if split == FITTING and split not in splits else splits.index(split)}.parquet"
-        )
+        """The split's table in the folder ``kind``: samples or thumbnails. It is named by the split's number."""
+        is_fitting = self.roles.get(split) == "fitting"
+        stem = FITTING if is_fitting else self.manifest.splits.index(split)
+        return self.path / kind / f"{stem}.parquet"
 
     @cached_property
     def groupings_digest(self) -> str:
+        """A fingerprint of the groupings, for the keys of caches."""
         return digest(self.manifest.groupings)
 
     @cached_property
     def classes(self) -> list[str]:
+        """The classes' names, with equal ones told apart."""
         return names.distinct(self.manifest.classes)
 
     @cached_property
@@ -188,11 +194,15 @@ class RunFolder:
     @cached_property
     def records(self) -> dict[FrameKey, MeasuredFrame]:
         """Every frame, by epoch, then depth, λ, split and seed."""
-        found = {record.key(epoch): record for epoch, header in self.headers.items() for record in header.frames}
         layers, splits = self.manifest.layers, self.manifest.splits
-        known = (key for key in found if key.layer in layers and key.split in splits)
-        order = sorted(known, key=lambda k: (k.epoch, layers.index(k.layer), k.lam or 0, splits.index(k.split), k.seed))
-        return {key: found[key] for key in order}
+
+        def place(key: FrameKey) -> tuple[float, ...]:
+            return key.epoch, layers.index(key.layer), key.lam or 0, splits.index(key.split), key.seed
+
+        records = {record.key(epoch): record for epoch, header in self.headers.items() for record in header.frames}
+        # A writer may have added a layer or a split since the manifest was read.
+        keys = [key for key in records if key.layer in layers and key.split in splits]
+        return {key: records[key] for key in sorted(keys, key=place)}
 
     @cached_property
     def fitting_records(self) -> dict[FrameKey, MeasuredFrame]:
@@ -201,10 +211,13 @@ class RunFolder:
 
     @cached_property
     def layers(self) -> list[str]:
+        """The layers that have frames, by depth, with the output last."""
         return sorted({key.layer for key in self.records}, key=self.manifest.layers.index)
 
     def keys_of(self, series: Series) -> list[FrameKey]:
-        return [key for epoch in self.headers if (key := FrameKey(epoch, *series)) in self.records]
+        """The series' frames, by epoch."""
+        keys = (FrameKey(epoch, *series) for epoch in self.headers)
+        return [key for key in keys if key in self.records]
 
     @cached_property
     def roles(self) -> dict[str, Role | None]:
@@ -237,6 +250,7 @@ class RunFolder:
         return self.find(layer=layer, split=split)
 
     def frame(self, key: FrameKey) -> Frame:
+        """The frame without its scores, checked against its fingerprint."""
         if key not in self.records and key not in self.fitting_records:
             raise AtlasError(f"The run {self.path.name} has no frame for {key}.")
         labels = self.true_labels(key.split)
@@ -251,7 +265,7 @@ class RunFolder:
         return [replace(self.frame(key), scores=self.scores(key)) for key in keys]
 
     def scores(self, key: FrameKey) -> Scores | None:
-        """``None`` where the run has no such frame, or the frame has no scores."""
+        """The frame's scores, or ``None`` where the run has no such frame or the frame has none."""
         record = self.records.get(key) or self.fitting_records.get(key)
         if record is None or not record.scored:
             return None
@@ -261,13 +275,14 @@ class RunFolder:
     @cached_property
     def feature_layers(self) -> dict[int, list[str]]:
         """The epochs that have compact features, in order, each with its layers by depth."""
-        found = {}
+        layers_by_epoch = {}
         for epoch in sorted(self.headers.keys() & epoch_stamps(self.path / "features")):
+            checkpoint = self.headers[epoch].checkpoint
             with suppress(DamagedFile):
-                header, held = self.headers[epoch], read_feature_header(self.epoch_file(epoch, "features"))
-                if held.checkpoint == (header.checkpoint.digest if header.checkpoint else None):
-                    found[epoch] = held.layers
-        return found
+                header = read_feature_header(self.epoch_file(epoch, "features"))
+                if header.checkpoint == (checkpoint.digest if checkpoint else None):
+                    layers_by_epoch[epoch] = header.layers
+        return layers_by_epoch
 
     def features(self, split: str, epoch: int | None = None, layer: str | None = None) -> np.ndarray | None:
         """(samples, components) in float32, if kept. By default of the newest epoch and its deepest layer."""
@@ -278,16 +293,18 @@ class RunFolder:
         return read_features(self.epoch_file(epoch, "features"), layer or layers[-1], split)
 
     def is_intact(self, epoch: int) -> bool:
+        """Whether the epoch's whole archive agrees with its checksums."""
         return is_intact(self.epoch_file(epoch))
 
     @cached_property
     def is_whole(self) -> bool:
-        """Checks every epoch that is open. If not, the run opens without the damaged ones from now on."""
-        return all([self.is_intact(epoch) for epoch in self.headers])  # noqa: C419
+        """Whether every open epoch is intact. If not, the run opens without the damaged ones from now on."""
+        damaged = [epoch for epoch in self.headers if not self.is_intact(epoch)]
+        return not damaged
 
     @cached_property
     def listed_splits(self) -> list[str]:
-        """Those whose samples the run lists, with ``FITTING`` last."""
+        """The splits whose samples the run lists, with the fitting rows last."""
         splits = dict.fromkeys([*self.manifest.splits, FITTING])
         return [split for split in splits if self.split_file(split, "samples").exists()]
 
@@ -300,11 +317,12 @@ class RunFolder:
         return samples.select(stored).rename_columns([name.removeprefix(METADATA) for name in stored])
 
     def has_own_ids(self, split: str) -> bool:
-        """False where the ids are made from row numbers, and so say nothing about a sample of another run."""
+        """Whether the split's ids are the user's own. Row numbers say nothing about a sample of another run."""
         samples = self.samples(split)
         return samples is not None and has_own_ids(samples)
 
     def true_labels(self, split: str) -> np.ndarray | None:
+        """Each sample's class, or ``None`` where the run holds only totals of the split."""
         samples = self.samples(split)
         return None if samples is None else samples["true"].to_numpy()
 

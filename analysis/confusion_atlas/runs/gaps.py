@@ -23,6 +23,7 @@ _GAPS = TypeAdapter(list[Gap])
 
 
 def read_gaps(run: Path) -> list[Gap]:
+    """The run's gaps. A damaged file is itself reported as one."""
     try:
         return _GAPS.validate_json((run / GAPS).read_bytes())
     except FileNotFoundError:
@@ -32,6 +33,7 @@ def read_gaps(run: Path) -> list[Gap]:
 
 
 def write_gaps(run: Path, gaps: Sequence[Gap]) -> None:
+    """Replace the run's gaps. Without any, it has no file."""
     if not gaps:
         (run / GAPS).unlink(missing_ok=True)
     elif gaps != read_gaps(run):

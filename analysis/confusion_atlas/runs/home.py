@@ -17,7 +17,7 @@ def home(*parts: str) -> Path:
 
 
 def size_of(folder: Path) -> int:
-    """In bytes. A job may remove files meanwhile."""
+    """The bytes in all the folder's files. A job may remove some meanwhile."""
     total = 0
     for parent, _, files in os.walk(folder):
         for name in files:

@@ -14,6 +14,7 @@ from confusion_atlas.runs.damage import DamagedFile
 from confusion_atlas.runs.files import replacing
 
 THUMBNAILS_PER_GROUP = 128
+"""Showing one image reads its whole row group, so the groups are small."""
 METADATA = "metadata."
 """What the name of a user's column is stored behind."""
 _OWN_IDS = b"own_ids"
@@ -21,7 +22,7 @@ _MADE_ID = re.compile(r"(train|val|test)/\d+|.+\.(csv|tsv|txt|xlsx|parquet):\d+"
 
 
 def sample_table(labels: np.ndarray, details: pd.DataFrame, own_ids: bool) -> pa.Table:
-    """``details`` has any of ``id``, ``text``, ``rater``, ``width``, ``height`` and the user's columns."""
+    """A split's table. ``details`` has any of ``id``, ``text``, ``rater``, ``width``, ``height`` and metadata."""
     columns = {"true": pa.array(labels.astype(np.int32))}
     for name in details:
         column = pa.array(details[name], from_pandas=True)
@@ -40,6 +41,7 @@ def with_own_ids(samples: pa.Table, own_ids: bool) -> pa.Table:
 
 
 def write_samples(path: Path, samples: pa.Table) -> None:
+    """Write a split's table, whole or not at all."""
     with replacing(path) as file:
         pq.write_table(samples, file, compression="zstd")
 
@@ -60,22 +62,24 @@ def read_samples(path: Path, kind_of_input: str | None) -> pa.Table:
 
 
 def write_thumbnails(path: Path, jpegs: Iterable[bytes | None]) -> None:
-    """Holds one row group at a time."""
-    schema, coming = pa.schema({"jpeg": pa.binary()}), iter(jpegs)
+    """Write a split's JPEGs, with only one row group in memory at a time."""
+    schema = pa.schema({"jpeg": pa.binary()})
+    remaining = iter(jpegs)
     with (
         replacing(path) as file,
         pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
     ):
-        while group := list(itertools.islice(coming, THUMBNAILS_PER_GROUP)):
+        while group := list(itertools.islice(remaining, THUMBNAILS_PER_GROUP)):
             writer.write_table(pa.table({"jpeg": group}, schema))
 
 
 def read_thumbnails(path: Path, rows: Sequence[int]) -> list[bytes | None]:
-    """Reads only the row groups that hold ``rows``."""
+    """The JPEG of each row, or ``None`` where it has none. Only the row groups that hold them are read."""
     try:
         with pq.ParquetFile(path) as file:
-            size = file.metadata.row_group(0).num_rows
-            groups = {group: file.read_row_group(group)["jpeg"] for group in {row // size for row in rows}}
-        return [groups[row // size][row % size].as_py() for row in rows]
+            group_size = file.metadata.row_group(0).num_rows
+            wanted = {row // group_size for row in rows}
+            groups = {group: file.read_row_group(group)["jpeg"] for group in wanted}
+        return [groups[row // group_size][row % group_size].as_py() for row in rows]
     except (OSError, LookupError, pa.ArrowException) as error:
         raise DamagedFile(path) from error

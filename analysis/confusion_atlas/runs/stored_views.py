@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -68,6 +68,7 @@ class EpochViews:
     before: Carried | None
 
     def write(self, path: Path) -> None:
+        """Store them as the epoch's file."""
         records = [
             ViewedFrame(
                 **ViewedFrame.fields(key),
@@ -113,66 +114,100 @@ def _in_tracking_order(run: RunFolder, keys: Iterable[FrameKey]) -> list[FrameKe
     return sorted(keys, key=priority, reverse=True)
 
 
+@dataclass(frozen=True)
+class _StoredEpoch:
+    """What an epoch's file still has of use. ``digests`` are those of all the epoch's frames, in tracking order."""
+
+    epoch: int
+    digests: dict[FrameKey, str]
+    follows: str
+    views: dict[FrameKey, View]
+    next_community: int
+
+
+def _stored_epochs(run: RunFolder, strict: bool, follows: str) -> Iterator[_StoredEpoch]:
+    """Each open epoch in order. ``follows`` fingerprints the epochs before the first."""
+    for epoch, keys in itertools.groupby(run.records, key=lambda key: key.epoch):
+        digests = {key: run.records[key].digest for key in _in_tracking_order(run, keys)}
+        stored = _StoredEpoch(epoch, digests, follows, views={}, next_community=0)
+        with suppress(DamagedFile):
+            header, views = _read(run, epoch, strict)
+            if views and (header.follows == follows or not strict):
+                stored = replace(stored, views=views, next_community=header.next_community)
+        yield stored
+        follows = digest(follows, epoch, list(digests.values()))
+
+
 def epoch_views(run: RunFolder, strict: bool, after: Carried | None = None) -> Iterator[EpochViews]:
     """Each epoch's views: the stored ones, brought up to today's version, and the missing ones computed.
 
     With ``strict``, views that were carried forward from other epochs than today's count as missing.
-    With ``after``, the run is open at the epochs after that one alone.
+    With ``after``, the run is open only at the epochs after that one.
     """
-    groupings, epochs = run.manifest.groupings, []
+    groupings = run.manifest.groupings
     after = after or Carried(-1, digest(groupings), Tracker(0), {})
-    follows, next_id = after.follows, after.tracker.next_id
-    stored_next_ids: dict[int, int] = {}
-    for epoch, group in itertools.groupby(run.records, key=lambda key: key.epoch):
-        digests = {key: run.records[key].digest for key in _in_tracking_order(run, group)}
-        stored: dict[FrameKey, View] = {}
-        with suppress(DamagedFile):
-            header, found = _read(run, epoch, strict)
-            if found and (header.follows == follows or not strict):
-                stored, stored_next_ids[epoch] = found, header.next_community
-        epochs.append((epoch, digests, follows, stored))
-        follows = digest(follows, epoch, list(digests.values()))
-
-    tracker, views, last = after.tracker.fork(max([next_id, *stored_next_ids.values()])), after.views, after.epoch
-    for epoch, digests, follows, stored in epochs:
-        before = Carried(last, follows, tracker.fork(next_id), views) if epoch == epochs[-1][0] else None
+    epochs = list(_stored_epochs(run, strict, after.follows))
+    # A new community must not take an id that a later epoch's stored views use already.
+    tracker = after.tracker.fork(max([after.tracker.next_id, *(stored.next_community for stored in epochs)]))
+    first_unused_id = after.tracker.next_id  # by the epochs so far
+    previous_epoch = after.epoch
+    views = after.views
+    for stored in epochs:
+        before = None
+        if stored is epochs[-1]:
+            before = Carried(previous_epoch, stored.follows, tracker.fork(first_unused_id), views)
         tracker.next_epoch()
-        views, last = view_epoch(list(digests), cache(run.frame), groupings, views, stored, tracker), epoch
-        unchanged = all(view is stored.get(key) for key, view in views.items())
-        next_id = max(next_id, stored_next_ids.get(epoch, 0) if unchanged else tracker.next_id)
-        yield EpochViews(epoch, views, digests, run.content_digests, follows, tracker.next_id, unchanged, before)
+        views = view_epoch(list(stored.digests), cache(run.frame), groupings, views, stored.views, tracker)
+        unchanged = all(view is stored.views.get(key) for key, view in views.items())
+        first_unused_id = max(first_unused_id, stored.next_community if unchanged else tracker.next_id)
+        previous_epoch = stored.epoch
+        yield EpochViews(
+            epoch=stored.epoch,
+            views=views,
+            digests=stored.digests,
+            contents=run.content_digests,
+            follows=stored.follows,
+            next_community=tracker.next_id,
+            stored=unchanged,
+            before=before,
+        )
 
 
 _BOOKMARKS: dict[Path, tuple[object, Carried]] = {}
+"""For each run that this process wrote: where to go on from, and the state of the files that this rests on."""
 MOST_BOOKMARKS = 16
 
 
 def update_views(path: Path, progress: Callable[[float], None]) -> None:
-    """Write those that are missing or out of date. The caller holds the run's lock.
+    """Write the views that are missing or out of date. The caller holds the run's lock.
 
     This process goes on from where it last was, if no file before that has changed. So an epoch costs the same
     however many came before it.
     """
-    manifest, stamps = read_manifest(path), {kind: epoch_stamps(path / kind) for kind in ("epochs", "views")}
+    manifest = read_manifest(path)
+    frame_stamps = epoch_stamps(path / "epochs")
+    view_stamps = epoch_stamps(path / "views")
 
-    def basis(last: int) -> object:
-        files = [{epoch: own for epoch, own in held.items() if epoch <= last} for held in stamps.values()]
+    def state_up_to(last: int) -> object:
+        files = [{epoch: stamps[epoch] for epoch in stamps if epoch <= last} for stamps in (frame_stamps, view_stamps)]
         return manifest.id, manifest.groupings, manifest.layers, manifest.splits, files
 
-    marked, after = _BOOKMARKS.pop(path, (None, None))
-    after = after if after and marked == basis(after.epoch) else None
-    run = RunFolder(path, [epoch for epoch in stamps["epochs"] if after is None or epoch > after.epoch])
+    bookmarked_state, after = _BOOKMARKS.pop(path, (None, None))
+    if after is not None and bookmarked_state != state_up_to(after.epoch):
+        after = None
+    run = RunFolder(path, [epoch for epoch in frame_stamps if after is None or epoch > after.epoch])
     try:
         for done, viewed in enumerate(epoch_views(run, strict=True, after=after), 1):
             if not viewed.stored:
-                viewed.write(run.epoch_file(viewed.epoch, "views"))
-                stamps["views"][viewed.epoch] = stamp_of(run.epoch_file(viewed.epoch, "views").stat())
+                file = run.epoch_file(viewed.epoch, "views")
+                viewed.write(file)
+                view_stamps[viewed.epoch] = stamp_of(file.stat())
             if viewed.before is not None:
-                _BOOKMARKS[path] = basis(viewed.before.epoch), viewed.before
+                _BOOKMARKS[path] = state_up_to(viewed.before.epoch), viewed.before
             progress(done / len(run.headers))
     except DamagedFile:
         if run.is_whole:
             raise
-        update_views(path, progress)
+        update_views(path, progress)  # which now opens the run without the damaged epochs
     for oldest in list(_BOOKMARKS)[:-MOST_BOOKMARKS]:
         _BOOKMARKS.pop(oldest, None)

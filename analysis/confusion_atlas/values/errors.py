@@ -37,6 +37,7 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> AtlasError:
 
 
 def has_extra(name: str) -> bool:
+    """Whether that optional dependency is installed."""
     return importlib.util.find_spec(name) is not None
 
 

@@ -17,6 +17,9 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 Result = TypeVar("Result")
 
+KEY_COLUMNS = ["epoch", "layer", "lambda", "split", "seed"]
+"""The columns that name a frame in a table."""
+
 Table = Callable[[ViewedRun, list[FrameKey]], pd.DataFrame]
 """Builds a table from a run and those of its frames that were asked for."""
 

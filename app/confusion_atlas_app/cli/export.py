@@ -1,6 +1,7 @@
 """The command that takes tables, graphs, a page or a copy out of a run."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,7 +81,7 @@ def _opened(path: Path) -> "ViewedRun":
     return run
 
 
-def _table(run: "ViewedRun", name: str, only: dict[str, object], suffix: str) -> bytes:
+def _table(run: "ViewedRun", name: str, only: Mapping[str, object], suffix: str) -> bytes:
     from confusion_atlas.exporters.table_files import TABLE_FORMATS, table_bytes
     from confusion_atlas.exporters.tables import table
     from confusion_atlas.jobs.analyses import prepare_table
