@@ -9,6 +9,7 @@ from dash import dcc, html
 
 from confusion_atlas.figures.style import Figure
 from confusion_atlas.values.digests import digest
+from confusion_atlas_app.terms import EXPLANATIONS
 
 SEARCHABLE_ABOVE = 12
 _DROPDOWN = {"withinPortal": False, "width": "max-content", "position": "bottom-start"}
@@ -25,6 +26,26 @@ def link(children: Any, change: Mapping[str, Any] | str, **props: Any) -> html.B
 def command(children: Any, name: str, given: Mapping[str, Any] | None = None, **props: Any) -> html.Button:
     """A button that runs one of the scripts' commands."""
     return html.Button(children, **{"data-do": name, "data-with": json.dumps(given or {})}, **props)
+
+
+def term(children: Any, name: str, **props: Any) -> dmc.Tooltip:
+    """A technical term, which shows its explanation on hover and on focus."""
+    return dmc.Tooltip(
+        html.Span(children, className="term", tabIndex=0, **props),
+        label=EXPLANATIONS[name],
+        events={"hover": True, "focus": True, "touch": True},
+        multiline=True,
+        w=300,
+        position="bottom-start",
+        withArrow=True,
+        boxWrapperProps={"component": "span"},
+        classNames={"tooltip": "explanation"},
+    )
+
+
+def sign(text: str, meaning: str) -> dict[str, Any]:
+    """The properties of a button that shows only a sign."""
+    return {"children": text, "title": meaning, "aria-label": meaning}
 
 
 def as_text(value: Any) -> str:
@@ -95,13 +116,15 @@ def warning(text: str) -> html.P:
     return html.P(text, className="warning")
 
 
-def grid(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> html.Table:
+def grid(head: Sequence[Any], rows: Iterable[Sequence[Any]]) -> html.Table:
     """A few rows that need no sorting."""
     body = [html.Tr([html.Td(cell) for cell in row]) for row in rows]
-    return html.Table([html.Thead(html.Tr([html.Th(title) for title in head])), html.Tbody(body)])
+    return html.Table(
+        [html.Thead(html.Tr([html.Td() if title == "" else html.Th(title) for title in head])), html.Tbody(body)]
+    )
 
 
 def heading(title: str, where: str, back: Mapping[str, Any] | None = None) -> html.Div:
     """Of the side panel: what is selected, and in which frame."""
-    close = link("×", back or {"node": None, "edge": None}, className="quiet", title="Back (Escape)")
+    close = link(change=back or {"node": None, "edge": None}, className="quiet", **sign("×", "Back (Escape)"))
     return html.Div([html.Div([html.H3(title), html.Small(where, className="frame")]), close], className="heading")

@@ -24,7 +24,8 @@ PRUNINGS = {
 class Control:
     """A choice among ``options``, or a slider over ``span``: its least, most and step.
 
-    A slider's ``label`` holds ``{value}`` or ``{percent}``. The control shows while ``when`` holds.
+    A slider's ``label`` holds ``{value}``, ``{percent}``, or ``{hidden}`` for the share of edges that are not drawn.
+    The control shows while ``when`` holds. ``term`` names its explanation in terms.py.
     """
 
     field: str
@@ -33,7 +34,7 @@ class Control:
     span: tuple[float, float, float] | None = None
     when: Condition = dataclasses.field(default_factory=dict)
     disabled: tuple[Any, ...] = ()
-    hint: str = ""
+    term: str | None = None
 
 
 def controls_of(run: ViewedRun) -> list[Control]:
@@ -45,27 +46,27 @@ def controls_of(run: ViewedRun) -> list[Control]:
     colours: dict[str | None, str] = {None: "Community", **{name: name for name in run.manifest.groupings}}
     colours |= {BY_CAUSE: "Cause of the confusion"} if CAUSES.latest(run.default) else {}
     controls = [
-        Control(
-            "lam",
-            "Probes fitted to (λ)",
-            {lam: fitted_to(lam) for lam in run.lambdas()},
-            hint="Predictions (λ = 0) show what the model has learnt; true labels (λ = 1) what could be told apart",
-        ),
         Control("split", "Split", {split: split for split in splits}),
+        Control("lam", "Probes are fitted to (λ)", {lam: fitted_to(lam) for lam in run.lambdas()}, term="lambda"),
         Control("prune", "Edges", PRUNINGS, disabled=() if counted else ("significant",)),
         Control("top", "{value} of each class", span=(1, 10, 1), when={"prune": ["top"]}),
-        Control("share", "{percent} of them hidden", span=(0, 0.99, 0.01), when={"prune": ["share"]}),
+        Control("share", "{hidden} of them hidden", span=(0, 0.99, 0.01), when={"prune": ["share"]}, term="share"),
         Control("weight", "At least {percent} of the class", span=(0, 0.3, 0.005), when={"prune": ["weight"]}),
         Control("colour", "Colour by", colours),
-        Control("method", "Communities by", methods, disabled=lacking),
+        Control("method", "Communities by", methods, disabled=lacking, term="method"),
         Control(
             "resolution",
             "Coarse to fine: γ = {value}",
             span=(0.4, 3, 0.2),
             when={"method": ["louvain"]},
-            hint="Louvain's resolution. Higher values give more and smaller communities",
+            term="resolution",
         ),
-        Control("collapsed", "Nodes", {False: "Classes", True: "Collapsed"}, when={"community": [None], "only": [[]]}),
+        Control(
+            "collapsed",
+            "Nodes",
+            {False: "Classes", True: "Collapsed"},
+            when={"community": [None], "only": [[]], "around": [None]},
+        ),
     ]
     idle = ("method", "resolution", "collapsed") if run.has_few_classes else ()
     return [control for control in controls if (control.span or len(control.options) > 1) and control.field not in idle]

@@ -12,6 +12,7 @@ from confusion_atlas.figures.style import Figure
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.sharing import Extra
+from confusion_atlas.views.focus import ClassesInView, classes_of_community, following, neighbourhood
 from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.state import State
@@ -20,23 +21,19 @@ Condition = Mapping[str, Sequence[Any] | Literal["set"]]
 """For each field, the values that it may have, or that it must not have its default."""
 
 News = Literal["revision", "options", "runs", "jobs", "finished", "findings", "chances", "measured", "audit", "review"]
-"""What changes on the server. The browser hears of it through server/pulse.py."""
-
-
-@dataclass(frozen=True)
-class ClassesInView:
-    """``classes`` is empty where all are in view. ``words`` says which they are."""
-
-    classes: list[int]
-    words: str = ""
+"""What changes on the server. The browser hears of it through server/status.py."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """The state's meaning in the served runs."""
+    """The state's meaning in the served runs.
+
+    In an export, ``rows_on_screen`` has the index of each row that a sortable table shows, by the table's name.
+    """
 
     library: Library
     state: State
+    rows_on_screen: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @cached_property
     def plain_run(self) -> ViewedRun:
@@ -56,7 +53,8 @@ class Context:
         return self.key_at(self.state.epoch)
 
     def key_at(self, epoch: int | None) -> FrameKey:
-        run, state = self.plain_run, self.state
+        run = self.plain_run
+        state = self.state
         # A link keeps its λ while it shows the output, for the layers beside that. So the λ chooses no layer here.
         layer = state.layer or run.find(split=state.split).layer
         return run.find(epoch, layer, state.lam, state.split)
@@ -79,17 +77,35 @@ class Context:
 
     @cached_property
     def in_view(self) -> ClassesInView:
-        """As assets/model/focus.mjs chooses them for the graph."""
-        run, id_ = self.run, self.state.community
-        if picked := sorted({index for index in self.state.only if 0 <= index < len(run.classes)}):
+        """The neighbourhood, the picked classes or the followed community, whichever the state asks for."""
+        run = self.run
+        state = self.state
+        if state.around is not None and self._known([state.around]):
+            return neighbourhood(run, self.key, state.around)
+        picked = self._known(state.only)
+        if picked:
             return ClassesInView(picked, f"Only the picked classes ({len(picked)})")
-        if id_ is None:
+        if state.community is None:
             return ClassesInView([])
-        if (followed := run.followed(id_)) is None:
+        if not self.followed:
             return ClassesInView([], "All classes: the run has no such community")
-        if members := run.views.partition(self.key).members(id_):
-            return ClassesInView(members, f"Only the community {followed.name}")
-        return ClassesInView(followed.classes, f"{followed.name} is no community in this frame. These are its classes")
+        return following(run, self.key, self.followed)
+
+    @cached_property
+    def followed(self) -> list[int]:
+        """The classes that are followed. A link may name only their community."""
+        if self.state.community is None:
+            return []
+        return self._known(self.state.followed) or classes_of_community(self.run, self.key, self.state.community)
+
+    def as_on_screen(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows that the sortable table of that name shows, after its search and in its order."""
+        if name not in self.rows_on_screen:
+            return table
+        return table.loc[[row for row in self.rows_on_screen[name] if row in table.index]]
+
+    def _known(self, classes: Sequence[int]) -> list[int]:
+        return sorted({index for index in classes if 0 <= index < len(self.plain_run.classes)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +141,7 @@ class Tab(Panel):
     stage: Condition | None = None
     overlay: Callable[[Context], dict[str, Any]] | None = None
     timelines: bool = False
+    shows_all_layers: bool = False
 
 
 def caption_with_classes(context: Context) -> str:

@@ -1,6 +1,5 @@
 """A run as the scripts read it, from the server or from inside an exported page. assets/model/types.mjs types these."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,15 @@ def outline(run: ViewedRun) -> dict[str, Any]:
     """What a run with frames holds. A frame that the browser keeps is good while ``naming`` and its digest last."""
     series: dict[tuple[Any, ...], dict[int, str]] = {}
     for key, record in run.records.items():
-        series.setdefault(key[1:4], {}).setdefault(key.epoch, record.digest[:6])
-    first, homes = run.find(), run.default.views.homes
-    causes, splits = _causes(run.default), sorted({split for _, _, split in series})
+        # An epoch that is added in the middle changes the ids and colours of later frames, but not their counts.
+        communities = [(community.id, community.colour) for community in run.default.views[key].communities]
+        series.setdefault(key[1:4], {}).setdefault(key.epoch, digest(record.digest, communities)[:6])
+    first = run.find()
+    causes = _causes(run.default)
+    splits = sorted({split for _, _, split in series})
     return {
         "revision": revision(run),
-        "naming": digest(run.manifest.id, run.groupings_digest, [home[1].name(run.labels) for home in homes.values()]),
+        "naming": digest(run.manifest.id, run.groupings_digest, run.labels),
         "options": digest(run.lambdas(), splits, list(run.manifest.groupings), causes is None),
         "causes": causes,
         "labels": run.labels,
@@ -60,9 +62,10 @@ def _causes(run: ViewedRun) -> dict[str, Any] | None:
 
 
 def _bounds(run: ViewedRun) -> list[float]:
-    """Left, top, right and bottom of most frames. The rest fit in the margin, so scrubbing needs no other zoom."""
+    """Left, top, right and bottom of the first frame shown and of most others. The rest fit in the margin."""
     extents = np.array([[*-view.position.min(0), *view.position.max(0)] for view in run.views.values()], float)
-    reach = np.maximum(np.quantile(extents, 0.7, axis=0), extents.max(0) * 0.93) + 0.3
+    opening = extents[list(run.views).index(run.find())]
+    reach = np.max([np.quantile(extents, 0.7, axis=0), extents.max(0) * 0.93, opening], axis=0) + 0.3
     return (reach * [-1, -1, 1, 1] * MARKS.unit).tolist()
 
 
@@ -75,30 +78,27 @@ def frame(run: ViewedRun, key: FrameKey) -> dict[str, Any]:
         "to": cells.predicted[errors].tolist(),
         "count": np.round(cells.count[errors], 6).tolist(),
         "significant": np.flatnonzero(edge_tests(cells).q[errors] <= LEVEL).tolist() if cells.counted else None,
+        "errors": int(cells.count[errors].sum()) if cells.counted else None,
         "support": np.round(cells.support, 6).tolist(),
         "community": view.community.tolist(),
         "x": view.position[:, 0].astype(float).round(2).tolist(),
         "y": view.position[:, 1].astype(float).round(2).tolist(),
         "communities": [
-            {"id": found.id, "colour": found.colour, "name": run.community_name(found)} for found in view.communities
+            {"id": community.id, "colour": community.colour, "name": run.community_name(community)}
+            for community in view.communities
         ],
         "metrics": view.metrics,
         "statistics": statistics(run, key),
     }
 
 
-def followed(run: ViewedRun, id_: int) -> dict[str, Any] | None:
-    found = run.followed(id_)
-    return None if found is None else asdict(found)
-
-
 def statistics(run: ViewedRun, key: FrameKey) -> dict[str, Any] | None:
     """``None`` until the worker has computed them."""
     shares = stabilities(run, key, wait=False)
-    found = None if shares is None else chances(run, key, wait=False)
-    if found is None or shares is None:
+    levels = None if shares is None else chances(run, key, wait=False)
+    if levels is None or shares is None:
         return None
-    structure = found.structure
+    structure = levels.structure
     return {
         "chance": structure and structure.chance.mean,
         "real": structure and structure.is_real(),

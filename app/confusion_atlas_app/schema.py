@@ -11,6 +11,8 @@ from typing import Any
 
 from confusion_atlas.causes.colours import BY_CAUSE, CAUSE_COLOURS, UNEXAMINED
 from confusion_atlas.figures import marks
+from confusion_atlas.figures.matrix import MOST_NAMED
+from confusion_atlas.views.focus import MOST_NEIGHBOURS
 from confusion_atlas_app.regions import REGIONS
 from confusion_atlas_app.state import Rules, State
 from confusion_atlas_app.tabs import TABS
@@ -77,7 +79,7 @@ def schema_module() -> str:
         name: {
             **{"inputs": tab.inputs, "section": tab.section or tab.title, "stage": tab.stage},
             **{"overlay": bool(tab.overlay), "timelines": tab.timelines},
-            **{"figures": bool(tab.figures), "table": bool(tab.table)},
+            **{"figures": bool(tab.figures), "table": bool(tab.table) or name == "graph"},
         }
         for name, tab in TABS.items()
     }
@@ -89,6 +91,7 @@ def schema_module() -> str:
         "REGIONS": (types.format("Regions"), regions),
         "TABS": (types.format("Tabs"), tabs),
         "MARKS": ("", asdict(marks.MARKS)),
+        "LIMITS": ("", {"neighbours": MOST_NEIGHBOURS, "named_rows": MOST_NAMED}),
         "COLOURS": ("", colours),
         "STYLESHEET": ("@type {any}", STYLESHEET),
     }

@@ -23,7 +23,6 @@ class Rules:
 
     resets: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
-    needs: str | None = None
     lasting: bool = False
     minor: bool = False
 
@@ -33,8 +32,8 @@ MINOR = Rules(minor=True)
 ANY = -1
 FILTER = Rules(resets=("page",))
 FOLLOWERS = ("sample", "label", "prediction", "subgroup", "page")
-PLACES = ("camera", "moved")
-OTHER_COMMUNITIES = Rules(resets=("community", "open", "moved"))
+PLACES = ("camera", "moved", "matrix_zoom", "picking", "page")
+OTHER_COMMUNITIES = Rules(resets=("open", "moved"))
 
 
 class State(BaseModel):
@@ -52,13 +51,15 @@ class State(BaseModel):
     method: Annotated[Literal["louvain", "propagation", "infomap"], OTHER_COMMUNITIES] = "louvain"
     resolution: Annotated[float, Field(ge=0.1, le=10), OTHER_COMMUNITIES] = 1.0
 
-    community: Annotated[int | None, Rules(PLACES, excludes=("only", "alone"))] = None
-    only: Annotated[list[int], Rules(PLACES, excludes=("community", "alone"))] = []
+    community: Annotated[int | None, Rules((*PLACES, "followed"), excludes=("only", "around"))] = None
+    followed: Annotated[list[int], Rules(PLACES)] = []  # the classes that the community had where it was clicked
+    only: Annotated[list[int], Rules(PLACES, excludes=("community", "around"))] = []
+    around: Annotated[int | None, Rules(PLACES, excludes=("community", "only"))] = None  # a class's neighbourhood
+    picking: Annotated[list[int], MINOR] = []  # clicked with Shift, and not yet shown alone
     node: Annotated[int | None, Rules(FOLLOWERS, excludes=("edge", "vs_row"))] = None
     edge: Annotated[
         tuple[int, int] | None, Rules((*FOLLOWERS, "experiment", "edited"), excludes=("node", "vs_row"))
     ] = None
-    alone: Annotated[bool, Rules(PLACES, needs="node")] = False
 
     prune: Annotated[Literal["top", "share", "weight", "significant"], LASTING] = "top"
     top: Annotated[int, Field(ge=0), LASTING] = DEFAULT_TOP
@@ -69,6 +70,7 @@ class State(BaseModel):
     open: list[int] = []
     camera: Annotated[tuple[float, float, float] | None, MINOR] = None  # the zoom, and the point in the middle
     moved: Annotated[list[str], MINOR] = []  # "id x y": how far each node was dragged
+    matrix_zoom: tuple[int, int, int] | None = None  # the classes of the middle row and column, and the number of rows
 
     sample: str | None = None  # "split:row"
     label: Annotated[int | None, Field(ge=ANY), FILTER] = None  # by default the selection's, as is the next
@@ -80,7 +82,8 @@ class State(BaseModel):
     order: Annotated[Literal["surest", "unsurest", "stored"], FILTER] = "surest"
     fitting: Annotated[bool, FILTER] = False
     page: Annotated[int, Field(ge=0)] = 0
-    threshold: Annotated[float, Field(ge=0, le=1), MINOR] = 0.5
+    threshold: Annotated[float, Rules(resets=("logit",), minor=True)] = 0.5
+    logit: Annotated[float | None, MINOR] = None  # with two classes, it takes the place of the threshold
 
     review: Annotated[ListName, Rules(resets=("review_pair", "review_page"))] = "labels"
     review_pair: Annotated[tuple[int, int] | None, Rules(resets=("review_page",))] = None  # a label, and the suggested
@@ -135,5 +138,5 @@ class State(BaseModel):
 
 FRAME = ("run", "epoch", "layer", "lam", "split", "slice")
 DETECTION = ("method", "resolution")
-CLASSES_IN_VIEW = ("community", "only")
+CLASSES_IN_VIEW = ("community", "followed", "only", "around")
 SELECTION = ("node", "edge")

@@ -29,6 +29,8 @@ def column(field: str, title: str, kind: Kind = "text", width: int = 80, **more:
 def sortable(name: str, rows: pd.DataFrame, columns: list[dict[str, Any]], height: int = 280) -> html.Div:
     """It fills the room that is left, and at least ``height``. Its order and search outlast a change of frame."""
     options = {"theme": {"function": _LOOK}, "rowHeight": 26, "headerHeight": 28, "context": name}
+    if pd.api.types.is_integer_dtype(rows.index):
+        rows = rows.assign(row_index=rows.index)  # by which an export names the rows that are on the screen
     grid = dash_ag_grid.AgGrid(
         id=f"{name}-table",
         rowData=rows.astype(object).where(rows.notna(), None).to_dict("records"),
@@ -38,7 +40,7 @@ def sortable(name: str, rows: pd.DataFrame, columns: list[dict[str, Any]], heigh
             **options,
             "animateRows": False,
             "rowBuffer": 2,
-            "suppressCellFocus": True,
+            "tooltipShowDelay": 200,
             "suppressFieldDotNotation": True,
         },
         style={"position": "absolute", "inset": 0, "height": "100%"},

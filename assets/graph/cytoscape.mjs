@@ -9,6 +9,8 @@ import { edgeAt, reachOf } from "#assets/graph/geometry.mjs";
 const MOST_NODES = 1200;
 const MOST_NEW_AT_ONCE = 250;
 const POINTER_PIXELS = 8;
+/** Cytoscape's own zoom triples with one notch of a wheel. A pinch on a touchpad comes as many small turns. */
+const WHEEL = { perPixel: 0.002, perPinchedPixel: 0.01, pixelsPerLine: 33, largestStep: 1.3 };
 
 /**
  * @typedef {object} Gestures
@@ -122,12 +124,12 @@ export class Nodes {
     );
 
     stage.host.addEventListener("pointerdown", () => stage.lent || this.followCamera(), true);
-    stage.host.addEventListener("wheel", () => stage.lent || this.followCamera(), { capture: true, passive: true });
+    stage.host.addEventListener("wheel", (event) => this.#turnWheel(cy, event), { capture: true, passive: false });
     cy.on("viewport", () => {
       // dash-cytoscape fits new elements that lie out of view. Until they are shown, only a gesture moves the camera.
       if (!this.#placing && stage.lent) this.#steer(cy);
     });
-    cy.on("dragpan scrollzoom pinchzoom", () => stage.lent || this.#steer(cy));
+    cy.on("dragpan pinchzoom", () => stage.lent || this.#steer(cy));
 
     /** @type {NodeMark[]} */
     let boxed = [];
@@ -146,6 +148,19 @@ export class Nodes {
       const node = nodeOf(event);
       if (node) on.drag(node, node.x - start.x, node.y - start.y);
     });
+  }
+
+  /** @type {(cy: Core, event: WheelEvent) => void} */
+  #turnWheel(cy, event) {
+    event.preventDefault();
+    event.stopPropagation();
+    const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : event.deltaY * WHEEL.pixelsPerLine;
+    const factor = Math.exp(-pixels * (event.ctrlKey ? WHEEL.perPinchedPixel : WHEEL.perPixel));
+    const step = Math.min(Math.max(factor, 1 / WHEEL.largestStep), WHEEL.largestStep);
+    const { left, top } = this.stage.host.getBoundingClientRect();
+    this.followCamera();
+    cy.zoom({ level: cy.zoom() * step, renderedPosition: { x: event.clientX - left, y: event.clientY - top } });
+    this.#steer(cy);
   }
 
   /** @param {Core} cy */

@@ -1,42 +1,71 @@
 // Which classes are in view, and where they stand when the others are hidden.
-/** @import { Edge, Focus, Followed, Frame, Point, State } from "#assets/model/types.mjs" */
+// views/focus.py chooses the same classes for the tabs.
+import { LIMITS } from "#schema";
+/** @import { Edge, Focus, Frame, Point, State } from "#assets/model/types.mjs" */
 
-const MOST_NEIGHBOURS = 24;
 const MOST_IN_A_RING = 48;
 
 /**
- * While a community is `followed`, `joined` and `left` compare it with the `previous` epoch's frame.
- * @param {{frame: Frame, previous?: Frame, followed?: Followed | null}} shown
- * @param {Edge[]} edges
+ * The classes of a community.
+ * @type {(frame: Frame, id: number | null) => number[]}
+ */
+export const membersOf = (frame, id) =>
+  id === null || id < 0 ? [] : frame.community.flatMap((community, index) => (community === id ? [index] : []));
+
+/**
+ * The id of the community that holds more than half of the classes, if there is one.
+ * @type {(frame: Frame, classes: number[]) => number | null}
+ */
+function successorOf(frame, classes) {
+  const held = new Map();
+  for (const index of classes) held.set(frame.community[index], (held.get(frame.community[index]) ?? 0) + 1);
+  return frame.communities.find(({ id }) => 2 * (held.get(id) ?? 0) > classes.length)?.id ?? null;
+}
+
+/**
+ * While a community is followed, `joined` and `left` compare it with the `previous` epoch's frame.
+ * @param {{frame: Frame, previous?: Frame}} shown
+ * @param {Edge[]} edges From the strongest.
  * @param {State} state
  * @returns {Focus}
  */
-export function focusOf({ frame, previous, followed }, edges, { alone, node, only }) {
+export function focusOf({ frame, previous }, edges, state) {
   const all = frame.community.map((_, index) => index);
-  const nothing = { joined: new Set(), left: new Set() };
-  if (alone && node !== null && node in all) {
-    const others = edges.flatMap(({ from, to }) => (from === node ? [to] : to === node ? [from] : []));
-    const places = ring([...new Set(others)].slice(0, MOST_NEIGHBOURS), frame);
-    return { ...nothing, kind: "chosen", places: places.set(node, [0, 0]) };
+  const known = (/** @type {number[]} */ classes) => [...new Set(classes)].filter((index) => index in all);
+  const plain = { community: null, followed: [], joined: new Set(), left: new Set(), outside: new Set() };
+  const { around } = state;
+  if (around !== null && around in all) {
+    const others = edges.flatMap(({ from, to }) => (from === around ? [to] : to === around ? [from] : []));
+    const places = ring([...new Set(others)].slice(0, LIMITS.neighbours), frame);
+    return { ...plain, kind: "chosen", places: places.set(around, [0, 0]) };
   }
-  const picked = [...new Set(only)].filter((index) => index in all);
+  const picked = known(state.only);
   if (picked.length) {
-    return { ...nothing, kind: "chosen", places: (picked.length > MOST_IN_A_RING ? inPlace : ring)(picked, frame) };
+    return { ...plain, kind: "chosen", places: (picked.length > MOST_IN_A_RING ? inPlace : ring)(picked, frame) };
   }
-  if (!followed) return { ...nothing, kind: "all", places: inPlace(all, frame) };
+  const followed = state.community === null ? [] : known(state.followed);
+  if (!followed.length) return { ...plain, kind: "all", places: inPlace(all, frame) };
 
-  const membersIn = (/** @type {Frame} */ { community }) => all.filter((index) => community[index] === followed.id);
-  const members = membersIn(frame);
-  if (!members.length) {
-    const { classes } = followed;
-    return { ...nothing, kind: "absent", places: (classes.length > MOST_IN_A_RING ? centred : ring)(classes, frame) };
+  const community = successorOf(frame, followed);
+  if (community === null) {
+    const places = (followed.length > MOST_IN_A_RING ? centred : ring)(followed, frame);
+    return { ...plain, kind: "absent", followed, places };
   }
-  const earlier = previous ? membersIn(previous) : [];
+  const members = membersOf(frame, community);
+  const earlier = previous ? membersOf(previous, successorOf(previous, followed)) : [];
   const before = new Set(earlier.length ? earlier : members);
-  const left = [...before].filter((index) => frame.community[index] !== followed.id);
-  const around = ring(left, frame, Math.max(0.6 * Math.sqrt(members.length) + 1.1, left.length / 5.5));
-  const joined = new Set(members.filter((index) => !before.has(index)));
-  return { kind: "present", places: new Map([...around, ...centred(members, frame)]), joined, left: new Set(left) };
+  const isOutside = (/** @type {number} */ index) => frame.community[index] !== community;
+  const outside = known([...before, ...followed]).filter(isOutside);
+  const radius = Math.max(0.6 * Math.sqrt(members.length) + 1.1, outside.length / 5.5);
+  return {
+    kind: "present",
+    community,
+    followed,
+    places: new Map([...ring(outside, frame, radius), ...centred(members, frame)]),
+    joined: new Set(members.filter((index) => !before.has(index))),
+    left: new Set([...before].filter(isOutside)),
+    outside: new Set(outside),
+  };
 }
 
 /** @type {(classes: number[], frame: Frame, origin?: Point) => Map<number, Point>} */

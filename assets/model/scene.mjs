@@ -5,7 +5,7 @@ import { collapse } from "#assets/model/collapse.mjs";
 import { focusOf } from "#assets/model/focus.mjs";
 import { PROMINENT, edgeMark, groupsOf, nodeMark, scaled } from "#assets/model/marks.mjs";
 import { graphOf, pruned, totalOf } from "#assets/model/pruning.mjs";
-/** @import { CommunityMark, Edge, EdgeMark, Followed, Frame, NodeMark, Outline } from "#assets/model/types.mjs" */
+/** @import { CommunityMark, Edge, EdgeMark, Frame, NodeMark, Outline } from "#assets/model/types.mjs" */
 /** @import { Scene, State } from "#assets/model/types.mjs" */
 
 const HIDDEN = "hidden";
@@ -15,7 +15,7 @@ const ROOMY = { below: 60, size: 0.62 };
 
 /**
  * @param {Pick<Outline, "labels" | "groupings" | "causes">} outline
- * @param {{frame: Frame, previous?: Frame, followed?: Followed | null}} shown
+ * @param {{frame: Frame, previous?: Frame}} shown
  * @param {State} state
  * @returns {Scene}
  */
@@ -47,7 +47,8 @@ export function buildScene({ labels, groupings, causes }, shown, state) {
   for (const [index, [x, y]] of focus.places) {
     const [community, group] = [frame.community[index], groupOf?.(index)];
     const stability = frame.statistics?.stability[index] ?? null;
-    const [joined, left] = [focus.joined.has(index) || ringed.has(index), focus.left.has(index)];
+    const isRinged = focus.joined.has(index) || ringed.has(index) || state.picking.includes(index);
+    const isOutside = focus.outside.has(index);
     nodeOf[index] = nodeMark({
       id: String(index),
       index,
@@ -56,15 +57,15 @@ export function buildScene({ labels, groupings, causes }, shown, state) {
       y: y * MARKS.unit,
       radius: size * scaled(MARKS.radius, received[index] / most),
       size,
-      priority: received[index] + (joined || left ? PROMINENT : 0),
+      priority: received[index] + (isRinged || isOutside ? PROMINENT : 0),
       colour: (groupOf || byCause ? group : communities.get(community))?.colour ?? COLOURS.grey,
       shape: group?.shape ?? "ellipse",
-      opacity: left || touched?.has(index) === false ? 0.45 : 1,
+      opacity: isOutside || touched?.has(index) === false ? 0.45 : 1,
       community,
       support: frame.support[index],
       stability,
       hollow: !frame.ringed && stability !== null && stability < MARKS.hollow_below,
-      ringed: joined,
+      ringed: isRinged,
     });
   }
 
@@ -81,7 +82,7 @@ export function buildScene({ labels, groupings, causes }, shown, state) {
   emphasise(nodes, edges, state, !frame.ringed);
   drag(nodes, state.moved);
   for (const node of nodes) {
-    if (node.index !== null && !focus.left.has(node.index)) communities.get(node.community)?.nodes.push(node);
+    if (node.index !== null && !focus.outside.has(node.index)) communities.get(node.community)?.nodes.push(node);
   }
   const hulls = [...communities.values()]
     .filter((each) => each.nodes.length > 1 && (focus.kind === "all" || focus.kind === "present"))
@@ -96,15 +97,23 @@ export function buildScene({ labels, groupings, causes }, shown, state) {
 }
 
 /**
- * A selection shows its edges however weak they are.
+ * The share of the edges in view that are not drawn.
+ * @param {Scene} scene
+ */
+export const hiddenShareOf = ({ counts }) => (counts.all ? 1 - counts.drawn / counts.all : 0);
+
+/**
+ * A selection, and the centre of a neighbourhood, show their edges however weak they are.
  * @type {(kept: Edge[], candidates: Edge[], state: State) => Edge[]}
  */
-function withSelection(kept, candidates, { node, edge, alone }) {
-  if (node === null && edge === null) return kept;
-  const own = candidates.filter(({ from, to }) =>
-    edge ? from === edge[0] && to === edge[1] : from === node || to === node,
-  );
-  return [...new Set([...kept, ...(alone ? own : own.slice(0, EDGES_OF_SELECTED))])];
+function withSelection(kept, candidates, { node, edge, around }) {
+  if (node === null && edge === null && around === null) return kept;
+  const touching = (/** @type {number | null} */ index) =>
+    candidates.filter(({ from, to }) => from === index || to === index);
+  const selected = edge
+    ? candidates.filter(({ from, to }) => from === edge[0] && to === edge[1])
+    : touching(node).slice(0, EDGES_OF_SELECTED);
+  return [...new Set([...kept, ...selected, ...touching(around)])];
 }
 
 /** @type {(nodes: NodeMark[], edges: EdgeMark[], leaving: Edge[], nodeOf: NodeMark[]) => void} */

@@ -40,6 +40,8 @@ export function parsed(field, texts) {
 /** @param {string} query */
 export function fromQuery(query) {
   const given = new URLSearchParams(query);
+  // Links of release 0.2 ask for the selected class's neighbourhood in this way.
+  if (given.get("alone") === "true") given.set("around", given.get("node") ?? "");
   return stateOf((field) => parsed(field, given.getAll(field)));
 }
 
@@ -79,9 +81,7 @@ export function changed(state, change) {
   const valueOf = (/** @type {Field} */ name) => (reset.has(name) && !(name in change) ? DEFAULTS : next)[name];
   for (const field of pending) {
     const { resets, excludes } = FIELDS[field];
-    const lost = same(valueOf(field), DEFAULTS[field])
-      ? NAMES.filter((name) => FIELDS[name].needs === field)
-      : excludes;
+    const lost = same(valueOf(field), DEFAULTS[field]) ? [] : excludes;
     for (const other of [...resets, ...lost].filter((name) => !reset.has(name))) {
       reset.add(other);
       if (!same(valueOf(other), next[other])) pending.push(other);

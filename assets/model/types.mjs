@@ -21,7 +21,6 @@
  * @property {unknown} default
  * @property {Field[]} resets
  * @property {Field[]} excludes
- * @property {Field | null} needs
  * @property {boolean} lasting
  * @property {boolean} minor
  */
@@ -72,6 +71,7 @@
  * @property {number[]} to
  * @property {number[]} count
  * @property {number[] | null} significant Null where the frame holds fractions.
+ * @property {number | null} errors How many there are in all, whatever edges a tab lays over the frame.
  * @property {number[]} support
  * @property {number[]} community
  * @property {number[]} x
@@ -85,7 +85,6 @@
  * @property {string} [note] What the edges mean, in the place of their count.
  * @property {{name: string, colour: string}[]} [legend] What the edges' colours mean.
  */
-/** @typedef {{id: number, name: string, classes: number[]}} Followed */
 
 /**
  * @typedef {object} Edge
@@ -102,8 +101,11 @@
  * @typedef {object} Focus
  * @property {Map<number, Point>} places Of the classes in view, in units of the least distance between two.
  * @property {"all" | "chosen" | "present" | "absent"} kind The last two are of a followed community.
+ * @property {number[]} followed The classes that are followed.
+ * @property {number | null} community The one that holds most of them.
  * @property {Set<number>} joined
  * @property {Set<number>} left
+ * @property {Set<number>} outside In view but not in that community: followed classes, and those that left.
  */
 /** @typedef {"ellipse" | "rectangle" | "diamond"} Shape */
 /**

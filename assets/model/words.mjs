@@ -1,5 +1,7 @@
 // What the page says about a scene.
-/** @import { EdgeMark, Followed, Frame, NodeMark, Scene, State } from "#assets/model/types.mjs" */
+import { TABS } from "#schema";
+import { DEFAULTS } from "#assets/model/state.mjs";
+/** @import { EdgeMark, Frame, Key, NodeMark, Scene, State } from "#assets/model/types.mjs" */
 
 const MOST_NAMED = 6;
 
@@ -32,21 +34,64 @@ export function tipOf(mark, counted) {
 }
 
 /**
+ * Whose predictions a frame holds.
+ * @param {Key} key
+ */
+export function predictorOf({ layer, lam }) {
+  if (lam === null) return layer === "output" ? "The model's output" : layer;
+  const target = { 0: "the model's predictions", 1: "the true labels" }[lam] ?? `${percent(lam)} true labels`;
+  return `A probe on ${layer}, fitted to ${target} (λ = ${lam})`;
+}
+
+/**
+ * Which of the choices in force the open tab does not use, as a sentence. Empty where it uses them all.
+ * @param {State} view
+ */
+export function unusedBy(view) {
+  const uses = (/** @type {keyof State} */ field) => TABS[view.tab].inputs.includes(field);
+  const isNarrowed = view.community !== null || view.only.length > 0 || view.around !== null;
+  const isPruned = view.prune !== DEFAULTS.prune || view.top !== DEFAULTS.top || view.collapsed === true;
+  const parts = [
+    !uses("layer") && (uses("epoch") ? "does not depend on the layer" : "does not depend on the frame"),
+    view.slice !== null && !uses("slice") && "is of all samples, not only the slice",
+    isNarrowed && !uses("only") && "shows all classes",
+    isPruned && !uses("prune") && "is not pruned or collapsed as the graph is",
+  ].filter(Boolean);
+  return parts.length ? `This tab ${new Intl.ListFormat("en").format(parts.map(String))}.` : "";
+}
+
+/**
+ * Where the followed classes are, unless they are just one community.
+ * @param {Scene} scene
+ */
+function whereFollowed({ focus, communities }) {
+  const { followed, outside, kind } = focus;
+  if (kind === "absent") {
+    const homes = communities.filter(({ nodes }) => nodes.length).sort((a, b) => b.nodes.length - a.nodes.length);
+    const places = listed(homes.map(({ name, nodes }) => `${name} (${nodes.length})`)) || "none";
+    return `The followed classes form no community in this frame. They are in ${places}`;
+  }
+  const community = communities.find(({ id }) => id === focus.community);
+  const held = followed.filter((index) => !outside.has(index)).length;
+  if (!community || (held === followed.length && held === community.size)) return "";
+  const share = held === followed.length ? `all ${held}` : `${held} of the ${followed.length}`;
+  return `This community of ${community.size} holds ${share} followed classes`;
+}
+
+/**
  * What is drawn and what is not. Shares are of all the frame's errors.
  * @param {Scene} scene
- * @param {{frame: Frame, followed?: Followed | null}} shown
+ * @param {{frame: Frame}} shown
  * @param {State} state
  */
-export function accountOf({ counts, focus, counted, nodes, communities, groups }, { frame, followed }, state) {
+export function accountOf(scene, { frame }, state) {
+  const { counts, focus, counted, nodes, groups } = scene;
   const { drawn, all, errors, pruned, inner, leaving } = counts;
   const names = (/** @type {Set<number>} */ classes) =>
     listed(nodes.filter(({ index }) => index !== null && classes.has(index)).map(({ label }) => label));
-  const homes = communities.filter((each) => each.nodes.length).sort((a, b) => b.nodes.length - a.nodes.length);
   const hidden = all > drawn ? `; ${whole(all - drawn)} hidden, with ${percent(pruned / errors)} of all errors` : "";
   const parts = [
-    focus.kind === "absent" &&
-      `${followed?.name} is no community in this frame. Its classes are in ` +
-        (listed(homes.map((each) => `${each.name} (${each.nodes.length})`)) || "none"),
+    whereFollowed(scene),
     focus.kind === "all" && state.community !== null && "The run has no such community",
     focus.joined.size > 0 && `joined: ${names(focus.joined)}`,
     focus.left.size > 0 && `left: ${names(focus.left)}`,

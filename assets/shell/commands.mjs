@@ -1,9 +1,11 @@
 // What the buttons with a data-do attribute do on a served page: exports, and requests for work.
 import { drawingOf } from "#assets/graph/drawing.mjs";
+import { drawnGraphOf } from "#assets/model/drawn.mjs";
 import { setProps } from "#assets/shell/dash.mjs";
 import { all, byId, element } from "#assets/shell/dom.mjs";
 import { pngOf, svgOf } from "#assets/shell/pictures.mjs";
 import { ask, fetchExport } from "#assets/shell/server.mjs";
+import { rowsOnScreen } from "#assets/shell/tables.mjs";
 /** @import { Explorer } from "#assets/shell/explorer.mjs" */
 /** @import { Commands } from "#assets/shell/inputs.mjs" */
 
@@ -71,13 +73,19 @@ export function commandsOf(explorer, poll, beforeExport) {
     toast(`Preparing the file…${slow}`, true);
     const staged = what === "picture" && byId("centre").hasAttribute("data-staged");
     const drawing = staged ? drawingOf(stage, shown.scene, shown.frame, byId("counts").textContent ?? "") : null;
-    const state = { ...(staged ? shown.view : view), camera: explorer.state.camera };
+    const ofScene = view.tab === "graph" && (what === "rows" || what === "drawn");
+    const state = { ...(staged || ofScene ? shown.view : view), camera: explorer.state.camera };
     const fetched = (/** @type {object} */ given) => fetchExport({ ...formOf(control), what, format, state, ...given });
-    const drawn = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
-    const pictured = what === "page" && !byId("centre").hasAttribute("data-staged") && all("#sheet .main-svg").length;
-    const picture = pictured ? await (await drawn(await fetched({ what: "picture" }))).text() : null;
-    const response = await fetched({ drawing, extras, picture, sample });
-    let file = await (what === "picture" && !staged ? drawn(response) : response.blob());
+    const asSvg = async (/** @type {Response} */ figures) => svgOf(await figures.json(), view.theme ?? "light");
+    const pictured =
+      what === "page" &&
+      !byId("centre").hasAttribute("data-staged") &&
+      view.tab !== "taxonomy" &&
+      all("#sheet .main-svg").length;
+    const picture = pictured ? await (await asSvg(await fetched({ what: "picture" }))).text() : null;
+    const drawn = ofScene ? drawnGraphOf(shown.scene, shown.frame) : null;
+    const response = await fetched({ drawing, drawn, extras, picture, sample, rows_on_screen: rowsOnScreen() });
+    let file = await (what === "picture" && !staged ? asSvg(response) : response.blob());
     if (what === "picture" && format === "png") file = await pngOf(file);
     save(file, `${decodeURIComponent(response.headers.get("X-Stem") ?? "")}.${format}`);
     toast();
@@ -90,8 +98,12 @@ export function commandsOf(explorer, poll, beforeExport) {
     export: reporting(exported),
     apply: ({ field }, control) =>
       explorer.go({ [field]: control.closest(".form")?.querySelector("textarea")?.value ?? null }),
+    search: () => all("#search input")[0].focus(),
+    enlarge: (_, control) => (control.ariaPressed = String(control.ariaPressed !== "true")),
     escape: () => {
-      const open = ["jobs", "export"].filter((name) => byId(`${name}-button`).closest("[aria-expanded=true]"));
+      const isOpen = (/** @type {string} */ name) =>
+        byId(`${name}-button`).parentElement?.nextElementSibling?.checkVisibility();
+      const open = ["jobs", "export"].filter(isOpen);
       for (const name of open) setProps(`${name}-menu`, { opened: false });
       return open.length > 0;
     },

@@ -39,6 +39,8 @@ export function bindControls(explorer) {
     if (theme !== explorer.view.theme) setProps("mantine", { forceColorScheme: (theme = explorer.view.theme ?? "") });
   };
   explorer.addEventListener("change", show);
+  // The label of that pruning counts what is drawn.
+  explorer.addEventListener("drawn", () => explorer.view.prune === "share" && show());
   new MutationObserver(() => {
     held.clear();
     show();

@@ -2,6 +2,7 @@
 import { COLOURS, TABS } from "#schema";
 import { asCentre, boundsOf, fitted, fromCentre } from "#assets/graph/camera.mjs";
 import { Stage } from "#assets/graph/stage.mjs";
+import { membersOf } from "#assets/model/focus.mjs";
 import { buildScene } from "#assets/model/scene.mjs";
 import {
   changed,
@@ -15,7 +16,7 @@ import {
   toQuery,
 } from "#assets/model/state.mjs";
 import { byId } from "#assets/shell/dom.mjs";
-/** @import { Bounds, Change, Followed, Frame, Key, Outline, Scene, State } from "#assets/model/types.mjs" */
+/** @import { Bounds, Change, Frame, Key, Outline, Scene, State } from "#assets/model/types.mjs" */
 
 const REST_MS = 280;
 const COLLAPSE_ABOVE = 3000;
@@ -24,10 +25,10 @@ const DARK = window.matchMedia("(prefers-color-scheme: dark)");
 /**
  * @typedef {object} Source
  * @property {(key: Key, state: State) => Promise<Frame> | Frame} frame
- * @property {(state: State) => Promise<Followed | null> | Followed | null} followed
+ * @property {(state: State) => Promise<number[]> | number[]} followed Of a community that the frame lacks.
  * @property {(inputs: Change) => Promise<Partial<Frame>>} [overlay]
  */
-/** @typedef {{key: Key, frame: Frame, previous?: Frame, followed?: Followed | null, scene: Scene, view: State}} Shown */
+/** @typedef {{key: Key, frame: Frame, previous?: Frame, scene: Scene, view: State}} Shown */
 
 /**
  * Listeners hear "change" at once, "move" when the picture starts to change, "drawn" when `shown` is on the canvas
@@ -110,6 +111,20 @@ export class Explorer extends EventTarget {
     return next !== undefined;
   }
 
+  /**
+   * Follows the classes that a community has on the screen, or lets go of the one that is followed.
+   * Without an id, it goes through the communities, from the smallest, in which a change is easiest to see.
+   * @param {number} [id]
+   */
+  follow(id) {
+    if (!this.shown) return;
+    const { frame, scene } = this.shown;
+    const ids = frame.communities.map((community) => community.id).reverse();
+    const community = id ?? ids[(ids.indexOf(scene.focus.community ?? NaN) + 1) % ids.length];
+    if (community === scene.focus.community) this.go({ community: null });
+    else this.go({ community, followed: membersOf(frame, community) });
+  }
+
   /** The user has moved the camera, which needs no new scene. */
   steered() {
     const { camera, width, height } = this.stage;
@@ -117,6 +132,7 @@ export class Explorer extends EventTarget {
     this.#move();
   }
 
+  /** @returns {Promise<void>} */
   async render() {
     const turn = ++this.#turn;
     const { outline } = this;
@@ -130,14 +146,21 @@ export class Explorer extends EventTarget {
       const { source } = this;
       const earlier = view.community === null ? undefined : epochs[epochs.indexOf(key.epoch) - 1];
       const { overlay, stage, inputs } = TABS[view.tab];
-      const [frame, previous, followed, overlaid] = await Promise.all([
+      const [frame, previous, overlaid] = await Promise.all([
         source.frame(key, view),
         earlier === undefined ? undefined : source.frame({ ...key, epoch: earlier }, view),
-        view.community === null ? null : source.followed(view),
         overlay && stage && holds(stage, view) ? source.overlay?.(pick(view, ["tab", ...inputs])) : undefined,
       ]);
       if (turn !== this.#turn) return undefined;
-      const given = { frame: overlaid ? { ...frame, ...overlaid } : frame, previous, followed };
+      if (view.community !== null && !view.followed.length) {
+        // A link may name only a community. From here on, it is its classes that are followed.
+        const members = membersOf(frame, view.community);
+        const followed = members.length ? members : await source.followed(view);
+        if (turn !== this.#turn) return undefined;
+        this.state = { ...this.state, followed };
+        if (followed.length) return await this.render();
+      }
+      const given = { frame: overlaid ? { ...frame, ...overlaid } : frame, previous };
       return this.#show({ ...given, key, view, scene: buildScene(outline, given, view) }, outline, turn);
     } catch (error) {
       if (turn === this.#turn) this.problem = ["This frame cannot be shown", /** @type {Error} */ (error).message];
@@ -189,13 +212,14 @@ export class Explorer extends EventTarget {
    * @type {(scene: Scene, outline: Outline) => import("#assets/model/types.mjs").Camera}
    */
   #cameraFor({ nodes, focus }, outline) {
-    const [{ camera, run, community, only, alone, node }, { width, height }] = [this.state, this.stage];
+    const { camera, run, followed, only, around } = this.state;
+    const { width, height } = this.stage;
     if (camera && camera[0] > 0) {
       return same(camera, asCentre(this.stage.camera, width, height))
         ? this.stage.camera
         : fromCentre(camera, width, height);
     }
-    const subject = JSON.stringify([run, community, only, alone && node]);
+    const subject = JSON.stringify([run, followed, only, around]);
     const earlier = subject === this.#framing.subject ? this.#framing.bounds : undefined;
     const bounds = focus.kind === "all" ? outline.bounds : boundsOf(nodes, earlier);
     this.#framing = { subject, bounds };
@@ -217,7 +241,14 @@ export class Explorer extends EventTarget {
     }
     const linked = fromQuery(location.search);
     if (!same(linked, this.state)) {
-      const minor = differsLittle({ ...linked, run: linked.run ?? this.state.run }, this.state);
+      // What the address left to the page is filled in without a further entry in the history.
+      const { run, followed } = this.state;
+      const completed = {
+        ...linked,
+        run: linked.run ?? run,
+        followed: linked.followed.length ? linked.followed : followed,
+      };
+      const minor = differsLittle(completed, this.state);
       history[minor ? "replaceState" : "pushState"](null, "", toQuery(this.state));
     }
     this.stage.moving = false;

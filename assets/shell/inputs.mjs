@@ -35,6 +35,11 @@ export function listen(explorer, commands = {}) {
       explorer.go({ camera: [Number((zoom * by).toPrecision(3)), x, y] });
     },
     fit: () => explorer.go({ camera: null, moved: [] }),
+    layers: () => {
+      const { outline, key } = explorer;
+      if (outline && key && !explorer.step("layer", 1)) explorer.go({ layer: outline.layers[0] });
+    },
+    follow: ({ community }) => explorer.follow(community),
     ...commands,
   };
   document.addEventListener("click", (event) => {
@@ -61,7 +66,7 @@ export function listen(explorer, commands = {}) {
     if (key === "Escape") {
       if (target.matches(TYPED_IN)) setTimeout(() => target.blur());
       else if (!every.escape?.({}, target))
-        explorer.go(explorer.state.sample ? { sample: null } : { node: null, edge: null });
+        explorer.go(explorer.state.sample ? { sample: null } : { node: null, edge: null, picking: [] });
       return;
     }
     const claimed = target.matches(TYPED_IN) || (tabbing && target !== document.body && !slider);

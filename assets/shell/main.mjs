@@ -5,6 +5,7 @@ import { bindControls, globals, loadPlotly, setProps } from "#assets/shell/dash.
 import { byId } from "#assets/shell/dom.mjs";
 import { Explorer } from "#assets/shell/explorer.mjs";
 import { listen } from "#assets/shell/inputs.mjs";
+import { bindMatrix } from "#assets/shell/matrix.mjs";
 import { Panels } from "#assets/shell/panels.mjs";
 import { bindPointer } from "#assets/shell/pointer.mjs";
 import { bindReadout } from "#assets/shell/readout.mjs";
@@ -20,7 +21,8 @@ const POLL_MS = 1200;
 
 // The run is asked for while Dash is still building the page.
 const early = Promise.all([ask("outline", { run: fromQuery(location.search).run }).catch(() => null), loadPlotly()]);
-while (!byId("graph-panel") || !byId("export-rows-csv")) await new Promise((later) => setTimeout(later, 10));
+while (!["graph-panel", "export-rows-csv", "score-chance"].every(byId))
+  await new Promise((later) => setTimeout(later, 10));
 
 const frames = new Frames();
 const explorer = (globals.atlas = new Explorer(frames));
@@ -41,6 +43,7 @@ bindPointer(explorer, {
   instance: () => /** @type {any} */ (byId("graph"))?._cyreg?.cy,
   give: (elements) => setProps("graph", { elements }),
 });
+bindMatrix(explorer);
 bindTrees(explorer);
 bindThreshold(explorer);
 bindTables();
@@ -63,18 +66,24 @@ async function poll() {
   const { run, method, resolution } = view;
   clearTimeout(timer);
   try {
-    const pulse = await ask("pulse", { run, method, resolution, ...key, statistics: shown?.frame.statistics === null });
-    const changed = !pulse.notice && pulse.revision !== explorer.outline?.revision;
-    const outline = changed ? await ask("outline", { run: pulse.run }) : null;
+    const status = await ask("status", {
+      run,
+      method,
+      resolution,
+      ...key,
+      statistics: shown?.frame.statistics === null,
+    });
+    const changed = !status.notice && status.revision !== explorer.outline?.revision;
+    const outline = changed ? await ask("outline", { run: status.run }) : null;
     if (own !== turn) return;
     byId("connection").hidden = true;
-    panels.news = pulse;
-    review.hear(pulse);
-    listRuns(pulse.runs, pulse.run);
-    if (pulse.notice && !same(pulse.notice, explorer.problem)) explorer.close(pulse.notice);
+    panels.news = status;
+    review.hear(status);
+    listRuns(status.runs, status.run);
+    if (status.notice && !same(status.notice, explorer.problem)) explorer.close(status.notice);
     else if (outline) adopt(outline);
-    else if (pulse.statistics && shown?.view === view) {
-      (await frames.frame(shown.key, view)).statistics = pulse.statistics;
+    else if (status.statistics && shown?.view === view) {
+      (await frames.frame(shown.key, view)).statistics = status.statistics;
       explorer.render();
     } else if (explorer.outline && explorer.problem) explorer.render();
     if (!explorer.held) panels.refresh(true);

@@ -2,24 +2,25 @@
 import cytoscape from "cytoscape";
 import { STYLESHEET } from "#schema";
 import { matchesOf } from "#assets/model/search.mjs";
-import { nameOfKey, parsed } from "#assets/model/state.mjs";
+import { differsLittle, nameOfKey, parsed, toQuery } from "#assets/model/state.mjs";
 import { showControls } from "#assets/shell/controls.mjs";
-import { all, byId, element } from "#assets/shell/dom.mjs";
+import { all, byId, element, mark } from "#assets/shell/dom.mjs";
 import { Explorer } from "#assets/shell/explorer.mjs";
 import { listen, releaseFocus } from "#assets/shell/inputs.mjs";
 import { bindPlainTable } from "#assets/shell/plain-table.mjs";
 import { bindPointer, reveal } from "#assets/shell/pointer.mjs";
 import { bindReadout } from "#assets/shell/readout.mjs";
-/** @import { Field, Followed, Frame, Key, Outline, State } from "#assets/model/types.mjs" */
+import { bindTrees } from "#assets/shell/trees.mjs";
+/** @import { Field, Frame, Key, Outline, State } from "#assets/model/types.mjs" */
 
 const packed = Uint8Array.from(atob(byId("content").textContent ?? ""), (character) => character.charCodeAt(0));
-/** @type {{outline: Outline, state: State, frames: {key: Key, frame: Frame}[], followed: Followed[]}} */
+/** @type {{outline: Outline, state: State, frames: {key: Key, frame: Frame}[]}} */
 const content = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const { outline } = content;
 const frames = Object.fromEntries(content.frames.map(({ key, frame }) => [nameOfKey(key), frame]));
 const explorer = new Explorer({
   frame: (key) => frames[nameOfKey(key)],
-  followed: ({ community }) => content.followed.find(({ id }) => id === community) ?? null,
+  followed: () => [],
 });
 const input = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byId(id));
 
@@ -29,15 +30,26 @@ const cy = cytoscape({
 });
 bindReadout(explorer, false);
 bindPointer(explorer, { instance: () => cy, give: (elements) => cy.batch(() => cy.remove("*") && cy.add(elements)) });
-const dialog = (/** @type {string} */ id) => /** @type {HTMLDialogElement} */ (byId(id));
-listen(explorer, {
-  open: (id) => dialog(id).showModal(),
-  close: (id) => dialog(id).close(),
-  escape: () => all("dialog[open]").length > 0,
-});
+listen(explorer);
 bindPlainTable(byId("class-table"), input("table-search"));
-byId("open-picture").hidden = !byId("open-picture").textContent;
-if (!byId("open-picture").hidden && !location.search) dialog("picture").showModal();
+bindTrees(explorer);
+
+// The other tabs hold only the exported view. So opening one goes back to that, and leaving that opens the graph.
+const tabs = all("#tabs button");
+for (const button of tabs) {
+  const tab = /** @type {State["tab"]} */ (button.dataset.tab);
+  const { theme, ...exported } = content.state;
+  button.dataset.go = JSON.stringify(
+    tab === "graph" ? { tab } : { ...exported, tab, ...(tab !== "classes" && { theme }) },
+  );
+}
+explorer.addEventListener("change", () => {
+  const { state } = explorer;
+  for (const button of tabs) mark(button, "aria-pressed", String(button.dataset.tab === state.tab));
+  for (const sheet of all("[data-sheet]")) mark(sheet, "hidden", sheet.dataset.sheet !== state.tab);
+  const isExported = differsLittle({ ...content.state, tab: state.tab, theme: state.theme }, state);
+  if (state.tab !== "graph" && !isExported) queueMicrotask(() => explorer.go({ tab: "graph" }));
+});
 
 for (const field of /** @type {const} */ (["epoch", "layer"])) {
   const slider = input(`${field}-slider`);
@@ -54,9 +66,11 @@ for (const control of all("#controls [data-choice]")) {
   widget.addEventListener("input", () => explorer.go({ [field]: parsed(field, [widget.value]) }));
   widget.addEventListener("change", releaseFocus);
 }
-explorer.addEventListener("change", () =>
-  showControls(explorer, (control, _, value) => Object.assign(control.lastChild ?? {}, { value: value ?? "" })),
-);
+for (const event of ["change", "drawn"]) {
+  explorer.addEventListener(event, () =>
+    showControls(explorer, (control, _, value) => Object.assign(control.lastChild ?? {}, { value: value ?? "" })),
+  );
+}
 
 const search = input("class-search");
 byId("class-names").append(
@@ -71,5 +85,8 @@ search.addEventListener("change", () => {
 });
 
 Object.assign(window, { atlas: explorer });
-if (!location.search) explorer.state = content.state;
+if (!location.search) {
+  explorer.state = content.state;
+  history.replaceState(null, "", toQuery(content.state));
+}
 explorer.open({ ...outline, run: null });

@@ -1,7 +1,9 @@
 // What the gestures on the graph do to the view.
+import { LIMITS } from "#schema";
 import { asCentre, boundsOf, fitted } from "#assets/graph/camera.mjs";
 import { Nodes } from "#assets/graph/cytoscape.mjs";
 import { AFAR } from "#assets/graph/labels.mjs";
+import { classesOf } from "#assets/model/drawn.mjs";
 import { buildScene, movedBy } from "#assets/model/scene.mjs";
 import { changed } from "#assets/model/state.mjs";
 import { tipOf } from "#assets/model/words.mjs";
@@ -21,10 +23,9 @@ export function bindPointer(explorer, host) {
   const nodes = new Nodes(stage, host, {
     tap: (found, shift) => explorer.go(tapped(found, shift, explorer.state)),
     box: (boxed) => {
-      const { community = [] } = explorer.shown?.frame ?? {};
-      const within = (/** @type {NodeMark} */ node) =>
-        community.flatMap((id, at) => (id === node.community ? [at] : []));
-      explorer.go({ only: boxed.flatMap((node) => (node.members ? within(node) : (node.index ?? []))) });
+      const { shown, state } = explorer;
+      if (!shown) return;
+      explorer.go({ only: [...new Set([...state.picking, ...boxed.flatMap((node) => classesOf(node, shown.frame))])] });
     },
     drag: ({ id }, across, down) => explorer.go({ moved: movedBy(explorer.state.moved, id, across, down) }),
     steer: () => explorer.steered(),
@@ -36,6 +37,11 @@ export function bindPointer(explorer, host) {
     },
   });
   stage.host.addEventListener("pointerleave", () => tip.replaceChildren());
+  document.addEventListener("keyup", ({ key }) => {
+    // One class alone has no edges, so the picking waits for a second.
+    const { picking } = explorer.state;
+    if (key === "Shift" && picking.length > 1) explorer.go({ only: picking, picking: [] });
+  });
 
   let timer = 0;
   explorer.addEventListener("move", () => {
@@ -55,15 +61,19 @@ export function bindPointer(explorer, host) {
 }
 
 /** @type {(found: NodeMark | EdgeMark | undefined, shift: boolean, state: State) => Change} */
-function tapped(found, shift, { open, only, node }) {
-  if (!found) return { node: null, edge: null };
+function tapped(found, shift, { open, picking, node, around }) {
+  if (!found) return shift ? {} : { node: null, edge: null, picking: [] };
   if ("source" in found) {
     const [from, to] = [found.source.index, found.target.index];
     return from === null || to === null ? {} : { edge: [from, to] };
   }
   if (found.members) return { open: [...open, found.community] };
   if (found.index === null) return {};
-  return shift ? { only: [...new Set([...only, node ?? found.index, found.index])] } : { node: found.index };
+  const { index } = found;
+  if (!shift) return { node: index, around: around === null ? null : index, picking: [] };
+  if (picking.includes(index)) return { picking: picking.filter((other) => other !== index) };
+  // A selection would fade the classes that are still to be picked, so it becomes the first of them.
+  return { picking: [...new Set([...picking, node ?? index, index])], node: null };
 }
 
 /**
@@ -75,6 +85,8 @@ export function reveal(explorer, index) {
   if (!shown || !outline) return;
   /** @type {Change} */
   const change = { node: index, ...(shown.scene.focus.places.has(index) ? {} : { community: null, only: [] }) };
+  if (view.around !== null) change.around = index;
+  if (view.tab === "matrix") change.matrix_zoom = [index, index, LIMITS.named_rows];
   if (view.collapsed) change.open = [...new Set([...view.open, shown.frame.community[index]])];
   const next = changed(view, change);
   const { nodes, focus } = buildScene(outline, next.community === null ? { frame: shown.frame } : shown, next);
@@ -83,7 +95,7 @@ export function reveal(explorer, index) {
   const own = nodes.find((node) => node.index === index);
   const seen =
     own && [(own.x * zoom + x) / width, (own.y * zoom + y) / height].every((share) => share > 0 && share < 1);
-  if (own && !next.alone && (!seen || zoom < AFAR)) {
+  if (own && next.around === null && (!seen || zoom < AFAR)) {
     const [left, top, right, bottom] = boundsOf(nodes.filter(({ near }) => near));
     change.camera = asCentre(fitted([left - 40, top - 30, right + 40, bottom + 30], width, height, 1), width, height);
   }

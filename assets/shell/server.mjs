@@ -1,6 +1,6 @@
 // Talking to the server. URLs are relative, so that they work under a path prefix.
 import { nameOfKey } from "#assets/model/state.mjs";
-/** @import { Change, Followed, Frame, Key, Outline, State } from "#assets/model/types.mjs" */
+/** @import { Change, Frame, Key, Outline, State } from "#assets/model/types.mjs" */
 
 const MOST_KEPT_EDGES = 1_500_000;
 
@@ -73,9 +73,9 @@ export class Frames {
     return this.#ask("frame", { run, ...key, method, resolution, slice }, version);
   }
 
-  /** @type {(state: State) => Promise<Followed | null>} */
-  async followed({ run, method, resolution, community }) {
-    return (await this.#ask("followed", { run, method, resolution, community }, this.#revision)).followed;
+  /** @type {(state: State) => Promise<number[]>} */
+  async followed({ run, epoch, layer, lam, split, method, resolution, community }) {
+    return (await ask("followed", { run, epoch, layer, lam, split, method, resolution, community })).classes;
   }
 
   /** @type {(inputs: Change) => Promise<Partial<Frame>>} */

@@ -2,7 +2,7 @@
 import { scaleOf } from "#assets/model/slider.mjs";
 import { nearest, same } from "#assets/model/state.mjs";
 import { setProps } from "#assets/shell/dash.mjs";
-import { all, byId } from "#assets/shell/dom.mjs";
+import { all, byId, mark } from "#assets/shell/dom.mjs";
 /** @import { Explorer } from "#assets/shell/explorer.mjs" */
 
 const MARK_PIXELS = { epoch: 30, layer: 58 };
@@ -59,6 +59,9 @@ export function bindSliders(explorer) {
         setProps(`${field}-slider`, { ...scale, value });
         Object.assign(own, { scale, value });
       }
+      const [thumb] = all("[role=slider]", byId(`${field}-track`));
+      mark(thumb ?? null, "aria-labelledby", `${field}-label`);
+      mark(thumb ?? null, "aria-valuetext", String(explorer.key[field]));
       byId(`${field}-track`).style.setProperty("--at", String(at / Math.max(stops.length - 1, 1)));
     }
   };

@@ -42,7 +42,7 @@ function Cell({ value, kind, data, colDef: { field }, api, context }) {
   return createElement(
     "span",
     { className: `cell of-${kind}`, title },
-    go ? createElement("button", { className: "link", "data-go": go }, shown) : shown,
+    go ? createElement("button", { className: "link", "data-go": go, tabIndex: -1 }, shown) : shown,
     note && createElement("small", null, note),
   );
 }
@@ -52,11 +52,29 @@ const kept = new Map();
 
 const adopted = new WeakSet();
 
+/** @type {Map<string, any>} The newest grid of each name. */
+const grids = new Map();
+
+/** For each table on the page, the indices of the rows that pass its search, in their order. */
+export function rowsOnScreen() {
+  /** @type {Record<string, number[]>} */
+  const rows = {};
+  for (const [name, api] of grids) {
+    if (api.isDestroyed()) continue;
+    /** @type {number[]} */
+    const indices = [];
+    api.forEachNodeAfterFilterAndSort((/** @type {any} */ { data }) => indices.push(data.row_index));
+    if (indices.every(Number.isInteger)) rows[name] = indices;
+  }
+  return rows;
+}
+
 /** @type {(api: any, name: string) => void} */
 function adopt(api, name) {
   if (api.isDestroyed()) return;
   const own = kept.get(name) ?? { text: "" };
   kept.set(name, own);
+  grids.set(name, api);
   api.addEventListener("sortChanged", () => {
     own.order = api
       .getColumnState()
@@ -80,4 +98,8 @@ function adopt(api, name) {
 
 export function bindTables() {
   Object.assign((globals.dashAgGridComponentFunctions ??= {}), { Cell });
+  // The grid moves the focus from cell to cell, and Enter follows a cell's link.
+  document.addEventListener("keydown", ({ key, target }) => {
+    if (key === "Enter" && target instanceof Element && target.matches(".ag-cell")) all("button", target)[0]?.click();
+  });
 }

@@ -1,6 +1,6 @@
 """Choosing the exporter by a file's ending."""
 
-from confusion_atlas.exporters.graph_files import graph_bytes
+from confusion_atlas.exporters.graph_files import digraph, graph_bytes
 from confusion_atlas.exporters.svg import png_bytes, svg_bytes
 from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.drawing import draw
@@ -12,15 +12,16 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def frame_bytes(run: ViewedRun, key: FrameKey, suffix: str) -> bytes:
+    """The frame as a file with that ending: a graph, a picture, or the taxonomy of the nearest epoch."""
     if suffix in (".gexf", ".graphml"):
-        return graph_bytes(run, key, suffix)
+        return graph_bytes(digraph(run, key), suffix)
     if suffix == ".svg":
         return svg_bytes(draw(run, key), caption(run, key))
     if suffix == ".png":
         return png_bytes(draw(run, key), caption(run, key))
     if suffix == ".nwk":
-        found = min(require_taxonomies(run), key=lambda taxonomy: abs(taxonomy.epoch - key.epoch))
-        return Trees(found.vectors(), found.reference, run.classes, "cosine", "average").newick().encode()
+        nearest = min(require_taxonomies(run), key=lambda taxonomy: abs(taxonomy.epoch - key.epoch))
+        return Trees(nearest.vectors(), nearest.reference, run.classes, "cosine", "average").newick().encode()
     raise AtlasError(
         f"Nothing is exported as {suffix or 'a file with no ending'}. End --out in .gexf, .graphml, .svg, .png, "
         ".html, .zip or .nwk, or name a --table to write as .csv or .parquet."

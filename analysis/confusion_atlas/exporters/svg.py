@@ -6,18 +6,22 @@ from html import escape
 from confusion_atlas.exporters.graph_files import xml_text
 from confusion_atlas.figures.drawing import LETTER_WIDTH, Arrow, Drawing, Label, Node, Point
 from confusion_atlas.figures.marks import INK, KEY, MARKS, MUTED, PAPER
+from confusion_atlas.figures.style import shortened
 
+# In pixels, but for the entry's length in letters.
 PADDING = 14
 LINE = 17
 TEXT_SIZE = 11.5
 LEAST_WIDTH = 480
-LONGEST_ENTRY = 40
+LONGEST_ENTRY = 72
 PNG_SCALE = 2
 MOST_PIXELS_ACROSS = 6000
 
 
 def svg_bytes(drawing: Drawing, caption: str) -> bytes:
-    theme, width = drawing.theme, max(drawing.width, LEAST_WIDTH)
+    """The caption, the graph, the legend and the key, one under the other."""
+    theme = drawing.theme
+    width = max(drawing.width, LEAST_WIDTH)
     heading, top = _paragraph(caption, width, PADDING, f'font-weight="600" fill="{INK[theme]}"')
     legend, below = _legend(drawing, width, top + drawing.height)
     footer, bottom = _paragraph(f"{drawing.note}. {KEY}", width, below, f'fill="{MUTED[theme]}"')
@@ -41,6 +45,7 @@ def svg_bytes(drawing: Drawing, caption: str) -> bytes:
 
 
 def png_bytes(drawing: Drawing, caption: str) -> bytes:
+    """The same picture as ``svg_bytes``."""
     from vl_convert import svg_to_png  # it brings its own font, so it needs neither a browser nor a desktop
 
     scale = min(PNG_SCALE, MOST_PIXELS_ACROSS / max(drawing.width, drawing.height))
@@ -66,12 +71,16 @@ def _paragraph(text: str, width: float, top: float, look: str) -> tuple[str, flo
 
 
 def _legend(drawing: Drawing, width: float, top: float) -> tuple[str, float]:
-    parts, x, y = [], float(PADDING), top + LINE / 2
+    """The entries in rows, and where they end."""
+    parts = []
+    x = float(PADDING)
+    y = top + LINE / 2
     for entry in drawing.legend:
-        name = entry.name[:LONGEST_ENTRY]
+        name = shortened(entry.name, LONGEST_ENTRY)
         room = 26 + LETTER_WIDTH * TEXT_SIZE * len(name)
         if x + room > width:
-            x, y = PADDING, y + LINE
+            x = PADDING
+            y += LINE
         swatch = Node(name=name, x=x + 5, y=y, radius=5, colour=entry.colour, shape=entry.shape)
         parts.append(
             f'<{_outline(swatch, 5)} fill="{entry.colour}"/><text x="{x + 14}" y="{y + 4}">{_text(name)}</text>'
@@ -89,9 +98,10 @@ def _arrow(arrow: Arrow) -> str:
 
 
 def _outline(node: Node, radius: float) -> str:
-    """The start of a tag."""
+    """The node's shape, as a tag without its brackets and colours."""
     if node.shape == "ellipse":
         return f'circle cx="{node.x:.1f}" cy="{node.y:.1f}" r="{radius:.2f}"'
+    # As complex numbers, of which a product with 1j is a quarter turn.
     corner = radius * (MARKS.diamond if node.shape == "diamond" else MARKS.square * (1 + 1j))
     corners = (complex(node.x, node.y) + corner * 1j**turn for turn in range(4))
     return f'polygon points="{_points(*((point.real, point.imag) for point in corners))}"'

@@ -18,8 +18,9 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 
 def _flow(run: ViewedRun, key: FrameKey, lam: float | None) -> Figure:
-    keys = max((flow_keys(run, key, lam, across) for across in ("epochs", "layers")), key=lambda keys: len(keys) > 1)
-    return flow(run, key, keys)
+    """Over the epochs, or through the layers of a run that has one epoch."""
+    epochs = flow_keys(run, key, lam, "epochs")
+    return flow(run, key, epochs if len(epochs) > 1 else flow_keys(run, key, lam, "layers"))
 
 
 FIGURES: dict[str, Callable[[ViewedRun, FrameKey, float | None], Figure]] = {
@@ -33,7 +34,10 @@ FIGURES: dict[str, Callable[[ViewedRun, FrameKey, float | None], Figure]] = {
 
 
 def figure(run: ViewedRun, name: str, key: FrameKey, lam: float | None = None) -> graph_objects.Figure:
-    """``lam`` is that of the probed layers beside a ``key`` of the output."""
+    """The figure or the metric's timeline of that name.
+
+    ``lam`` is that of the probed layers beside a ``key`` of the output.
+    """
     lam = run.lambda_beside(key, lam)
     if name in FIGURES:
         return graph_objects.Figure(FIGURES[name](run, key, lam))

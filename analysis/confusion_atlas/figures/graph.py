@@ -8,11 +8,14 @@ from confusion_atlas.figures.marks import INK, MARKS, PAPER
 from confusion_atlas.figures.style import Figure, styled, text
 
 LONGEST_SIDE = 1000
+LEAST_LEGIBLE_ZOOM = 0.6
 
 
 def graph(drawing: Drawing, title: str) -> Figure:
-    """Plotly sizes marks in screen pixels, so the figure has a size of its own at which they are true."""
-    zoom, theme = min(1, LONGEST_SIDE / max(drawing.width, drawing.height)), drawing.theme
+    """The drawing at a fixed size, since Plotly sizes its marks in screen pixels."""
+    zoom = min(1, LONGEST_SIDE / max(drawing.width, drawing.height))
+    theme = drawing.theme
+    # A trace has one look, and a trace for each arrow would be slow.
     alike: dict[tuple[str, float, float], list[Arrow]] = defaultdict(list)
     for arrow in drawing.arrows[::-1]:
         alike[arrow.colour, round(arrow.width * 2) / 2, round(arrow.opacity, 1)].append(arrow)
@@ -21,7 +24,7 @@ def graph(drawing: Drawing, title: str) -> Figure:
         {"x": [None], "y": [None], "mode": "markers", "name": text(entry.name), "marker": {"color": entry.colour}}
         for entry in drawing.legend
     ]
-    names = {label.x: label.text for label in drawing.labels} if zoom > 0.6 else {}
+    names = {label.x: label.text for label in drawing.labels} if zoom > LEAST_LEGIBLE_ZOOM else {}
     nodes = drawing.nodes
     traces.append(
         {
@@ -59,8 +62,9 @@ def graph(drawing: Drawing, title: str) -> Figure:
 def _arrows(arrows: list[Arrow], colour: str, width: float, opacity: float, zoom: float) -> dict[str, Any]:
     points: list[tuple[float | None, float | None]] = []
     for arrow in arrows:
-        x, y = ((a + 2 * b + c) / 4 for a, b, c in zip(arrow.start, arrow.control, arrow.base, strict=True))
-        points += [arrow.start, (x, y), arrow.head[0], (None, None)]
+        middle_x = (arrow.start[0] + 2 * arrow.control[0] + arrow.base[0]) / 4
+        middle_y = (arrow.start[1] + 2 * arrow.control[1] + arrow.base[1]) / 4
+        points += [arrow.start, (middle_x, middle_y), arrow.head[0], (None, None)]
     head = {"symbol": "arrow", "angleref": "previous", "line": {"width": 0}}
     return {
         "x": [x for x, _ in points],

@@ -25,6 +25,8 @@ KEY = "Arrow: taken for. Curved: confused both ways. Large: attracts errors. Hol
 
 @dataclass(frozen=True)
 class Scale:
+    """Turns a value into a size: ``base + gain * min(value, cap) ** power``."""
+
     base: float
     gain: float
     cap: float
@@ -44,14 +46,14 @@ class Marks:
     opacity_within: Scale = Scale(0.4, 4, 0.1125)
     opacity_between: Scale = Scale(0.12, 3, 0.15)
     head: Scale = Scale(3.5, 1.9, 1000)  # of an edge's width
-    crowded_above: int = 300
+    crowded_above: int = 300  # classes, which are then seen from so far that their marks are enlarged
     crowded_size: float = 1.25
-    mutual: float = 1 / 3
-    bend: float = 0.14
-    hollow_below: float = 0.7
+    mutual: float = 1 / 3  # an edge is curved where its reverse has this share of its rate
+    bend: float = 0.14  # of a curved edge's length
+    hollow_below: float = 0.7  # the share of resamples in which a class stays with its community
     rim: float = 0.4  # of a hollow node's radius
     ring: float = 2
-    square: float = 0.88
+    square: float = 0.88  # of the radius, so that it looks as large as a circle; the same for the next
     diamond: float = 1.2
     hull_margin: float = 21
     hull_corners: int = 28

@@ -1,12 +1,11 @@
-"""A frame's errors as a matrix, ordered by community."""
+"""A frame's errors as a matrix that is ordered by community, whole or zoomed in."""
 
-import base64
-import io
+import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageColor
 from scipy import sparse
 
 from confusion_atlas.figures.marks import HIGHLIGHT, INK, PAPER, RIGHT, colours_of
@@ -14,117 +13,270 @@ from confusion_atlas.figures.style import Figure, clipped, go_to, shades, styled
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.viewed_run import FEW_CLASSES, ViewedRun
 
-MOST_IN_A_GRID = 120
-MOST_NAMED = 40
-MOST_BLOCKS = 40
-PIXELS = 400
+MOST_NAMED = 36
+"""The rows whose names fit under each other on a laptop's screen."""
+MOST_TILES = 120
+"""Along each side. A tile is then still three pixels high; with more classes it stands for several cells."""
+MOST_OUTLINED = 40
+"""Plotly draws each community's outline by itself, and more would hold up the page."""
+LONGEST_NAME = 32
 LETTER_PIXELS = 6
-MOST_POINTED_AT = 300
-BAR_TITLE = {"text": "share of the true class", "side": "right"}
+
+
+class Zoom(NamedTuple):
+    """``size`` rows and columns, around the row of the class ``true`` and the column of the class ``predicted``.
+
+    It names classes and not places, so that it stays on them when another frame has another order.
+    """
+
+    true: int
+    predicted: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """The square part of the matrix that is shown. ``order`` has all classes in view, by community."""
+
+    order: list[int]
+    top: int
+    left: int
+    size: int
+
+    @property
+    def rows(self) -> list[int]:
+        return self.order[self.top : self.top + self.size]
+
+    @property
+    def columns(self) -> list[int]:
+        return self.order[self.left : self.left + self.size]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size == len(self.order)
+
+    @property
+    def cells_per_tile(self) -> int:
+        """Along each side of a tile."""
+        return math.ceil(self.size / MOST_TILES)
+
+    def zoom(self, size: int, down: int = 0, across: int = 0) -> Zoom | None:
+        """The zoom of that size around this window's middle, moved by so many classes. ``None`` is the whole."""
+        if size >= len(self.order):
+            return None
+        row, column = np.clip([self.top + down + self.size // 2, self.left + across + self.size // 2], 0, None)
+        last = len(self.order) - 1
+        return Zoom(self.order[min(row, last)], self.order[min(column, last)], size)
+
+
+def window_of(run: ViewedRun, key: FrameKey, shown: Sequence[int] = (), zoom: Zoom | None = None) -> Window:
+    """The part that the zoom asks for, of all classes or of ``shown``. Whole if its classes are not among those."""
+    order = list(shown or range(len(run.classes)))
+    if len(order) <= FEW_CLASSES:
+        return Window(order, 0, 0, len(order))
+    partition = run.views.partition(key)
+    rank_of = {community.id: rank for rank, community in enumerate(partition.communities)}
+    ranks = [rank_of.get(id_, len(rank_of)) for id_ in partition.community.tolist()]
+    order.sort(key=lambda index: (ranks[index], index))
+    if zoom is None or zoom.true not in order or zoom.predicted not in order:
+        return Window(order, 0, 0, len(order))
+    size = min(max(zoom.size, MOST_NAMED), len(order))
+
+    def start(middle: int) -> int:
+        return int(np.clip(order.index(middle) - size // 2, 0, len(order) - size))
+
+    return Window(order, start(zoom.true), start(zoom.predicted), size)
 
 
 def matrix(
-    run: ViewedRun, key: FrameKey, shown: Sequence[int] = (), marked: Sequence[int] = (), theme: str = "light"
+    run: ViewedRun, key: FrameKey, window: Window | None = None, marked: Sequence[int] = (), theme: str = "light"
 ) -> Figure:
-    """Of all classes or of ``shown``. ``marked`` is a row and a column to point out."""
-    if len(shown or run.classes) <= FEW_CLASSES:
-        return _printed(run, key, list(shown or range(len(run.classes))), marked, theme)
-    cells, partition = run.confusions(key), run.views.partition(key)
-    rank = {found.id: place for place, found in enumerate(partition.communities)}
-    ranks = np.array([rank.get(id_, len(rank)) for id_ in partition.community.tolist()])
-    order = np.array(sorted(shown or range(cells.classes), key=lambda at: (ranks[at], at)))
-    part, size = cells.adjacency[order][:, order].tocoo(), len(order)
-    # A few large errors would leave all others pale, so the scale ends below them, and says so.
-    top = float(np.quantile(part.data, 0.98, method="higher")) if part.nnz else 1.0
-    ticks = np.linspace(0, top, 5).tolist()
-    words = [f"{tick:.{1 if top < 0.2 else 0}%}" for tick in ticks]
-    words[-1] += " or more" * bool(part.data.max(initial=0) > top)
-    bar = {"thickness": 10, "outlinewidth": 0, "tickvals": ticks, "ticktext": words, "title": BAR_TITLE}
-    scale = {"colorscale": shades(theme), "cmin": 0, "cmax": top, "colorbar": bar}
+    """The error rates in the window, by default of all classes. ``marked`` is a row and a column to point out.
 
-    gridded = size <= MOST_IN_A_GRID
-    kept = np.argsort(-part.data, kind="stable")[: None if gridded else MOST_POINTED_AT]
-    rows, columns, rates = part.row[kept], part.col[kept], part.data[kept].tolist()
-    pairs = list(zip(order[rows].tolist(), order[columns].tolist(), strict=True))
-    marks = {
-        "text": [
-            f"{text(run.labels[a])} → {text(run.labels[b])}: {r:.1%}" for (a, b), r in zip(pairs, rates, strict=True)
-        ],
-        "customdata": [go_to(edge=pair) for pair in pairs],
-    }
-    if gridded:
-        grids = {name: np.full((size, size), None) for name in ("z", *marks)}
-        for grid, values in zip(grids.values(), (rates, *marks.values()), strict=True):
-            grid[rows, columns] = values
-        trace = {"type": "heatmap", "hoverongaps": False, "coloraxis": "coloraxis"}
-        trace |= {name: grid.tolist() for name, grid in grids.items()}
-    else:
-        marker = {"symbol": "square", "size": 3, "color": rates, "coloraxis": "coloraxis"}
-        trace = {"x": columns.tolist(), "y": rows.tolist(), "mode": "markers", "marker": marker, **marks}
-
-    starts = np.flatnonzero(np.diff(ranks[order], prepend=-1)).tolist()
-    blocks, colours = list(zip(starts, [*starts[1:], size], strict=True)), colours_of(partition, theme)
-    shapes = [_box((a, b), (a, b), line={"color": colours[order[a]], "width": 1.5}) for a, b in blocks[:MOST_BLOCKS]]
-    band = {"fillcolor": translucent(HIGHLIGHT, 0.2), "line": {"width": 0}}
-    for is_row, at in zip((True, False), marked, strict=False):
-        for place in np.flatnonzero(order == at).tolist():
-            own, whole = (place, place + 1), (0, size)
-            shapes.append(_box(whole, own, **band) if is_row else _box(own, whole, **band))
-    if size <= MOST_NAMED:
-        named = {float(place): run.labels[at] for place, at in enumerate(order)}
-    else:
-        names = [*map(run.community_name, partition.communities), ""]
-        named = {(a + b - 1) / 2: names[ranks[order[a]]] for a, b in blocks if b - a >= size / MOST_NAMED}
-    axis = {"tickvals": list(named), "ticktext": list(map(clipped, named.values())), "showgrid": False}
-    # Plotly draws everything again for each margin that it works out itself.
-    axis["automargin"], room = False, LETTER_PIXELS * min(max(map(len, named.values()), default=0), 22)
+    The layout's ``meta`` tells assets/shell/matrix.mjs what lies under a click, and how far a click zooms in.
+    """
+    window = window or window_of(run, key)
+    if len(window.order) <= FEW_CLASSES:
+        return _printed(run, key, window.order, marked, theme)
+    adjacency = run.confusions(key).adjacency
+    rates = adjacency[window.rows][:, window.columns].tocoo()
+    row_names = _axis_names(run, key, window.rows)
+    column_names = _axis_names(run, key, window.columns)
+    longest = max(map(len, [*row_names.values(), *column_names.values()]), default=0)
+    name_pixels = LETTER_PIXELS * min(longest, LONGEST_NAME)
+    slanted_pixels = 0.72 * name_pixels
+    three_tiles = max(3 * window.cells_per_tile, MOST_NAMED)
     return styled(
-        [{**trace, "hoverinfo": "text"}],
+        [_tiles(run, window, rates)],
         theme,
-        shapes=shapes,
-        images=[] if gridded else [_picture(part, top, theme)],
-        coloraxis=scale,
-        margin={"l": room + 34, "r": 130, "t": 12, "b": 0.7 * room + 40, "autoexpand": False},
+        shapes=_outlines(run, key, window, theme) + _bands(window, marked),
+        coloraxis=_colour_scale(adjacency[window.order][:, window.order].data, theme),
+        # Plotly draws everything again for each margin that it works out itself.
+        margin={"l": name_pixels + 34, "r": 128, "t": 6, "b": slanted_pixels + 40, "autoexpand": False},
         xaxis={
-            "title": {"text": "taken for", "standoff": 0.7 * room},
-            "range": [-0.5, size - 0.5],
-            "tickangle": -40,
-            **axis,
+            **_axis(column_names),
+            "title": {"text": "taken for", "standoff": slanted_pixels},
+            "range": [-0.5, window.size - 0.5],
+            "tickangle": -50,
         },
-        yaxis={"title": {"text": "true class", "standoff": room}, "range": [size - 0.5, -0.5], **axis},
+        yaxis={
+            **_axis(row_names),
+            "title": {"text": "true class", "standoff": name_pixels},
+            "range": [window.size - 0.5, -0.5],
+        },
         hovermode="closest",
+        dragmode=False,
+        meta={
+            "rows": window.rows,
+            "columns": window.columns,
+            "opens": window.cells_per_tile == 1,
+            "zoom": three_tiles if window.size > MOST_NAMED else None,
+        },
     )
+
+
+def _tiles(run: ViewedRun, window: Window, rates: sparse.coo_matrix) -> dict[str, Any]:
+    """A heat map in which each tile shows the largest of its cells. Its axes count classes."""
+    step = window.cells_per_tile
+    side = math.ceil(window.size / step)
+    cells = zip(rates.data.tolist(), rates.row.tolist(), rates.col.tolist(), strict=True)
+    largest = {(row // step, column // step): (rate, row, column) for rate, row, column in sorted(cells)}
+    row_labels = [text(run.labels[index]) for index in window.rows]
+    column_labels = [text(run.labels[index]) for index in window.columns]
+    lead = "Largest here: " if step > 1 else ""
+    shade = np.full((side, side), None)
+    tips = np.full((side, side), None)
+    for tile, (rate, row, column) in largest.items():
+        shade[tile] = rate
+        tips[tile] = f"{lead}{row_labels[row]} → {column_labels[column]}: {rate:.1%}"
+    first_middle = (step - 1) / 2
+    return {
+        "type": "heatmap",
+        "z": shade.tolist(),
+        "text": tips.tolist(),
+        "x0": first_middle,
+        "y0": first_middle,
+        "dx": step,
+        "dy": step,
+        "coloraxis": "coloraxis",
+        "hoverinfo": "text",
+        "hoverongaps": False,
+    }
+
+
+def _colour_scale(rates: np.ndarray, theme: str) -> dict[str, Any]:
+    """A few large errors would leave all others pale, so the scale ends below them, and says so."""
+    top = float(np.quantile(rates, 0.98, method="higher")) if len(rates) else 1.0
+    ticks = np.linspace(0, top, 5).tolist()
+    labels = [f"{tick:.1%}" if top < 0.2 else f"{tick:.0%}" for tick in ticks]
+    if rates.max(initial=0) > top:
+        labels[-1] += " or more"
+    title = {"text": "share of the true class", "side": "right"}
+    bar = {"thickness": 10, "outlinewidth": 0, "tickvals": ticks, "ticktext": labels, "title": title}
+    return {"colorscale": shades(theme), "cmin": 0, "cmax": top, "colorbar": bar}
+
+
+def _spans(run: ViewedRun, key: FrameKey, classes: list[int]) -> dict[int, tuple[int, int]]:
+    """By its id, where each community starts and ends along an axis that has those classes."""
+    spans: dict[int, tuple[int, int]] = {}
+    for position, id_ in enumerate(run.views.partition(key).community[classes].tolist()):
+        start = spans[id_][0] if id_ in spans else position
+        spans[id_] = start, position + 1
+    return spans
+
+
+def _axis_names(run: ViewedRun, key: FrameKey, classes: list[int]) -> dict[float, str]:
+    """By their place on the axis: the classes' names where all fit, or else those of the larger communities."""
+    if len(classes) <= MOST_NAMED:
+        return {position: run.labels[index] for position, index in enumerate(classes)}
+    spans = _spans(run, key, classes)
+    names = {}
+    for community in run.views.partition(key).communities:
+        start, end = spans.get(community.id, (0, 0))
+        if end - start >= len(classes) / MOST_NAMED:
+            names[(start + end - 1) / 2] = run.community_name(community)
+    return names
+
+
+def _axis(names: dict[float, str]) -> dict[str, Any]:
+    labels = [clipped(name, LONGEST_NAME) for name in names.values()]
+    return {"tickvals": list(names), "ticktext": labels, "showgrid": False, "automargin": False}
+
+
+def _outlines(run: ViewedRun, key: FrameKey, window: Window, theme: str) -> list[dict[str, Any]]:
+    """A box around the errors within each community."""
+    colours = colours_of(run.views.partition(key), theme)
+    across = _spans(run, key, window.columns)
+    rows = window.rows
+    boxes = [
+        _box(across[id_], down, line={"color": colours[rows[down[0]]], "width": 1.5})
+        for id_, down in _spans(run, key, rows).items()
+        if id_ in across
+    ]
+    return boxes[:MOST_OUTLINED]
+
+
+def _bands(window: Window, marked: Sequence[int]) -> list[dict[str, Any]]:
+    """The marked row and column, as far as they lie in the window."""
+    if not marked:
+        return []
+    true, predicted = marked
+    look = {"fillcolor": translucent(HIGHLIGHT, 0.2), "line": {"width": 0}}
+    whole = (0, window.size)
+    bands = []
+    if true in window.rows:
+        bands.append(_box(whole, _span_of(true, window.rows), **look))
+    if predicted in window.columns:
+        bands.append(_box(_span_of(predicted, window.columns), whole, **look))
+    return bands
 
 
 def _printed(run: ViewedRun, key: FrameKey, order: list[int], marked: Sequence[int], theme: str) -> Figure:
     """Few classes, with every count written out. A cell is shaded by its share of the true class."""
-    cells, size = run.confusions(key), len(order)
-    counts = sparse.csr_matrix((cells.count, (cells.true, cells.predicted)), (cells.classes,) * 2)[order][:, order]
-    rates = counts.toarray() / np.maximum(cells.support[order], 1e-9)[:, None]
-    diagonal, words = np.eye(size, dtype=bool), []
-    top = max(rates[~diagonal].max(initial=0), 0.2)
+    cells = run.confusions(key)
+    size = len(order)
+    all_counts = sparse.csr_matrix((cells.count, (cells.true, cells.predicted)), (cells.classes, cells.classes))
+    counts = all_counts[order][:, order].toarray()
+    rates = counts / np.maximum(cells.support[order], 1e-9)[:, None]
+    diagonal = np.eye(size, dtype=bool)
+    top = max(rates[~diagonal].max(initial=0), 0.2)  # so that a rare error is never drawn in the darkest shade
+    numbers = []
     for row, column in np.ndindex(size, size):
+        count = f"<b>{counts[row, column]:,}</b><br>" if cells.counted else ""
         share = f"{rates[row, column]:.1%}" if cells.support[order[row]] else ""
-        dark = row != column and rates[row, column] > 0.55 * top
-        count = f"<b>{counts[row, column]:,}</b><br>" * cells.counted
-        font = {"size": 12 if size > 4 else 15, "color": (PAPER if dark else INK)[theme]}
-        words.append({"x": column, "y": row, "text": count + share, "showarrow": False, "font": font})
-    clicks = [[go_to(node=a) if a == b else go_to(edge=(a, b)) for b in order] for a in order]
-    look = {"type": "heatmap", "customdata": clicks, "hoverinfo": "none", "hoverongaps": False, "showscale": False}
-    look |= {"xgap": 2, "ygap": 2, "zmin": 0}
+        is_dark = row != column and rates[row, column] > 0.55 * top
+        font = {"size": 12 if size > 4 else 15, "color": PAPER[theme] if is_dark else INK[theme]}
+        numbers.append({"x": column, "y": row, "text": count + share, "showarrow": False, "font": font})
+
+    look = {
+        "type": "heatmap",
+        "customdata": [[_opening(true, predicted) for predicted in order] for true in order],
+        "hoverinfo": "none",
+        "hoverongaps": False,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "zmin": 0,
+    }
     greens = [[0, translucent(RIGHT, 0.04)], [1, translucent(RIGHT, 0.45)]]
-    traces = [
-        {**look, "z": np.ma.masked_array(rates, diagonal).tolist(), "zmax": top, "colorscale": shades(theme)},
-        {**look, "z": np.ma.masked_array(rates, ~diagonal).tolist(), "zmax": 1, "colorscale": greens},
-    ]
-    places = [(order.index(at), order.index(at) + 1) for at in marked[::-1] if at in order]
-    axis = {"tickvals": list(range(size)), "ticktext": [clipped(run.labels[at]) for at in order], "showgrid": False}
-    axis |= {"tickfont": {"size": 12}, "constrain": "domain"}
+    errors = {**look, "z": np.ma.masked_array(rates, diagonal).tolist(), "zmax": top, "colorscale": shades(theme)}
+    correct = {**look, "z": np.ma.masked_array(rates, ~diagonal).tolist(), "zmax": 1, "colorscale": greens}
+    shapes = []
+    if marked and set(marked) <= set(order):
+        true, predicted = marked
+        shapes.append(_box(_span_of(predicted, order), _span_of(true, order), line={"color": HIGHLIGHT, "width": 3}))
+    axis = {
+        "tickvals": list(range(size)),
+        "ticktext": [clipped(run.labels[index], LONGEST_NAME) for index in order],
+        "tickfont": {"size": 12},
+        "showgrid": False,
+        "constrain": "domain",
+    }
     return styled(
-        traces,
+        [errors, correct],
         theme,
-        annotations=words,
-        shapes=[_box(*places, line={"color": HIGHLIGHT, "width": 3})] if len(places) == 2 else [],
+        annotations=numbers,
+        shapes=shapes,
         xaxis={"title": {"text": "taken for"}, "range": [-0.5, size - 0.5], **axis},
         yaxis={
             "title": {"text": "true class"},
@@ -136,20 +288,16 @@ def _printed(run: ViewedRun, key: FrameKey, order: list[int], marked: Sequence[i
     )
 
 
+def _opening(true: int, predicted: int) -> str:
+    return go_to(node=true) if true == predicted else go_to(edge=(true, predicted))
+
+
+def _span_of(index: int, classes: list[int]) -> tuple[int, int]:
+    position = classes.index(index)
+    return position, position + 1
+
+
 def _box(across: tuple[int, int], down: tuple[int, int], **look: Any) -> dict[str, Any]:
+    """A rectangle around those spans of cells. A cell reaches half a unit to each side of its position."""
     edges = {"x0": across[0], "x1": across[1], "y0": down[0], "y1": down[1]}
     return {"type": "rect", **{name: edge - 0.5 for name, edge in edges.items()}, **look}
-
-
-def _picture(part: sparse.coo_matrix, top: float, theme: str) -> dict[str, Any]:
-    """Every cell, each pixel showing its largest. Thousands of separate marks would block the page."""
-    size = part.shape[0]
-    side = min(size, PIXELS)
-    shares = np.zeros((side, side))
-    np.maximum.at(shares, (part.row * side // size, part.col * side // size), part.data / top)
-    stops, colours = zip(*shades(theme), strict=True)
-    channels = [np.interp(shares, stops, channel) for channel in zip(*map(ImageColor.getrgb, colours), strict=True)]
-    file = io.BytesIO()
-    Image.fromarray(np.dstack([*channels, 255 * (shares > 0)]).astype(np.uint8)).save(file, "PNG")
-    place = {"xref": "x", "yref": "y", "x": -0.5, "y": -0.5, "sizex": size, "sizey": size, "sizing": "stretch"}
-    return {"source": f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}", "layer": "below", **place}

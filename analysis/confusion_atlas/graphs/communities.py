@@ -15,7 +15,9 @@ from confusion_atlas.values.names import Groupings
 
 NO_COMMUNITY = -1
 GROUP_MATCH = 0.7
+"""The least Jaccard index at which a community takes a group's name. Above a half, no two can take the same one."""
 LOUVAIN_SEEDS = 10
+"""Louvain's result depends on the order of the nodes, so the best of this many orders is taken."""
 METHODS = {"louvain": "Louvain", "propagation": "Label propagation", "infomap": "Infomap"}
 
 
@@ -39,9 +41,6 @@ class Community:
     central: tuple[int, ...]
     group: str | None
 
-    def name(self, labels: Sequence[str]) -> str:
-        return self.group or " · ".join(labels[index] for index in self.central[:2])
-
 
 @dataclass(frozen=True, eq=False)
 class Partition:
@@ -51,29 +50,48 @@ class Partition:
     communities: tuple[Community, ...]
 
     def members(self, id_: int) -> list[int]:
+        """The classes of that community. Empty if the frame has no such community."""
         return np.flatnonzero(self.community == id_).tolist()
+
+    def successor(self, classes: Sequence[int]) -> Community | None:
+        """The community that holds more than half of the given classes, if there is one."""
+        held = Counter(self.community[list(classes)].tolist())
+        return next((community for community in self.communities if 2 * held[community.id] > len(classes)), None)
 
 
 def detect(confusions: Confusions, groupings: Groupings, detection: Detection = DEFAULT_DETECTION) -> Partition:
     """One frame's communities, whose ids and colours mean nothing in another frame until they are tracked."""
     community = find_communities(confusions.adjacency, detection)
-    edges = confusions.adjacency.tocoo()
-    inner = edges.data * (community[edges.row] == community[edges.col])
-    strength = np.bincount(edges.row, inner, len(community)) + np.bincount(edges.col, inner, len(community))
-    sizes = {name: Counter(groups) for name, groups in groupings.items()}
+    strength = _strength_within(confusions.adjacency, community)
+    group_sizes = {name: Counter(groups) for name, groups in groupings.items()}
     described = []
     for id_ in range(community.max() + 1):
         members = np.flatnonzero(community == id_)
-        matches = [
-            (shared / (len(members) + sizes[name][group] - shared), group)
-            for name, groups in groupings.items()
-            for group, shared in Counter(groups[member] for member in members).items()
-            if group is not None
-        ]
-        overlap, group = max(matches, default=(0, None))
         central = members[np.argsort(-strength[members], kind="stable")[:3]]
-        described.append(Community(id_, 0, tuple(central.tolist()), group if overlap >= GROUP_MATCH else None))
+        group = _matching_group(members, groupings, group_sizes)
+        described.append(Community(id_, 0, tuple(central.tolist()), group))
     return Partition(community, tuple(described))
+
+
+def _strength_within(adjacency: sparse.csr_matrix, community: np.ndarray) -> np.ndarray:
+    """Each class's total weight of edges to and from its own community."""
+    edges = adjacency.tocoo()
+    weights = np.where(community[edges.row] == community[edges.col], edges.data, 0)
+    return np.bincount(edges.row, weights, len(community)) + np.bincount(edges.col, weights, len(community))
+
+
+def _matching_group(
+    members: np.ndarray, groupings: Groupings, group_sizes: dict[str, Counter[str | None]]
+) -> str | None:
+    """The group, of any grouping, that is nearly the same set of classes."""
+    candidates = []
+    for name, groups in groupings.items():
+        for group, shared in Counter(groups[member] for member in members).items():
+            if group is not None:
+                union = len(members) + group_sizes[name][group] - shared
+                candidates.append((shared / union, group))
+    jaccard, closest = max(candidates, default=(0, None))
+    return closest if jaccard >= GROUP_MATCH else None
 
 
 def find_communities(
@@ -84,25 +102,36 @@ def find_communities(
 
 
 def communities_of_each(graphs: Sequence[sparse.csr_matrix], detection: Detection, seeds: int) -> list[np.ndarray]:
-    """Faster than one at a time. Of Louvain's ``seeds``, the best partition is taken."""
+    """``find_communities`` of each graph, faster than one at a time."""
     if detection.method not in METHODS:
         raise unknown("community method", detection.method, METHODS)
-    communities = [np.full(graph.shape[0], NO_COMMUNITY) for graph in graphs]
-    linked = {at: np.flatnonzero(graph.getnnz(0) + graph.getnnz(1)) for at, graph in enumerate(graphs) if graph.nnz}
-    parts = [graphs[at][nodes][:, nodes] for at, nodes in linked.items()]
+    linked_nodes = {
+        index: np.flatnonzero(graph.getnnz(0) + graph.getnnz(1)) for index, graph in enumerate(graphs) if graph.nnz
+    }
+    subgraphs = [graphs[index][nodes][:, nodes] for index, nodes in linked_nodes.items()]
     if detection.method == "louvain":
-        found = [
-            max(own, key=lambda labels: modularity(edges, labels, detection.resolution) or 0.0)
-            for edges, own in zip(
-                map(sparse.coo_matrix, parts), searches(parts, detection.resolution, seeds), strict=True
-            )
-        ]
+        partitions = _louvain(subgraphs, detection.resolution, seeds)
+    elif detection.method == "propagation":
+        partitions = [_propagation(subgraph) for subgraph in subgraphs]
     else:
-        found = list(map(_propagation if detection.method == "propagation" else _infomap, parts))
-    for (at, nodes), labels in zip(linked.items(), found, strict=True):
+        partitions = [_infomap(subgraph) for subgraph in subgraphs]
+
+    communities = [np.full(graph.shape[0], NO_COMMUNITY) for graph in graphs]
+    for (index, nodes), labels in zip(linked_nodes.items(), partitions, strict=True):
         _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        communities[at][nodes] = np.argsort(np.argsort(-sizes, kind="stable"))[codes]
+        rank_by_size = np.argsort(np.argsort(-sizes, kind="stable"))
+        communities[index][nodes] = rank_by_size[codes]
     return communities
+
+
+def _louvain(graphs: Sequence[sparse.csr_matrix], resolution: float, seeds: int) -> list[np.ndarray]:
+    """For each graph, the partition of the highest modularity among those of all seeds."""
+    best = []
+    for graph, partitions in zip(graphs, searches(graphs, resolution, seeds), strict=True):
+        edges = sparse.coo_matrix(graph)
+        scores = [modularity(edges, labels, resolution) or 0.0 for labels in partitions]
+        best.append(partitions[int(np.argmax(scores))])
+    return best
 
 
 def _propagation(adjacency: sparse.csr_matrix) -> np.ndarray:

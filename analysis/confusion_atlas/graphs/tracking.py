@@ -11,9 +11,21 @@ from confusion_atlas.graphs.communities import NO_COMMUNITY, Community, Partitio
 from confusion_atlas.values.frames import Series
 
 COLOURS = 14
+"""The length of the palette in figures/marks.py."""
 LEAST_OVERLAP = 0.2
+"""Below this Jaccard index, a community does not continue one of a neighbouring frame."""
 LEAST_OVERLAP_TO_RETURN = 0.4
+"""Stricter, since any of many vanished communities could resemble a new one by chance."""
 MOST_REMEMBERED_FRAMES = 30
+"""Bounds the cost of tracking a frame, however long the run."""
+
+# How much each neighbouring frame's word counts. The epoch's leading frame comes first, so that layers agree.
+# Stored views follow from these, so a change needs a new ``VIEW_VERSION``.
+LEADER_WEIGHT = 1.0
+PREVIOUS_EPOCH_WEIGHT = 0.7
+VANISHED_WEIGHT = 0.6
+PREVIOUS_LAYER_WEIGHT = 0.3
+OTHER_SERIES_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,34 +37,47 @@ class Guide:
     least: float = LEAST_OVERLAP
 
 
-def matches(found: Partition, guides: Sequence[Guide]) -> dict[int, Community]:
-    """For each of ``found``'s ids, the guides' community that it continues, if any. None is continued twice."""
-    known = {each.id: each for guide in reversed(guides) for each in guide.partition.communities}
-    rows, columns = [each.id for each in found.communities], list(known)
-    if not rows or not columns:
+def matches(detected: Partition, guides: Sequence[Guide]) -> dict[int, Community]:
+    """For each of ``detected``'s ids, the guides' community that it continues, if any. None is continued twice.
+
+    This is the assignment with the highest sum of weighted Jaccard indices.
+    """
+    known = {community.id: community for guide in reversed(guides) for community in guide.partition.communities}
+    new_ids = [community.id for community in detected.communities]
+    known_ids = list(known)
+    if not new_ids or not known_ids:
         return {}
-    shape = len(rows) + 1, len(columns) + 1  # the last of each holds the classes outside
-    ours, score = _places(found, rows), np.zeros((len(rows), len(columns)))
+    rows = _positions(detected, new_ids)
+    score = np.zeros((len(new_ids), len(known_ids)))
     for guide in guides:
-        cells = np.bincount(ours * shape[1] + _places(guide.partition, columns), minlength=shape[0] * shape[1])
-        table = cells.reshape(shape)
-        overlap = table[:-1, :-1] / (table[:-1].sum(1)[:, None] + table[:, :-1].sum(0) - table[:-1, :-1])
-        score += guide.weight * np.where(overlap >= guide.least, overlap, 0)
+        jaccard = _jaccard(rows, _positions(guide.partition, known_ids), score.shape)
+        score += guide.weight * np.where(jaccard >= guide.least, jaccard, 0)
     pairs = zip(*scipy.optimize.linear_sum_assignment(-score), strict=True)
-    return {rows[row]: known[columns[column]] for row, column in pairs if score[row, column]}
+    return {new_ids[row]: known[known_ids[column]] for row, column in pairs if score[row, column]}
 
 
-def _places(partition: Partition, ids: list[int]) -> np.ndarray:
-    """Each class's community as a place in ``ids``, or their number where the partition does not list it."""
-    listed = {each.id for each in partition.communities}
-    place = {id_: at for at, id_ in enumerate(ids) if id_ in listed}
-    return np.array([place.get(id_, len(ids)) for id_ in partition.community.tolist()])
+def _positions(partition: Partition, ids: list[int]) -> np.ndarray:
+    """Each class's community as a position in ``ids``, or ``len(ids)`` where the partition does not list it."""
+    listed = {community.id for community in partition.communities}
+    position_of = {id_: position for position, id_ in enumerate(ids) if id_ in listed}
+    return np.array([position_of.get(id_, len(ids)) for id_ in partition.community.tolist()])
 
 
-def renamed(found: Partition, communities: Sequence[Community]) -> Partition:
-    """``found`` with ``communities`` in the place of its own, one for one."""
-    ids = {old.id: new.id for old, new in zip(found.communities, communities, strict=True)}
-    return Partition(np.array([ids.get(id_, NO_COMMUNITY) for id_ in found.community.tolist()]), tuple(communities))
+def _jaccard(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The Jaccard index of each pair of communities, from two results of ``_positions``."""
+    height = shape[0] + 1  # the last row and column hold the classes that are in none
+    width = shape[1] + 1
+    table = np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+    shared = table[:-1, :-1]
+    union = table[:-1].sum(1)[:, None] + table[:, :-1].sum(0) - shared
+    return shared / union
+
+
+def renamed(partition: Partition, communities: Sequence[Community]) -> Partition:
+    """The partition with ``communities`` in the place of its own, one for one."""
+    new_id = {old.id: new.id for old, new in zip(partition.communities, communities, strict=True)}
+    community = np.array([new_id.get(id_, NO_COMMUNITY) for id_ in partition.community.tolist()])
+    return Partition(community, tuple(communities))
 
 
 class Tracker:
@@ -65,82 +90,93 @@ class Tracker:
 
     def __init__(self, next_id: int) -> None:
         self.next_id = next_id
-        self._before: dict[Series, Partition] = {}
-        self._now: dict[Series, Partition] = {}
+        self._previous_epoch: dict[Series, Partition] = {}
+        self._this_epoch: dict[Series, Partition] = {}
         self._last_seen: dict[Series, dict[int, Partition]] = defaultdict(dict)
-        self._used: set[int] = set()
+        self._used_ids: set[int] = set()
 
     def fork(self, next_id: int) -> "Tracker":
-        """One that goes on from here by itself."""
-        other = Tracker(next_id)
-        other._before, other._now, other._used = dict(self._before), dict(self._now), set(self._used)
-        other._last_seen.update({series: dict(seen) for series, seen in self._last_seen.items()})
-        return other
+        """A copy that goes on from here by itself."""
+        copy = Tracker(next_id)
+        copy._previous_epoch = dict(self._previous_epoch)
+        copy._this_epoch = dict(self._this_epoch)
+        copy._used_ids = set(self._used_ids)
+        copy._last_seen.update({series: dict(frames) for series, frames in self._last_seen.items()})
+        return copy
 
     def next_epoch(self) -> None:
-        self._before, self._now = self._now, {}
+        self._previous_epoch = self._this_epoch
+        self._this_epoch = {}
 
     def keep(self, series: Series, tracked: Partition) -> None:
         """Take note of a frame whose ids are settled."""
-        self._now[series] = tracked
-        for each in tracked.communities:
-            self._last_seen[series].pop(each.id, None)
-            self._last_seen[series][each.id] = tracked
-            self._used.add(each.id)
+        self._this_epoch[series] = tracked
+        for community in tracked.communities:
+            self._last_seen[series].pop(community.id, None)  # so that the most recently seen come last
+            self._last_seen[series][community.id] = tracked
+            self._used_ids.add(community.id)
 
-    def track(self, series: Series, found: Partition, known: bool = False, keeps_ids: bool = False) -> Partition:
-        """``found`` under lasting ids and colours.
+    def track(
+        self, series: Series, detected: Partition, keeps_colours: bool = False, keeps_ids: bool = False
+    ) -> Partition:
+        """``detected`` under lasting ids and colours.
 
-        Where its own are ``known`` to people, a new community keeps its colour if it can, and with
-        ``keeps_ids`` its id.
+        With ``keeps_colours`` and ``keeps_ids``, a community that continues none keeps its own where that is free.
         """
         guides = self._guides(series)
-        matched = matches(found, guides)
-        ids = []
-        for each in found.communities:
-            if each.id in matched:
-                ids.append(matched[each.id].id)
-            elif keeps_ids and each.id not in self._used:
-                ids.append(each.id)
+        continued = matches(detected, guides)
+        colours = _colours(detected, continued, guides, keeps_colours)
+        communities = []
+        for community in detected.communities:
+            if community.id in continued:
+                id_ = continued[community.id].id
+            elif keeps_ids and community.id not in self._used_ids:
+                id_ = community.id
             else:
-                ids.append(self.next_id)
+                id_ = self.next_id
                 self.next_id += 1
-        colours = _colours(found, matched, guides, known)
-        tracked = renamed(
-            found,
-            [replace(each, id=id_, colour=colours[each.id]) for each, id_ in zip(found.communities, ids, strict=True)],
-        )
+            communities.append(replace(community, id=id_, colour=colours[community.id]))
+        tracked = renamed(detected, communities)
         self.keep(series, tracked)
         return tracked
 
     def _guides(self, series: Series) -> list[Guide]:
-        done, own = list(self._now.values()), self._before.get(series)
-        guides = [] if own is None else [Guide(own, 0.7)]
-        if done:
-            guides += [Guide(done[0], 1.0), Guide(done[-1], 0.3)]
+        """The frames that the series' next frame follows, the nearest first."""
+        guides = []
+        previous = self._previous_epoch.get(series)
+        if previous is not None:
+            guides.append(Guide(previous, PREVIOUS_EPOCH_WEIGHT))
+        if self._this_epoch:
+            tracked = list(self._this_epoch.values())
+            guides += [Guide(tracked[0], LEADER_WEIGHT), Guide(tracked[-1], PREVIOUS_LAYER_WEIGHT)]
         else:
-            guides += [Guide(other, 0.1) for other in list(self._before.values())[:3]]
+            guides += [Guide(frame, OTHER_SERIES_WEIGHT) for frame in list(self._previous_epoch.values())[:3]]
+
         last_seen = self._last_seen[series]
-        earlier = [frame for frame in dict.fromkeys(last_seen.values()) if frame is not own]
-        for frame in earlier[-MOST_REMEMBERED_FRAMES:]:
-            absent = tuple(each for each in frame.communities if last_seen[each.id] is frame)
-            guides.append(Guide(Partition(frame.community, absent), 0.6, LEAST_OVERLAP_TO_RETURN))
+        older_frames = [frame for frame in dict.fromkeys(last_seen.values()) if frame is not previous]
+        for frame in older_frames[-MOST_REMEMBERED_FRAMES:]:
+            vanished = tuple(community for community in frame.communities if last_seen[community.id] is frame)
+            guides.append(Guide(Partition(frame.community, vanished), VANISHED_WEIGHT, LEAST_OVERLAP_TO_RETURN))
         return guides
 
 
-def _colours(found: Partition, matched: dict[int, Community], guides: Sequence[Guide], known: bool) -> dict[int, int]:
-    """A palette slot for each of ``found``'s ids: the one that it had, or else the one least in use nearby."""
-    nearby = Counter(each.colour for guide in guides for each in guide.partition.communities)
-    present = {each.id for guide in guides[:1] for each in guide.partition.communities}
-    colours, here = dict[int, int](), Counter[int]()
+def _colours(
+    detected: Partition, continued: dict[int, Community], guides: Sequence[Guide], keeps_colours: bool
+) -> dict[int, int]:
+    """A palette slot for each of ``detected``'s ids: the one that it had, or else the one least in use nearby."""
+    uses_nearby = Counter(community.colour for guide in guides for community in guide.partition.communities)
+    nearest_ids = {community.id for community in guides[0].partition.communities} if guides else set()
+    colours: dict[int, int] = {}
+    uses_here: Counter[int] = Counter()
     # One that comes back may find its colour taken, and gives way while there are colours to spare.
-    for id_, earlier in sorted(matched.items(), key=lambda item: item[1].id not in present):
-        if not here[earlier.colour] or len(found.communities) > COLOURS:
+    for id_, earlier in sorted(continued.items(), key=lambda item: item[1].id not in nearest_ids):
+        if not uses_here[earlier.colour] or len(detected.communities) > COLOURS:
             colours[id_] = earlier.colour
-            here[earlier.colour] += 1
-    for each in found.communities:
-        if each.id not in colours:
-            own = each.colour if known else None
-            colours[each.id] = min((here[slot], slot != own, nearby[slot], slot) for slot in range(COLOURS))[-1]
-            here[colours[each.id]] += 1
+            uses_here[earlier.colour] += 1
+    for community in detected.communities:
+        if community.id not in colours:
+            preferred = community.colour if keeps_colours else None
+            costs = [(uses_here[slot], slot != preferred, uses_nearby[slot]) for slot in range(COLOURS)]
+            colours[community.id] = costs.index(min(costs))
+            uses_here[colours[community.id]] += 1
     return colours

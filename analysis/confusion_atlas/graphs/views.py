@@ -14,10 +14,14 @@ from confusion_atlas.values.names import Groupings
 
 VIEW_VERSION = 2
 """Raise it when tracking changes. Views of an earlier version keep their partitions and are tracked again."""
+PULL_OF_LEADER = 0.15
+"""Small, so that a layout mostly follows its own past, while the layers of an epoch still drift alike."""
 
 
 @dataclass(frozen=True, eq=False)
 class View(Partition):
+    """``position`` is (classes, 2), in units of the least distance between two classes."""
+
     position: np.ndarray
     metrics: Metrics
     version: int = VIEW_VERSION
@@ -34,19 +38,23 @@ def view_epoch(
     stored: Mapping[FrameKey, View],
     tracker: Tracker,
 ) -> dict[FrameKey, View]:
-    """View an epoch's frames, given from the most to the least refined. ``stored`` views gain what they lack."""
-    before = {key.series: view for key, view in earlier.items()}
+    """The views of an epoch's frames, which are given from the most to the least refined.
+
+    ``earlier`` are those of the epoch before. ``stored`` views are kept, and gain what they lack.
+    """
+    previous = {key.series: view for key, view in earlier.items()}
     views: dict[FrameKey, View] = {}
     for key in keys:
-        if (view := stored.get(key)) is None:
+        view = stored.get(key)
+        if view is None:
             cells = frame_of(key).confusions
-            found = detect(cells, groupings)
+            detected = detect(cells, groupings)
             leader = next(iter(views.values()), None)
-            start = _start(before.get(key.series), leader, next(iter(earlier.values()), None))
-            position = lay_out(cells.adjacency, found.community, start).astype(np.float32)
-            view = View(**vars(tracker.track(key.series, found)), position=position, metrics={})
+            start = _starting_positions(previous.get(key.series), leader, next(iter(earlier.values()), None))
+            position = lay_out(cells.adjacency, detected.community, start).astype(np.float32)
+            view = View(**vars(tracker.track(key.series, detected)), position=position, metrics={})
         elif view.version < VIEW_VERSION:
-            tracked = tracker.track(key.series, view, known=True, keeps_ids=True)
+            tracked = tracker.track(key.series, view, keeps_colours=True, keeps_ids=True)
             view = replace(view, **vars(tracked), version=VIEW_VERSION)
         else:
             tracker.keep(key.series, view)
@@ -57,9 +65,9 @@ def view_epoch(
     return views
 
 
-def _start(own: View | None, leader: View | None, earlier_leader: View | None) -> np.ndarray | None:
+def _starting_positions(previous: View | None, leader: View | None, earlier_leader: View | None) -> np.ndarray | None:
     """Where the classes stood in the frame's own series, drawn a little towards its epoch's leading frame."""
-    if own is not None and leader is not None:
-        return 0.85 * own.position + 0.15 * leader.position
-    nearest = own or leader or earlier_leader
+    if previous is not None and leader is not None:
+        return (1 - PULL_OF_LEADER) * previous.position + PULL_OF_LEADER * leader.position
+    nearest = previous or leader or earlier_leader
     return None if nearest is None else nearest.position

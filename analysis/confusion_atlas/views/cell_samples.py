@@ -20,28 +20,29 @@ class Sample:
     jpeg: bytes | None
 
 
-def _column(run: RunFolder, split: str, name: str, rows: Sequence[int]) -> list[str] | None:
-    samples = run.samples(split)
-    return (
-        samples[name].take(rows).to_pylist() if rows and samples is not None and name in samples.column_names else None
-    )
-
-
 def samples_in(run: RunFolder, key: FrameKey, cells: Sequence[tuple[int, int, int]]) -> list[list[Sample]] | None:
-    """For each (true, predicted, most): its samples, most confident first. ``None`` if the run has only counts."""
-    frame, labels = run.frame(key), run.true_labels(key.split)
+    """For each (true, predicted, limit), its samples, the most confident first. ``None`` if the run has only counts."""
+    frame = run.frame(key)
+    labels = run.true_labels(key.split)
     if frame.predicted is None or labels is None:
         return None
-    found, file = [], run.split_file(key.split, "thumbnails")
     confidence = np.full(len(labels), np.nan) if frame.confidence is None else frame.confidence
-    for true, predicted, most in cells:
-        matches = np.flatnonzero((labels == true) & (frame.predicted == predicted))
-        rows = matches[np.argsort(-confidence[matches], kind="stable")[:most]].tolist()
-        nothing = [None] * len(rows)
-        sure = [None if np.isnan(confidence[row]) else float(confidence[row]) for row in rows]
-        texts = _column(run, key.split, "text", rows) or nothing
-        jpegs = read_thumbnails(file, rows) if file.exists() else nothing
-        found.append(
-            [Sample(*fields) for fields in zip(rows, sample_ids(run, key.split, rows), sure, texts, jpegs, strict=True)]
-        )
-    return found
+    samples_by_cell = []
+    for true, predicted, limit in cells:
+        in_cell = np.flatnonzero((labels == true) & (frame.predicted == predicted))
+        rows = in_cell[np.argsort(-confidence[in_cell], kind="stable")[:limit]].tolist()
+        samples_by_cell.append(_described(run, key.split, rows, confidence))
+    return samples_by_cell
+
+
+def _described(run: RunFolder, split: str, rows: list[int], confidence: np.ndarray) -> list[Sample]:
+    confidences = [None if np.isnan(confidence[row]) else float(confidence[row]) for row in rows]
+    stored = run.samples(split)
+    if rows and stored is not None and "text" in stored.column_names:
+        texts = stored["text"].take(rows).to_pylist()
+    else:
+        texts = [None] * len(rows)
+    file = run.split_file(split, "thumbnails")
+    jpegs = read_thumbnails(file, rows) if file.exists() else [None] * len(rows)
+    ids = sample_ids(run, split, rows)
+    return [Sample(*fields) for fields in zip(rows, ids, confidences, texts, jpegs, strict=True)]

@@ -23,6 +23,7 @@ MOST_IMAGES = 200_000
 """Beyond this, measuring a split's thumbnails would take minutes."""
 _BATCH = 1024
 _DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
+_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
 @lru_cache(maxsize=8)
@@ -40,6 +41,7 @@ def sample_columns(run: RunFolder, split: str, images: bool = True) -> pd.DataFr
 
 
 def columns_of(samples: pa.Table, thumbnails: Path | None = None) -> pd.DataFrame:
+    """The user's columns of a table of samples, followed by the measured ones."""
     stored = [name for name in samples.column_names if name.startswith(METADATA)]
     given = {name.removeprefix(METADATA): _dated(samples[name].to_pandas()) for name in stored}
     if "rater" in samples.column_names:
@@ -57,6 +59,7 @@ def columns_of(samples: pa.Table, thumbnails: Path | None = None) -> pd.DataFram
 
 @lru_cache(maxsize=8)
 def slices_of(run: RunFolder, split: str, images: bool = True) -> slices.Slices:
+    """Every slice of ``sample_columns``."""
     return slices.cut(sample_columns(run, split, images))
 
 
@@ -67,17 +70,24 @@ def slice_mask(run: RunFolder, split: str, column: str, value: str) -> np.ndarra
 
 
 def _dated(column: pd.Series) -> pd.Series:
-    """A run stores dates as text. As times they are cut into periods, and not taken for ids."""
-    if pd.api.types.is_string_dtype(column) and len(filled := column.dropna()) and filled[:20].str.match(_DATE).all():
-        times = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-        if times.count() == len(filled):
-            return times.dt.tz_localize(None)
-    return column
+    """The column as times if its texts are dates, which are then cut into periods and not taken for ids.
+
+    A run stores dates as text. Where any of them names its zone, all are in UTC, and their slices say so.
+    """
+    if not pd.api.types.is_string_dtype(column):
+        return column
+    filled = column.dropna()
+    if filled.empty or not filled[:20].str.match(_DATE).all():
+        return column
+    times = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+    if times.count() < len(filled):
+        return column
+    return times if filled.str.contains(_ZONE).any() else times.dt.tz_localize(None)
 
 
 def _image_properties(file: Path, samples: int) -> dict[str, pd.Series]:
     def compute() -> str:
-        parts = [_measured(file, range(at, min(at + _BATCH, samples))) for at in range(0, samples, _BATCH)]
+        parts = [_measured(file, range(start, min(start + _BATCH, samples))) for start in range(0, samples, _BATCH)]
         return json.dumps(pd.concat(parts).round(4).to_dict("list"))
 
     stat = file.stat()
@@ -86,6 +96,7 @@ def _image_properties(file: Path, samples: int) -> dict[str, pd.Series]:
 
 
 def _measured(file: Path, rows: range) -> pd.DataFrame:
+    """The properties of those rows' thumbnails. Images of one shape are measured together."""
     by_shape: dict[tuple[int, ...], dict[int, np.ndarray]] = defaultdict(dict)
     for row, jpeg in zip(rows, read_thumbnails(file, rows), strict=True):
         if jpeg:

@@ -19,11 +19,9 @@ from confusion_atlas.runs.stored_views import epoch_views
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import Frame, FrameKey, Series
 
-TRACKED_IDS = 2_000_000_000
+FIRST_DETECTED_ID = 2_000_000_000
+"""Far above the ids of stored views, so that a link never takes one kind for the other."""
 IDS_OF_A_SERIES = 1_000_000
-
-Home = tuple[FrameKey, Community]
-"""A community where it is clearest, in its most accurate frame. That names it in all of them."""
 
 _DETECTED = TypeAdapter(tuple[list[int], tuple[Community, ...], Metrics])
 _POSITIONS = TypeAdapter(list[tuple[float, float]])
@@ -50,23 +48,20 @@ class Views(Mapping[FrameKey, View]):
     def metrics(self, key: FrameKey) -> Metrics:
         return self[key].metrics
 
-    def home(self, id_: int) -> Home | None:
-        return self.homes.get(id_)
-
-    @cached_property
-    def homes(self) -> dict[int, Home]:
-        return self._clearest(self)
+    def clearest_frame(self, id_: int) -> FrameKey | None:
+        """The most accurate frame that has that community, of a held-out split if there is one."""
+        return self._clearest_among(self, id_)
 
     @cached_property
     def _stored(self) -> dict[FrameKey, View]:
         return {key: view for epoch in epoch_views(self.run, strict=False) for key, view in epoch.views.items()}
 
-    def _clearest(self, keys: Iterable[FrameKey]) -> dict[int, Home]:
-        ranked = sorted(
-            keys,
-            key=lambda key: (not is_trained_on(self.run.roles[key.split]), self.metrics(key)["balanced_accuracy"] or 0),
-        )
-        return {found.id: (key, found) for key in ranked for found in self.partition(key).communities}
+    def _clearest_among(self, keys: Iterable[FrameKey], id_: int) -> FrameKey | None:
+        def clarity(key: FrameKey) -> tuple[bool, float]:
+            return not is_trained_on(self.run.roles[key.split]), self.metrics(key)["balanced_accuracy"] or 0
+
+        holding = [key for key in keys if any(community.id == id_ for community in self.partition(key).communities)]
+        return max(reversed(holding), key=clarity, default=None)
 
 
 class SlicedViews(Views):
@@ -74,7 +69,8 @@ class SlicedViews(Views):
 
     def __init__(self, whole: Views, sliced: Callable[[FrameKey], Frame]) -> None:
         super().__init__(whole.run)
-        self._whole, groupings = whole, whole.run.manifest.groupings
+        groupings = whole.run.manifest.groupings
+        self._whole = whole
         self._metrics = cache(lambda key: frame_metrics(sliced(key), whole.partition(key).community, groupings))
 
     def __getitem__(self, key: FrameKey) -> View:
@@ -86,8 +82,8 @@ class SlicedViews(Views):
     def metrics(self, key: FrameKey) -> Metrics:
         return self._metrics(key)
 
-    def home(self, id_: int) -> Home | None:
-        return self._whole.home(id_)
+    def clearest_frame(self, id_: int) -> FrameKey | None:
+        return self._whole.clearest_frame(id_)
 
 
 class DetectedViews(Views):
@@ -95,19 +91,21 @@ class DetectedViews(Views):
 
     def __init__(self, default: Views, detection: Detection) -> None:
         super().__init__(default.run)
-        self._default, self._detection, self._leader = default, detection, default.run.deepest_probe().series
-        self._found: Callable[[FrameKey], tuple[Partition, Metrics]] = cache(self._detect)
+        self._default = default
+        self._detection = detection
+        self._leader = default.run.deepest_probe().series
+        self._detected: Callable[[FrameKey], tuple[Partition, Metrics]] = cache(self._detect)
         self._tracked = cache(self._track)
-        self._homes_in = cache(lambda series: self._clearest(self.run.keys_of(series)))
 
     def __getitem__(self, key: FrameKey) -> View:
-        found, start = self._found(key)[0], self._default[key].position
+        detected, _ = self._detected(key)
+        start = self._default[key].position
 
         def compute() -> str:
-            placed = lay_out(self.run.frame(key).confusions.adjacency, found.community, start)
+            placed = lay_out(self.run.frame(key).confusions.adjacency, detected.community, start)
             return _POSITIONS.dump_json([(x, y) for x, y in placed.tolist()]).decode()
 
-        text = derived(["layout", self.run.records[key].digest, digest(found.community, start)], compute)
+        text = derived(["layout", self.run.records[key].digest, digest(detected.community, start)], compute)
         position = np.array(_POSITIONS.validate_json(text), np.float32)
         return View(**vars(self.partition(key)), position=position, metrics=self.metrics(key))
 
@@ -115,11 +113,12 @@ class DetectedViews(Views):
         return self._tracked(key.series)[key]
 
     def metrics(self, key: FrameKey) -> Metrics:
-        return self._found(key)[1]
+        _, metrics = self._detected(key)
+        return metrics
 
-    def home(self, id_: int) -> Home | None:
+    def clearest_frame(self, id_: int) -> FrameKey | None:
         series = self._series_by_first_id.get(id_ - id_ % IDS_OF_A_SERIES)
-        return None if series is None else self._homes_in(series).get(id_)
+        return None if series is None else self._clearest_among(self.run.keys_of(series), id_)
 
     @cached_property
     def _series_by_first_id(self) -> dict[int, Series]:
@@ -127,21 +126,24 @@ class DetectedViews(Views):
 
     def _first_id(self, series: Series) -> int:
         """An id tells in which series its community arose, whatever else the run holds and has been asked for."""
-        return TRACKED_IDS + (0 if series == self._leader else IDS_OF_A_SERIES * int(digest(series)[:7], 16))
+        if series == self._leader:
+            return FIRST_DETECTED_ID
+        return FIRST_DETECTED_ID + IDS_OF_A_SERIES * int(digest(series)[:7], 16)
 
     def _track(self, series: Series) -> dict[FrameKey, Partition]:
         leading = {} if series == self._leader else self._tracked(self._leader)
-        tracker, tracked = Tracker(self._first_id(series)), {}
+        tracker = Tracker(self._first_id(series))
+        tracked = {}
         for key in self.run.keys_of(series):
             tracker.next_epoch()
             if leader := leading.get(FrameKey(key.epoch, *self._leader)):
                 tracker.keep(self._leader, leader)
-            tracked[key] = tracker.track(series, self._coloured_like_default(key), known=True)
+            tracked[key] = tracker.track(series, self._coloured_like_default(key), keeps_colours=True)
         return tracked
 
     def _coloured_like_default(self, key: FrameKey) -> Partition:
         """The frame's communities in the colours of the default ones that they resemble, or else in no colour."""
-        partition = self._found(key)[0]
+        partition, _ = self._detected(key)
         resembled = matches(partition, [Guide(self._default[key], 1)])
         communities = [
             replace(community, colour=resembled[community.id].colour if community.id in resembled else COLOURS)
@@ -150,13 +152,14 @@ class DetectedViews(Views):
         return renamed(partition, communities)
 
     def _detect(self, key: FrameKey) -> tuple[Partition, Metrics]:
-        run, groupings = self.run, self.run.manifest.groupings
+        run = self.run
+        groupings = run.manifest.groupings
 
         def compute() -> str:
             frame = run.frame(key)
-            found = detect(frame.confusions, groupings, self._detection)
-            scores = frame_metrics(frame, found.community, groupings)
-            return _DETECTED.dump_json((found.community.tolist(), found.communities, scores)).decode()
+            partition = detect(frame.confusions, groupings, self._detection)
+            scores = frame_metrics(frame, partition.community, groupings)
+            return _DETECTED.dump_json((partition.community.tolist(), partition.communities, scores)).decode()
 
         inputs = [run.manifest.id, key, run.content_digests[key], run.groupings_digest, list(metrics_of(groupings))]
         text = derived(["detected", VIEW_VERSION, self._detection, inputs], compute)

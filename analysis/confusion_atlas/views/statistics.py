@@ -28,6 +28,7 @@ class Chances:
     assortativity: dict[str, Chance]
 
     def columns(self) -> dict[str, float]:
+        """The values under their names in the ``metrics`` table."""
         scores = {f"assortativity_{name}_chance": chance.mean for name, chance in self.assortativity.items()}
         if self.structure is None:
             return scores
@@ -43,12 +44,16 @@ def chances(run: ViewedRun, key: FrameKey, wait: Literal[True] = True) -> Chance
 @overload
 def chances(run: ViewedRun, key: FrameKey, wait: Literal[False]) -> Chances | None: ...
 def chances(run: ViewedRun, key: FrameKey, wait: bool = True) -> Chances | None:
-    """Without ``wait``, ``None`` until someone has computed them. A slice has none: its communities are not its own."""
+    """The frame's chance levels. Without ``wait``, ``None`` until someone has computed them.
+
+    A slice has none, since its communities are those of all samples.
+    """
     if run.slice:
         return Chances(None, {})
 
     def compute() -> str:
-        cells, observed = run.confusions(key), run.views.metrics(key)["modularity"]
+        cells = run.confusions(key)
+        observed = run.views.metrics(key)["modularity"]
         structure = structure_of(cells, observed, run.detection) if cells.counted and observed is not None else None
         return _CHANCES.dump_json(Chances(structure, assortativity_chances(cells, run.manifest.groupings))).decode()
 

@@ -1,8 +1,8 @@
 """A run together with its views: what the tables, the figures, the exports and the dashboard read."""
 
 import copy
-from dataclasses import dataclass
-from functools import lru_cache
+from collections import defaultdict
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,20 +12,12 @@ from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Community, Det
 from confusion_atlas.graphs.scores import metrics_of
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.frames import Confusions, Frame, FrameKey
+from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.views.columns import slice_mask
 from confusion_atlas.views.frame_views import DetectedViews, SlicedViews, Views
 
 FEW_CLASSES = 8
-
-
-@dataclass(frozen=True)
-class Followed:
-    """A community that someone follows. ``classes`` are those that it has where it is clearest."""
-
-    id: int
-    name: str
-    classes: list[int]
+"""A matrix of so many classes can be read whole, with its counts written out."""
 
 
 class Slice(NamedTuple):
@@ -44,7 +36,8 @@ class ViewedRun(RunFolder):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.default, self.detection = self, DEFAULT_DETECTION
+        self.default = self
+        self.detection = DEFAULT_DETECTION
         self.slice: Slice | None = None
         self.views = Views(self)
         self.metrics = metrics_of(self.manifest.groupings)
@@ -64,16 +57,21 @@ class ViewedRun(RunFolder):
         """The same run and communities, counting only a slice's samples. ``text`` is a ``Slice`` as it prints."""
         if text is None:
             return self._variant(self.detection, None)
-        held = {name for split in self.listed_splits if (own := self.metadata(split)) for name in own.column_names}
-        column = max((name for name in held if text.startswith(f"{name}: ")), key=len, default=text.partition(": ")[0])
-        return self._variant(self.detection, Slice(column, text[len(column) + 2 :]))
+        tables = [self.metadata(split) for split in self.listed_splits]
+        columns = {name for table in tables if table for name in table.column_names}
+        # A column's name may itself hold a colon.
+        fitting = [name for name in columns if text.startswith(f"{name}: ")]
+        column = max(fitting, key=len, default=text.partition(": ")[0])
+        return self._variant(self.detection, Slice(column, text[len(column) + len(": ") :]))
 
     def mask(self, split: str) -> np.ndarray | None:
         """Which of the split's samples lie in the slice, if there is one. Shared between callers."""
         return None if self.slice is None else _mask(self.default, split, self.slice)
 
     def name_of(self, key: FrameKey) -> str:
-        return str(key).replace("epoch", self.time_axis, 1) + (f", {self.slice}" if self.slice else "")
+        """The frame in words, which say whether it is the model's own or a probe's."""
+        name = f"{self.time_axis} {key.epoch}, {predictor_of(key)}, {key.split}"
+        return f"{name}, {self.slice}" if self.slice else name
 
     def control(self, key: FrameKey) -> float | None:
         """The accuracy of the frame's probe when it is fitted to shuffled labels. It is not known for a slice."""
@@ -81,15 +79,30 @@ class ViewedRun(RunFolder):
         return None if probe is None or self.slice else probe.control
 
     def community_name(self, community: Community) -> str:
-        home = self.views.home(community.id)
-        return (home[1] if home else community).name(self.labels)
+        """A name that is true in the community's frame, and that no other community of that frame has.
 
-    def followed(self, id_: int) -> Followed | None:
-        if (home := self.views.home(id_)) is None:
-            return None
-        return Followed(id_, home[1].name(self.labels), self.views.partition(home[0]).members(id_))
+        It is that of a group that the community nearly equals, or else those of its two most connected classes.
+        """
+        if community.group in self._unambiguous_groups:
+            return str(community.group)
+        # In the classes' order, so that the name stays as it is when the two change places.
+        return " · ".join(self.labels[index] for index in sorted(community.central[:2]))
+
+    @cached_property
+    def _unambiguous_groups(self) -> set[str]:
+        """The names of groups that stand for one set of classes in all groupings, and that are no class's name."""
+        meanings = defaultdict(set)
+        for groups in self.manifest.groupings.values():
+            members = defaultdict(list)
+            for index, group in enumerate(groups):
+                if group is not None:
+                    members[group].append(index)
+            for group, classes in members.items():
+                meanings[group].add(tuple(classes))
+        return {group for group, sets in meanings.items() if len(sets) == 1} - set(self.labels)
 
     def lambdas(self) -> list[float]:
+        """Those of the run's probes, rising."""
         return sorted({key.lam for key in self.records if key.lam is not None})
 
     def lambda_beside(self, key: FrameKey, wanted: float | None) -> float | None:
@@ -110,7 +123,8 @@ class ViewedRun(RunFolder):
         if (detection, part) == (DEFAULT_DETECTION, None) or not self.records:
             return self
         other = copy.copy(self)
-        other.detection, other.slice = detection, part
+        other.detection = detection
+        other.slice = part
         if part is None:
             other.views = DetectedViews(self.views, detection)
         else:
@@ -122,14 +136,24 @@ class ViewedRun(RunFolder):
         return self._counted(key).confusions
 
     def _counted(self, key: FrameKey) -> Frame:
-        frame, inside = self.frame(key), self.mask(key.split)
+        """The frame, with only the slice's samples."""
+        frame = self.frame(key)
+        inside = self.mask(key.split)
         if inside is None:
             return frame
         if frame.true is None or frame.predicted is None:
             raise AtlasError("This frame holds only totals, so it cannot be cut down to a slice.")
-        true, predicted = frame.true[inside], frame.predicted[inside]
+        true = frame.true[inside]
+        predicted = frame.predicted[inside]
         confidence = None if frame.confidence is None else frame.confidence[inside]
         return Frame(key, Confusions.of(len(self.classes), true, predicted), predicted, confidence, true=true)
+
+
+def predictor_of(key: FrameKey) -> str:
+    """Whose predictions the frame holds, in words."""
+    if key.lam is not None:
+        return f"a probe on {key.layer} (λ = {key.lam:g})"
+    return "the model's output" if key.layer == OUTPUT else key.layer
 
 
 def verified(run: ViewedRun) -> ViewedRun:

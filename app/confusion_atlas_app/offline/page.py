@@ -10,6 +10,7 @@ from confusion_atlas.figures.captions import caption
 from confusion_atlas.figures.marks import KEY
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.runs.bundled import assets
+from confusion_atlas.taxonomy.stored import stored_taxonomies
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views.statistics import chances, stabilities
@@ -24,7 +25,7 @@ from confusion_atlas_app.scripts import import_map
 from confusion_atlas_app.state import DETECTION, State
 from confusion_atlas_app.tabs import TABS
 
-STYLES = ("theme", "layout", "graph", "offline")
+STYLES = ("theme", "layout", "graph", "panel-trees", "offline")
 SCRIPT = "text/javascript"
 PAGE_EXTRAS: tuple[Extra, ...] = ("ids", "texts", "images")
 
@@ -38,26 +39,40 @@ def page_of(run: ViewedRun, key: FrameKey, extras: frozenset[Extra]) -> bytes:
     return page_bytes(Context(library, view), extras)
 
 
+def _sheets(context: Context, picture: str | None) -> dict[str, str]:
+    """By its name, the markup of each tab besides the graph. These show the exported view, and no other frame."""
+    search = '<input id="table-search" type="search" placeholder="Search" aria-label="Search the table" />'
+    words = escape(context.in_view.words or "All classes")
+    sheets = {"classes": f'<p>{search} <span class="muted">{words}</span></p>{parts.class_table(context)}'}
+    tab = TABS[context.state.tab]
+    if tab.name == "taxonomy" and stored_taxonomies(context.plain_run):
+        sheets[tab.name] = parts.trees(context)
+    elif picture and tab.name not in sheets:
+        address = parts.address(picture.encode(), "image/svg+xml")
+        sheets[tab.name] = f'<img id="picture" src="{address}" alt="{tab.title}" />'
+    return sheets
+
+
 def page_bytes(context: Context, extras: frozenset[Extra], picture: str | None = None) -> bytes:
     """It opens on the context's view. Frames carry the statistics that are known already, and that one always does.
 
     ``picture`` is an SVG of a tab that only a server can compute, as it stood on the screen.
     """
     run, start = context.run, context.key
-    chances(run, start), stabilities(run, start)
+    chances(run, start)
+    stabilities(run, start)
     keys = {key[:4]: key for key in reversed(run.records)}.values()
-    ids = {found.id for key in keys for found in run.views.partition(key).communities}
+    sheets = _sheets(context, picture)
+    opening_tab = context.state.tab if context.state.tab in sheets else "graph"
+    view = {"run": None, "tab": opening_tab, "followed": context.followed}
     frame = {"epoch": start.epoch, "layer": start.layer, "lam": context.lam, "split": start.split}
     content = {
         "outline": payloads.outline(run),
-        "state": context.state.model_dump() | frame | {"run": None, "tab": "graph"} | _UNSHARED_STATE,
+        "state": context.state.model_dump() | frame | view | _UNSHARED_STATE,
         "frames": [{"key": key._asdict(), "frame": payloads.frame(run, key)} for key in keys],
-        "followed": [payloads.followed(run, id_) for id_ in ids],
     }
     listed, folder = findings(run), assets()
     items = "".join(parts.finding(run, each, extras) for each in listed.found)
-    tab = TABS[context.state.tab]
-    figure = picture and f'<img src="{parts.address(picture.encode(), "image/svg+xml")}" alt="{tab.title}" />'
     filled = {
         "title": escape(run.path.resolve().name),
         "caption": escape(caption(run, start)),
@@ -66,9 +81,9 @@ def page_bytes(context: Context, extras: frozenset[Extra], picture: str | None =
         "findings": items or escape(listed.obstacle or "Nothing stands out from chance in this run."),
         "problems": "".join(f'<p class="warning">{escape(problem)}</p>' for problem in run.problems),
         "unable": "".join(f'<p class="muted">{escape(reason)}</p>' for reason in listed.unable),
-        "classes": parts.class_table(run, start),
-        "tab": tab.title if picture else "",
-        "picture": figure or "",
+        "scores": parts.scores(),
+        "tabs": "".join(f'<button id="open-{name}" data-tab="{name}">{TABS[name].title}</button>' for name in sheets),
+        "sheets": "".join(f'<section data-sheet="{name}" hidden>{sheet}</section>' for name, sheet in sheets.items()),
         "content": base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6)).decode(),
         "styles": "\n".join((folder / "styles" / f"{name}.css").read_text("utf-8") for name in STYLES),
         "imports": import_map(

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from confusion_atlas.findings.ranking import title_of
-from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views import samples
 from confusion_atlas.views.finder import Finding
@@ -16,9 +15,12 @@ from confusion_atlas.views.samples import Filter
 from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import as_text
 from confusion_atlas_app.controls import Control
+from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.findings import view_of
 from confusion_atlas_app.panels.samples import shown
-from confusion_atlas_app.tabs.classes import COLUMNS, class_rows
+from confusion_atlas_app.tabs import taxonomy
+from confusion_atlas_app.tabs.classes import COLUMNS, class_rows, rows_in_view
+from confusion_atlas_app.terms import EXPLANATIONS, HEADER_SCORES
 
 MOST_SAMPLES = 12
 _FORMS = {"count": "{:,}", "share": "{:.1%}", "text": "{}"}
@@ -39,7 +41,41 @@ def control(own: Control) -> str:
         )
         widget = f"<select>{''.join(options)}</select>"
     marks = f'data-choice="{own.field}" data-when="{escape(json.dumps(own.when))}" data-label="{own.label}"'
-    return f'<label class="control" {marks} title="{escape(own.hint)}"><span></span>{widget}</label>'
+    label = '<span class="control-label"></span>'
+    return f'<label class="control" {marks}><span>{term(label, own.term) if own.term else label}</span>{widget}</label>'
+
+
+def term(markup: str, name: str) -> str:
+    """A technical term. assets/styles/offline.css shows its explanation on hover and on focus."""
+    return f'<span class="term" tabindex="0" data-explanation="{escape(EXPLANATIONS[name])}">{markup}</span>'
+
+
+def scores() -> str:
+    """The same elements as the served page has above its tabs."""
+    predictor = term('<b id="predictor"></b>', "frame")
+    figures = "".join(
+        f'<span id="score-{name}" class="score" hidden>{term(f"{label} <b></b>", name)}</span>'
+        for name, label in HEADER_SCORES.items()
+    )
+    return (
+        f'<div class="where">{predictor}<span id="frame-name"></span><span id="slice-in-view"></span></div>'
+        f'<div class="figures">{figures}<span id="by-chance"></span></div>'
+    )
+
+
+def trees(context: Context) -> str:
+    """The chosen taxonomy's scores, and the element in which the scripts build its trees."""
+    head = "".join(f"<th>{term(title, name)}</th>" for name, title in taxonomy.SCORES.items())
+    rows = ""
+    for source, cells in taxonomy.scores_by_source(context).items():
+        values = "".join(f"<td><b>{value}</b>{rest}</td>" for value, rest in cells)
+        rows += f"<tr><td>{source}</td>{values}</tr>"
+    return (
+        f'<p class="muted">{escape(taxonomy.TAB.caption(context))}</p>'
+        f'<table id="taxonomy-scores"><tr><td></td>{head}</tr>{rows}</table>'
+        f'<div class="trees" data-tree="{escape(taxonomy.trees_as_json(context))}"></div>'
+        f'<p class="muted">{taxonomy.KEY}</p>'
+    )
 
 
 def finding(run: ViewedRun, found: Finding, extras: frozenset[Extra]) -> str:
@@ -76,8 +112,8 @@ def _sample(record: dict[str, Any], jpeg: bytes | None, extras: frozenset[Extra]
     return f"<p>{name} <small>{mistake}</small></p>" if name else ""
 
 
-def class_table(run: ViewedRun, key: FrameKey) -> str:
-    rows = class_rows(run, key)
+def class_table(context: Context) -> str:
+    rows = rows_in_view(context, class_rows(context.run, context.key))
     columns = [each for each in COLUMNS if each["field"] in rows and rows[each["field"]].notna().any()]
 
     def cell(row: dict[str, Any], column: dict[str, Any]) -> str:

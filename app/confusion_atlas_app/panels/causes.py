@@ -15,7 +15,7 @@ from confusion_atlas.jobs.analyses import jobs_of
 from confusion_atlas.views import samples
 from confusion_atlas.views.samples import Filter
 from confusion_atlas.views.viewed_run import ViewedRun
-from confusion_atlas_app.components import bar, command, link, plot, remark, warning
+from confusion_atlas_app.components import bar, command, link, plot, remark, term, warning
 from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.samples import browsing, examples
 
@@ -75,7 +75,10 @@ def _card(context: Context, found: Causes, diagnosis: Diagnosis, own: Explanatio
             else []
         )
         q = "q < 0.001" if (own.q or 0) < 0.001 else f"q = {own.q:.2g}"
-        parts += [*tried, html.Details([html.Summary(f"Evidence ({q})"), remark(own.evidence)])]
+        parts += [
+            *tried,
+            html.Details([html.Summary(f"Evidence ({q})"), remark(own.evidence, " ", term("What is q?", "q"))]),
+        ]
     return html.Div(
         parts,
         className="cause",
@@ -111,6 +114,12 @@ def _action(found: Causes, diagnosis: Diagnosis, own: Explanation) -> list[Any]:
         there = _browse(found, diagnosis, subgroup=edge)
         return [" ", link(f"Open all {len(own.inside):,}", there, id="open-subgroup", **look)]
     return []
+
+
+def any_is_known(run: ViewedRun) -> bool:
+    """Whether a cause has been found for any confusion."""
+    latest = CAUSES.latest(run)
+    return latest is not None and any(cause != "unknown" for cause in latest.shares())
 
 
 def summary(context: Context) -> list[Any]:

@@ -10,7 +10,7 @@ from confusion_atlas.graphs.significance import LEVEL, edge_tests, wilson
 from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas.views.samples import ONLY_TOTALS, Filter, has_content, has_samples
 from confusion_atlas.views.viewed_run import ViewedRun
-from confusion_atlas_app.components import bar, heading, link, plot, remark
+from confusion_atlas_app.components import bar, heading, link, plot, remark, term
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.panel import Context, Panel
 from confusion_atlas_app.panels import causes, experiment, images
@@ -65,9 +65,8 @@ def _numbers(cells: Confusions, true: int, predicted: int) -> list[html.P]:
     for at in np.flatnonzero((cells.true == true) & (cells.predicted == predicted) & cells.errors):
         verdict = "significantly more" if tests.q[at] <= LEVEL else "not significantly more"
         q = "q < 0.001" if tests.q[at] < 0.001 else f"q = {tests.q[at]:.2g}"
-        lines.append(
-            remark(f"That is {verdict} than the {tests.expected[at]:.1f} expected from the classes' totals ({q}).")
-        )
+        sentence = f"That is {verdict} than the {tests.expected[at]:.1f} expected from the classes' totals ("
+        lines.append(remark(sentence, term(q, "q"), ")."))
     return lines
 
 

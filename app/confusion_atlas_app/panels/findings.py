@@ -25,6 +25,8 @@ def view_of(finding: Finding) -> str:
     whole: dict[str, Any] = {
         "community": None,
         "only": [],
+        "around": None,
+        "matrix_zoom": None,
         "method": "louvain",
         "resolution": 1,
         "slice": None,
@@ -39,6 +41,8 @@ def _render(context: Context) -> list[Any]:
     listed = findings(run, computing=["quick"])
     items = [link([html.Small(title_of(each)), each.text], view_of(each), className="finding") for each in listed.found]
     more = run.problems[MOST_PROBLEMS:]
+    summary = causes.summary(context)
+    explains = causes.any_is_known(run)
     if listed.obstacle:
         items = [warning(listed.obstacle)]
     elif not items and not listed.pending:
@@ -46,11 +50,12 @@ def _render(context: Context) -> list[Any]:
     return [
         *map(warning, run.problems[:MOST_PROBLEMS]),
         *([html.Details([html.Summary(f"and {len(more)} more"), *map(warning, more)])] if more else []),
-        *causes.summary(context),
+        *(summary if explains else []),
         html.H2("Findings"),
         remark("Of the model's last output on all samples, unless they say otherwise. Click one for its evidence."),
-        *items,
+        html.Div(items, className="findings"),
         *(html.P(PENDING[cost], className="muted pending") for cost in listed.pending),
+        *([] if explains else summary),
         *map(remark, [*listed.unable, *run.notes]),
     ]
 

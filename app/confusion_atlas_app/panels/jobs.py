@@ -31,7 +31,9 @@ def _shown(library: Library) -> tuple[list[Job], list[Job]]:
 def _title(context: Context) -> list[Any]:
     active, finished = _shown(context.library)
     if active:
-        return [html.Span(f"{active[-1].kind.verb}: {active[-1].share:.0%}", className="busy", title=_name(active[-1]))]
+        job = active[-1]
+        doing = html.Span(f"{job.kind.verb} {job.target.name}", title=_name(job))
+        return [html.Span([doing, f": {job.share:.0%}"], className="busy")]
     if finished and (finished[0].state == "failed" or finished[0].problems):
         return [html.Span("Jobs: a problem", className="failed")]
     return ["Jobs"]

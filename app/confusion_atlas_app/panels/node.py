@@ -48,10 +48,10 @@ def _render(context: Context) -> list[Any]:
         bar(
             link(
                 "Neighbourhood alone",
-                {"alone": not state.alone, "tab": "graph"},
+                {"around": None if state.around == index else index},
                 className="chip",
                 id="alone",
-                **{"aria-pressed": str(state.alone).lower()},
+                **{"aria-pressed": str(state.around == index).lower()},
             ),
             link(
                 "Unpick" if index in state.only else "Pick",
@@ -132,7 +132,7 @@ def _neurons(run: ViewedRun, epoch: int, index: int) -> list[Any]:
 
 PANEL = Panel(
     when={"node": "set"},
-    inputs=(*FRAME, *DETECTION, *SELECTION, "alone", "only", "theme"),
+    inputs=(*FRAME, *DETECTION, *SELECTION, "around", "only", "theme"),
     news=("revision", "measured"),
     render=_render,
 )

@@ -43,7 +43,7 @@ def create_app(library: Library, access: Access = Access()) -> Dash:  # noqa: B0
         lambda path: app.get_asset_url(path.relative_to(assets()).as_posix()), f"{access.prefix}api/schema.mjs"
     )
     icon = f'<link rel="icon" href="{app.get_asset_url("logo.svg")}">'
-    app.index_string = app.index_string.replace("{%favicon%}", icon + imports)
+    app.index_string = app.index_string.replace("{%favicon%}", icon + imports).replace("<html>", '<html lang="en">')
     app.layout = page(app.get_asset_url("logo.svg"))
     access.guard(app.server)
     app.server.register_blueprint(routes.blueprint(library))

@@ -15,9 +15,9 @@ from confusion_atlas_app.panel import Context
 from confusion_atlas_app.panels.jobs import READ_ONLY
 from confusion_atlas_app.schema import schema_module
 from confusion_atlas_app.server import review
+from confusion_atlas_app.server.background import BackgroundTasks
 from confusion_atlas_app.server.downloads import Download, download
-from confusion_atlas_app.server.errands import Errands
-from confusion_atlas_app.server.pulse import pulse
+from confusion_atlas_app.server.status import status
 from confusion_atlas_app.server.work import start_work
 from confusion_atlas_app.state import State
 from confusion_atlas_app.tabs import TABS
@@ -25,7 +25,7 @@ from confusion_atlas_app.tabs import TABS
 
 def blueprint(library: Library) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api")
-    exports = Errands[tuple[str, bytes]]()
+    exports = BackgroundTasks[tuple[str, bytes]]()
 
     def context() -> Context:
         """Of the fields in the query. Without a run, it means the first."""
@@ -45,8 +45,9 @@ def blueprint(library: Library) -> Blueprint:
         return Response(schema_module(), mimetype="text/javascript")
 
     @api.get("/pulse")
-    def news() -> dict[str, Any]:
-        return pulse(context(), request.args.get("statistics") == "true")
+    @api.get("/status")
+    def polled() -> dict[str, Any]:
+        return status(context(), request.args.get("statistics") == "true")
 
     @api.get("/outline")
     def outline() -> dict[str, Any]:
@@ -60,9 +61,7 @@ def blueprint(library: Library) -> Blueprint:
 
     @api.get("/followed")
     def followed() -> dict[str, Any]:
-        asked = context()
-        id_ = asked.state.community
-        return {"followed": None if id_ is None else payloads.followed(asked.run, id_)}
+        return {"classes": context().followed}
 
     @api.get("/overlay")
     def overlay() -> dict[str, Any]:

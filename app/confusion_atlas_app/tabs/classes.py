@@ -50,8 +50,14 @@ def _figures(context: Context) -> list[Figure]:
     return [difficulty(context.run, context.key, context.in_view.classes, theme=context.theme)]
 
 
+def rows_in_view(context: Context, rows: pd.DataFrame) -> pd.DataFrame:
+    """Of a table that is indexed by class, the rows that the tab shows."""
+    classes = context.in_view.classes
+    return context.as_on_screen("classes", rows[rows.index.isin(classes)] if classes else rows)
+
+
 def _table(context: Context) -> pd.DataFrame:
-    return scores_by_class(context.run, context.key).iloc[context.in_view.classes or slice(None)]
+    return rows_in_view(context, scores_by_class(context.run, context.key))
 
 
 def _render(context: Context) -> list[Any]:
@@ -59,7 +65,7 @@ def _render(context: Context) -> list[Any]:
     rows, courses = class_rows(run, key), recall_courses(run, key).round(2)
     if trained := courses.shape[1] > 1:
         rows["course"] = pd.Series(np.ma.masked_invalid(courses).tolist())
-    rows = rows[rows.index.isin(in_view.classes or rows.index)]
+    rows = rows_in_view(context, rows)
     columns = [each for each in COLUMNS if each["field"] in rows and rows[each["field"]].notna().any()]
     spare = {"flex": 60 + 10 * min(max(map(len, run.labels)), 30)}  # long names get the room that is left
     columns = [each | spare if each["field"] in ("class", "taken_for") else each for each in columns]

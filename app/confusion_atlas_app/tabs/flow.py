@@ -22,7 +22,7 @@ def _ways(context: Context) -> dict[str, list[FrameKey]]:
 
 def _figures(context: Context) -> list[Figure]:
     keys = next(iter(_ways(context).values()), [context.key])
-    return [flow(context.run, context.key, keys, context.state.community, context.theme)]
+    return [flow(context.run, context.key, keys, context.followed, context.theme)]
 
 
 def _render(context: Context) -> list[Any]:
@@ -38,8 +38,9 @@ TAB = Tab(
     name="flow",
     title="Flow of communities",
     section="Training",
-    inputs=(*FRAME, *DETECTION, "across", "community", "theme"),
+    inputs=(*FRAME, *DETECTION, "across", "community", "followed", "theme"),
     render=_render,
     lacks=lacks_a_course,
     figures=_figures,
+    shows_all_layers=True,
 )

@@ -2,16 +2,22 @@
 
 import pandas as pd
 
-from confusion_atlas.exporters.tables import edges
+from confusion_atlas.exporters.graph_files import DrawnGraph, drawn_digraph
+from confusion_atlas.exporters.tables import KEY_COLUMNS, edges
 from confusion_atlas_app.panel import Context, Tab, caption_with_classes
 from confusion_atlas_app.state import CLASSES_IN_VIEW, DETECTION, FRAME
 
 DRAWING = ("prune", "top", "share", "weight", "colour", "collapsed")
 
 
-def edges_in_view(context: Context) -> pd.DataFrame:
-    table, shown = edges(context.run, [context.key]), [context.run.classes[at] for at in context.in_view.classes]
-    return table[table["true"].isin(shown) & table["predicted"].isin(shown)] if shown else table
+def drawn_edges(context: Context, drawn: DrawnGraph) -> pd.DataFrame:
+    """The drawn edges, with the columns of the table ``edges``. One of a collapsed community has no test."""
+    graph = drawn_digraph(context.run, context.key, drawn)
+    rows = [[true, predicted, edge["count"], edge["weight"]] for true, predicted, edge in graph.edges(data=True)]
+    table = pd.DataFrame(rows, columns=["true", "predicted", "count", "rate"])
+    of_classes = edges(context.run, [context.key])
+    tested = table.merge(of_classes.drop(columns=[*KEY_COLUMNS, "rate"]), how="left", on=["true", "predicted"])
+    return tested.assign(**dict(zip(KEY_COLUMNS, context.key, strict=True)))[[*of_classes.columns, "count"]]
 
 
 TAB = Tab(
@@ -19,7 +25,6 @@ TAB = Tab(
     title="Graph",
     inputs=(*FRAME, *DETECTION, *CLASSES_IN_VIEW, *DRAWING),
     render=lambda context: [],
-    table=edges_in_view,
     caption=caption_with_classes,
     stage={},
     timelines=True,

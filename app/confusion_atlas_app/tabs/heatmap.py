@@ -12,6 +12,7 @@ from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.components import bar, choice, plots, remark
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import DETECTION, FRAME
+from confusion_atlas_app.terms import EXPLANATIONS
 
 
 def lacks_a_course(run: ViewedRun) -> str | None:
@@ -22,6 +23,11 @@ def lacks_a_course(run: ViewedRun) -> str | None:
 
 def _metric(context: Context) -> Metric:
     return context.run.metrics.get(context.state.metric, context.run.metrics["modularity"])
+
+
+def _meaning(metric: Metric) -> str:
+    name = metric.name.removesuffix(f"_{metric.grouping}") if metric.grouping else metric.name
+    return EXPLANATIONS.get(name, "")
 
 
 def _figures(context: Context) -> list[Figure]:
@@ -38,7 +44,10 @@ def _render(context: Context) -> list[Any]:
     titles = {name: metric.title for name, metric in context.run.metrics.items()}
     undefined = _table(context).iloc[:, -1].isna().all()
     return [
-        bar(choice(titles, _metric(context).name, "metric", "Metric"), remark("Click a cell to go there.")),
+        bar(
+            choice(titles, _metric(context).name, "metric", "Metric"),
+            remark(_meaning(_metric(context)), " Click a cell to go there."),
+        ),
         remark("This run lacks what that metric is computed from.") if undefined else plots(*_figures(context)),
     ]
 
@@ -51,5 +60,6 @@ TAB = Tab(
     render=_render,
     lacks=lacks_a_course,
     figures=_figures,
+    shows_all_layers=True,
     table=_table,
 )

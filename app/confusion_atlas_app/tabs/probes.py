@@ -43,4 +43,5 @@ TAB = Tab(
     render=_render,
     lacks=lacks_a_course,
     figures=_figures,
+    shows_all_layers=True,
 )

@@ -14,10 +14,10 @@ from confusion_atlas.values.frames import FITTING, FrameKey
 from confusion_atlas.views import samples
 from confusion_atlas.views.samples import Filter
 from confusion_atlas.views.viewed_run import ViewedRun
-from confusion_atlas_app.components import bar, choice, command, link, remark, setting
+from confusion_atlas_app.components import bar, choice, command, link, remark, setting, sign
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.panels.samples import rows_of, tiles
-from confusion_atlas_app.state import ANY, FRAME, SELECTION
+from confusion_atlas_app.state import ANY, CLASSES_IN_VIEW, DETECTION, FRAME, SELECTION
 
 PAGE = 60
 OUTCOMES = {"all": "Right and wrong", "wrong": "Mistakes", "right": "Correct"}
@@ -41,7 +41,11 @@ def _filter(context: Context) -> Filter:
     if any(index is not None and index >= len(context.sliced.classes) for index in chosen):
         raise AtlasError("That class is not in this run. Press Escape.")
     true, predicted = (None if index == ANY else index for index in chosen)
-    return Filter(true, predicted, state.outcome, state.confidence, state.text.strip(), _subgroup(context))
+    # A class that is asked for by name is shown, whichever classes are in view.
+    labels = tuple(context.in_view.classes) if true is None and predicted is None else ()
+    return Filter(
+        true, predicted, state.outcome, state.confidence, state.text.strip(), _subgroup(context), labels or None
+    )
 
 
 def _subgroup(context: Context) -> tuple[int, ...] | None:
@@ -74,7 +78,8 @@ def _controls(context: Context, key: FrameKey) -> list[Any]:
         **{"aria-label": "Search the samples"},
     )
     span = {"min": 0, "max": 1, "step": 0.01, "minRange": 0.01, "precision": 2, "size": "sm", "w": 120}
-    confidence = dmc.RangeSlider(id=setting("confidence", "panel"), value=list(state.confidence), **span)
+    thumbs = {"thumbFromLabel": "Least confidence", "thumbToLabel": "Highest confidence"}
+    confidence = dmc.RangeSlider(id=setting("confidence", "panel"), value=list(state.confidence), **span | thumbs)
     among = {False: key.split if key.split != FITTING else context.key.split, True: "fitting rows"}
     return [
         bar(
@@ -97,13 +102,12 @@ def _pager(page: int, pages: int) -> list[html.Button]:
     steps = {"«": (0, "First"), "‹": (page - 1, "Previous"), "›": (page + 1, "Next"), "»": (pages - 1, "Last")}
     return [
         link(
-            sign,
-            {"page": to},
-            title=f"{name} page",
+            change={"page": to},
             id=f"page-{name.lower()}",
             disabled=to == page or not 0 <= to < pages,
+            **sign(arrow, f"{name} page"),
         )
-        for sign, (to, name) in steps.items()
+        for arrow, (to, name) in steps.items()
     ]
 
 
@@ -114,10 +118,11 @@ def _render(context: Context) -> list[Any]:
     shown = rows[page * PAGE : (page + 1) * PAGE]
     part = f"{page * PAGE + 1:,} to {page * PAGE + len(shown):,} of " if pages > 1 else ""
     clear = {"node": None, "edge": None, "slice": None, "label": None, "prediction": None, "text": ""}
-    clear["subgroup"] = None
+    clear |= {"subgroup": None, "community": None, "only": [], "around": None}
     head = bar(
         html.B(f"{part}{len(rows):,} sample{'s' * (len(rows) != 1)}", id="sample-count"),
         link("In the subgroup ×", {"subgroup": None}, className="chip strong") if context.state.subgroup else None,
+        remark(f"{context.in_view.words}.") if _filter(context).labels else None,
         remark(f"as predicted in {run.name_of(key)}") if key != context.key else None,
         link("Clear the filters", {**clear, "outcome": "all", "confidence": [0, 1]}, className="link")
         if _filter(context) != Filter() or run.slice
@@ -143,6 +148,8 @@ TAB = Tab(
     section="Samples",
     inputs=(
         *FRAME,
+        *DETECTION,
+        *CLASSES_IN_VIEW,
         *SELECTION,
         "label",
         "prediction",

@@ -15,11 +15,12 @@ from confusion_atlas.slices.search import ALL_CLASSES
 from confusion_atlas.views.columns import slices_of
 from confusion_atlas.views.samples import predictions
 from confusion_atlas.views.viewed_run import Slice
-from confusion_atlas_app.components import remark
+from confusion_atlas_app.components import remark, term
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.state import FRAME
 from confusion_atlas_app.tables import column, sortable
 from confusion_atlas_app.tabs.samples import lacks_samples
+from confusion_atlas_app.terms import EXPLANATIONS
 
 SLICE = column("slice", "Slice", width=190)
 SAMPLES = column("samples", "Samples", "count", 72)
@@ -29,7 +30,7 @@ FOUND = [
     SAMPLES,
     column("accuracy", "Accuracy", "share"),
     column("accuracy_elsewhere", "Same classes elsewhere", "share", 160),
-    column("q", "q", "q", 64),
+    column("q", "False discovery rate (q)", "q", 160, headerTooltip=EXPLANATIONS["q"]),
 ]
 EVERY = [SLICE, SAMPLES, column("accuracy", "Accuracy, 95% interval", "share", 150)]
 
@@ -57,7 +58,7 @@ def _render(context: Context) -> list[Any]:
         slices_of(run, context.key.split),
         [None if at == ALL_CLASSES else at for at in search.found["class"]],
     )
-    found = _linked(search.found, classes).assign(
+    found = _linked(search.found.reset_index(drop=True), classes).assign(
         **{"class": ["all" if at is None else run.labels[at] for at in classes]}
     )
     scope = (
@@ -65,7 +66,9 @@ def _render(context: Context) -> list[Any]:
     )
     return [
         html.H2("Significantly worse"),
-        remark(f"Among {scope}." if len(found) else f"None of {scope}."),
+        remark(f"Among {scope}. ", term("A lower q is stronger evidence.", "q"))
+        if len(found)
+        else remark(f"None of {scope}."),
         *([sortable("slices", found, FOUND, 90 + 26 * min(len(found), 8))] if len(found) else []),
         html.H2("Every slice"),
         remark(
@@ -76,6 +79,14 @@ def _render(context: Context) -> list[Any]:
     ]
 
 
+def _table(context: Context) -> pd.DataFrame:
+    """The rows of both tables, which the column ``list`` tells apart."""
+    worse = context.as_on_screen("slices", tables.slices(context.plain_run, [context.key]))
+    every = context.as_on_screen("every-slice", _every(context))[["column", "value", "samples", "accuracy"]]
+    every = every.assign(**dict(zip(tables.KEY_COLUMNS, context.key, strict=True)))
+    return pd.concat([worse.assign(list="significantly worse"), every.assign(list="every slice")], ignore_index=True)
+
+
 TAB = Tab(
     name="slices",
     title="Slices",
@@ -83,6 +94,6 @@ TAB = Tab(
     inputs=tuple(field for field in FRAME if field != "slice"),
     render=_render,
     lacks=lacks_samples,
-    table=lambda context: tables.slices(context.plain_run, [context.key]),
+    table=_table,
     caption=lambda context: caption(context.plain_run, context.key),
 )

@@ -15,7 +15,7 @@ from confusion_atlas.taxonomy.stored import Taxonomy, difference, require_taxono
 from confusion_atlas.taxonomy.tree_figure import tree
 from confusion_atlas.taxonomy.trees import Node, Trees
 from confusion_atlas.values.errors import has_extra
-from confusion_atlas_app.components import bar, choice, command, form, form_choice, grid, plots, remark, warning
+from confusion_atlas_app.components import bar, choice, command, form, form_choice, grid, plots, remark, term, warning
 from confusion_atlas_app.panel import Context, Tab
 from confusion_atlas_app.panels.jobs import READ_ONLY
 
@@ -24,6 +24,7 @@ SOURCES = {"coactivation": "From co-activation", "confusion": "From confusions"}
 SCORES = {"direct_f": "Direct F", "transitive_f": "Transitive F", "similarity_correlation": "ρ with path similarity"}
 EMBEDDINGS = {"fastrp": "FastRP, all epochs", "node2vec": "node2vec, last epoch"}
 EXTRAS = {WORDNET: "nltk", "node2vec": "gensim"}
+KEY = "✓ has the same parent in both trees, and ≠ another. A subtree shows its transitive F / its chance."
 
 
 def _chosen(context: Context) -> Taxonomy:
@@ -56,6 +57,11 @@ def _roots(context: Context) -> dict[str, list[Node]]:
     }
 
 
+def trees_as_json(context: Context) -> str:
+    """The extracted tree and the reference, by their titles, as assets/shell/trees.mjs reads them."""
+    return json.dumps({title: list(map(asdict, roots)) for title, roots in _roots(context).items()})
+
+
 def _settings(found: Taxonomy) -> str:
     extraction = found.extraction
     return f"{hierarchy_title(extraction.reference.name)}, {extraction.embedding}, ρ > {extraction.threshold:g}"
@@ -67,9 +73,9 @@ def _render(context: Context) -> list[Any]:
     if not taxonomies:
         intro = "Cluster the classes into a tree by what the network has learnt, and score it against a hierarchy."
         return [html.H3("No taxonomy yet"), remark(intro), *_status(context), *_request_form(context)]
-    found, (metric, linkage) = _chosen(context), _clustering(context).split()
+    found = _chosen(context)
+    metric, linkage = _clustering(context).split()
     own = [each for each in taxonomies if each.request == found.request]
-    drawn = {title: list(map(asdict, roots)) for title, roots in _roots(context).items()}
     nearest = f"There is no such taxonomy of epoch {state.epoch}. The nearest, of epoch {found.epoch}, is shown."
     return [
         bar(
@@ -80,12 +86,9 @@ def _render(context: Context) -> list[Any]:
         ),
         *_status(context),
         *([] if state.epoch in (None, found.epoch) else [warning(nearest)]),
-        html.Div(
-            grid(["", *SCORES.values()], [_scores(each, metric, linkage) for each in own if each.epoch == found.epoch]),
-            id="taxonomy-scores",
-        ),
-        html.Div(className="trees", **{"data-tree": json.dumps(drawn)}),
-        remark("✓ has the same parent in both trees, and ≠ another. A subtree shows its transitive F / its chance."),
+        html.Div(_scores_table(context), id="taxonomy-scores"),
+        html.Div(className="trees", **{"data-tree": trees_as_json(context)}),
+        remark(KEY),
         *map(remark, describe(found.extraction.reference, run.classes)),
         *_timeline([each for each in own if each.source == found.source], metric, linkage, context.theme),
         *_against(context, found),
@@ -98,15 +101,30 @@ def _timeline(taxonomies: list[Taxonomy], metric: str, linkage: str, theme: str)
     return [plots(adequacy_timeline(taxonomies, metric, linkage, theme), height=220)] if len(taxonomies) > 1 else []
 
 
-def _scores(found: Taxonomy, metric: str, linkage: str) -> list[Any]:
-    row = next(row for row in found.scores if (row["metric"], row["linkage"]) == (metric, linkage))
-    cells = [
-        [html.B(f"{row[name]:.2f}"), f" ± {row[f'{name}_spread']:.2f}, chance {row[f'{name}_chance']:z.2f}"]
-        if name in row
-        else ""
-        for name in SCORES
+def scores_by_source(context: Context) -> dict[str, list[tuple[str, str]]]:
+    """For each source of the chosen taxonomy, the texts of each of ``SCORES``: its value, and its spread and chance."""
+    chosen = _chosen(context)
+    clustering = _clustering(context).split()
+
+    def texts(scores: dict[str, Any], name: str) -> tuple[str, str]:
+        if name not in scores:
+            return "", ""
+        return f"{scores[name]:.2f}", f" ± {scores[f'{name}_spread']:.2f}, chance {scores[f'{name}_chance']:z.2f}"
+
+    rows = {}
+    for taxonomy in stored_taxonomies(context.plain_run):
+        if (taxonomy.request, taxonomy.epoch) == (chosen.request, chosen.epoch):
+            scores = next(row for row in taxonomy.scores if [row["metric"], row["linkage"]] == clustering)
+            rows[SOURCES[taxonomy.source]] = [texts(scores, name) for name in SCORES]
+    return rows
+
+
+def _scores_table(context: Context) -> html.Table:
+    rows = [
+        [source, *([html.B(value), rest] for value, rest in cells)]
+        for source, cells in scores_by_source(context).items()
     ]
-    return [SOURCES[found.source], *cells]
+    return grid(["", *(term(title, name) for name, title in SCORES.items())], rows)
 
 
 def _against(context: Context, found: Taxonomy) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The news that an open page asks for every second or so."""
+"""The server's status, which an open page polls every second or so."""
 
 from contextlib import suppress
 from typing import Any
@@ -25,9 +25,10 @@ NO_RUNS = (
 )
 
 
-def pulse(context: Context, with_statistics: bool) -> dict[str, Any]:
+def status(context: Context, with_statistics: bool) -> dict[str, Any]:
     """Apart from ``statistics``, each value only tells the page that something has changed."""
-    library, run_id = context.library, context.state.run
+    library = context.library
+    run_id = context.state.run
     jobs = library.jobs()
     if not library.read_only and any(job.active for job in jobs):
         ensure_workers()

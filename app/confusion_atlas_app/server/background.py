@@ -16,25 +16,28 @@ AT_ONCE = 2
 T = TypeVar("T")
 
 
-class Errands(Generic[T]):
+class BackgroundTasks(Generic[T]):
+    """Each runs in a thread of its own, and is known by a ticket until its result is fetched."""
+
     def __init__(self) -> None:
-        self._turns = threading.Semaphore(AT_ONCE)
+        self._slots = threading.Semaphore(AT_ONCE)
         self._running: dict[str, tuple[Future[T], float]] = {}
 
     def start(self, work: Callable[[], T]) -> str:
-        """Gives its ticket. Whatever nobody has asked after for a while is dropped."""
-        for ticket, (future, asked) in list(self._running.items()):
-            if time.monotonic() - asked > KEPT_SECONDS:
+        """The ticket of a new task. A task that nobody has polled for a while is dropped."""
+        for ticket, (future, polled) in list(self._running.items()):
+            if time.monotonic() - polled > KEPT_SECONDS:
                 self._running.pop(ticket, None)
                 future.cancel()
-        ticket, future = secrets.token_hex(16), Future[T]()
+        ticket = secrets.token_hex(16)
+        future = Future[T]()
         self._running[ticket] = future, time.monotonic()
         # Not a pool: Python waits for a pool's threads at exit, and Ctrl-C must not wait for an export.
         threading.Thread(target=self._carry_out, args=(work, future), daemon=True).start()
         return ticket
 
     def _carry_out(self, work: Callable[[], T], future: Future[T]) -> None:
-        with self._turns:
+        with self._slots:
             try:
                 if future.set_running_or_notify_cancel():
                     future.set_result(work())
@@ -42,7 +45,7 @@ class Errands(Generic[T]):
                 future.set_exception(error)
 
     def result(self, ticket: str) -> T | None:
-        """``None`` while it is not ready."""
+        """The task's result, or ``None`` while it is not ready."""
         if ticket not in self._running:
             raise AtlasError("The server has started afresh, or waited too long for this page. Try again.")
         future = self._running[ticket][0]
