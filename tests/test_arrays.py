@@ -115,6 +115,11 @@ def test_labels_that_mean_ignore_are_left_out_and_counted(true, predicted, optio
     assert stored(run)[0] == kept and sum("Left out: 1 sample" in note for note in notes) == 3 - len(kept)
 
 
+def test_answers_are_matched_to_the_labels_and_a_missing_one_is_wrong(tmp_path):
+    run = from_predictions(["cat", "cat", "dog", "dog"], ["Cat.", None, " DOG", "fox"], tmp_path / "run")
+    assert stored(run)[1] == ["cat", "(no class)", "dog", "fox"]
+
+
 def test_probing_some_layers_again_keeps_their_order(tmp_path):
     features, true = load_wine(return_X_y=True)
     for names in (["early", "mid", "late"], ["early"], ["first", "mid"]):

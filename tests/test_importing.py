@@ -29,7 +29,7 @@ def headed(*names):
 
 
 def confusionflow(folder, runs=("only",)):
-    files = {"datasets/d.json": {"classes": NAMES, "folds": [{"foldId": "fold"}]}}
+    files = {"datasets/d.json": {"classes": [f" {name}" for name in NAMES], "folds": [{"foldId": "fold"}]}}
     files |= {f"runs/{run}.json": {"foldlogs": [{"foldId": "fold", "foldlogdataId": "log"}]} for run in runs}
     files["foldlogdata/log.json"] = {"epochdata": [{"epochId": 4, "confmat": MATRIX.ravel().tolist()}]}
     for name, content in files.items():
@@ -55,6 +55,12 @@ FORMS = {
     ),
     "macos.csv": lambda path: path.write_text(ROWS.to_csv(index=False).replace("é", "e\u0301", 1), "utf-8"),
     "tabs.tsv": lambda path: ROWS.to_csv(path, index=False, sep="\t"),
+    "packed.csv.gz": lambda path: ROWS.to_csv(path, index=False),
+    "packed.jsonl.bz2": lambda path: ROWS.to_json(path, orient="records", lines=True),
+    "caret.csv": headed("obs", "pred"),
+    "h2o.csv": headed("label", "predict"),
+    "logged.table.json": lambda path: ROWS.to_json(path, orient="split", index=False),
+    "columns.json": ROWS.to_json,
     "rows.parquet": ROWS.to_parquet,
     "rows.xlsx": lambda path: ROWS.to_excel(path, index=False, startrow=2),
     "counts.csv": lambda path: pd.DataFrame(CELLS, columns=["true", "predicted", "count"]).to_csv(path, index=False),
@@ -68,7 +74,10 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_confusions(form, tmp_path):
     FORMS[form](tmp_path / form)
-    assert read(tmp_path / form) == CELLS
+    # The last class is no sample's label, so a table of samples needs the list to tell it from a stray answer.
+    (tmp_path / "names.txt").write_text("\n".join(NAMES), "utf-8")
+    names_itself = form.startswith(("counts", "matrix", "confusionflow", "neo"))
+    assert read(tmp_path / form, classes=None if names_itself else tmp_path / "names.txt") == CELLS
     assert sorted(RunFolder(tmp_path / f"{form}-run").classes) == NAMES
 
 
@@ -97,7 +106,9 @@ def test_fractions_switch_off_what_needs_counts_and_say_so(tmp_path):
     assert row[["accuracy", "modularity_chance"]].isna().all() and row["balanced_accuracy"] == pytest.approx(
         (0.5 + 1 + 1 / 6) / 3
     )
-    assert run.table("findings").empty and "row fractions" in RunFolder(run.path).manifest.notes[-1]
+    with pytest.warns(AtlasWarning, match="need counts"):
+        assert run.table("findings").empty
+    assert "row fractions" in RunFolder(run.path).manifest.notes[-1]
 
 
 def test_the_graphic_authors_folders_become_one_run(tmp_path):
@@ -138,9 +149,9 @@ def test_neo_s_paths_become_a_grouping(tmp_path):
 
 
 def test_likely_slips_are_kept_and_pointed_out(tmp_path):
-    (tmp_path / "a.csv").write_text("true,pred\ncat,dog\nCat,cat\n")
+    (tmp_path / "a.csv").write_text("true,pred\ncat,dog\nCat,cat\ndog,dog\n")
     (tmp_path / "groups.csv").write_text("class,kind\ncat,pet\nCat,pet\ndgo,pet\n")
-    assert len(read(tmp_path / "a.csv", groups=tmp_path / "groups.csv")) == 2
+    assert len(read(tmp_path / "a.csv", groups=tmp_path / "groups.csv")) == 3
     alike, ungrouped = RunFolder(tmp_path / "a.csv-run").manifest.notes
     assert alike.endswith("Cat, cat.") and ungrouped.endswith("no kind (1): dog.")
 
@@ -158,13 +169,20 @@ def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
     ]
 
 
+@pytest.fixture(scope="module")
+def standing_run(tmp_path_factory):
+    return from_predictions([0, 1], [1, 1], tmp_path_factory.mktemp("standing") / "run").path
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"label,target,pred\na,b,a\n", "ambiguous: the columns 'label', 'target'"),
         (b"foo,bar\na,b\n", "no header with a column of true labels"),
         (b"true,predicted\n", "no rows"),
-        (b"true,predicted\na,b\nc,\n", "Row 3 .* has no 'predicted'"),
+        (b"true,predicted\na,b\n,b\n", "Row 3 .* has no 'true'"),
+        (b"true,predicted,count\na,a,3\nTotal,,3\n", "Row 3 .* a remark or a total"),
+        (b"true,predicted\na,\na,\n", "column of predictions is empty"),
         (b"true,predicted\na,b\nc, d,e\n", "Row 3 .* more cells"),
         (b"true,predicted,count\na,b,-1\n", "Row 2 .* count '-1'"),
         (b"true,predicted\ncaf\xe9,b\n", "not UTF-8"),
@@ -175,15 +193,15 @@ def test_epoch_layer_and_split_columns_key_the_frames(tmp_path):
         (b"true,predicted\nx,y\n", "made with another"),
     ],
 )
-def test_a_bad_file_names_its_fault_and_harms_no_run(content, message, tmp_path):
-    from_predictions([0, 1], [1, 1], tmp_path / "a.csv-run")
-    before = files_of(tmp_path / "a.csv-run")
+def test_a_bad_file_names_its_fault_and_harms_no_run(content, message, standing_run, tmp_path):
+    before = files_of(standing_run)
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(AtlasError, match=message):
-        read(tmp_path / "a.csv")
-    assert files_of(tmp_path / "a.csv-run") == before
+        import_files([tmp_path / "a.csv"], standing_run)
+    assert files_of(standing_run) == before
 
 
+@pytest.mark.slow
 def test_importing_exporting_serving_and_help_never_load_torch(tmp_path):
     ROWS.to_csv(tmp_path / "a.csv", index=False)
     script = (

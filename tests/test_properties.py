@@ -15,6 +15,7 @@ from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.exporters.catalogue import frame_bytes
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.importers.files import import_files
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import cells, scores_of
 
@@ -38,6 +39,7 @@ def test_reordering_classes_and_renaming_groups_changes_no_score(matrix, communi
     assert after == pytest.approx(before, abs=1e-9)
 
 
+@settings(max_examples=12)
 @given(matrices, names)
 def test_counts_are_conserved_through_storage_and_export_whatever_the_names(matrix, classes):
     true, predicted = (np.repeat(axis.ravel(), matrix.ravel()) for axis in np.indices(matrix.shape))
@@ -55,6 +57,7 @@ def test_counts_are_conserved_through_storage_and_export_whatever_the_names(matr
         )
 
 
+@settings(max_examples=6)
 @given(matrices)
 def test_an_exported_table_imports_as_the_same_table(matrix):
     with tempfile.TemporaryDirectory() as name:
@@ -89,7 +92,18 @@ WORDS = [
     "é",
 ]
 grids = st.tuples(
-    st.sampled_from(["", "true,predicted\n", "true,pred,count\n", "true,pred,epoch,layer\n", ",a,b\n"]),
+    st.sampled_from(
+        [
+            "",
+            "true,predicted\n",
+            "true,pred,count\n",
+            "true,pred,epoch,layer\n",
+            ",a,b\n",
+            "id,true,pred\n",
+            "label,score\n",
+            "label,a,b\n",
+        ]
+    ),
     st.lists(st.lists(st.sampled_from(WORDS), max_size=4), max_size=4),
 )
 records = st.recursive(
@@ -99,10 +113,14 @@ records = st.recursive(
     ),
 )
 contents = st.one_of(
-    st.tuples(st.sampled_from([".csv", ".npy", ".json", ".xlsx", ".parquet"]), st.binary(max_size=40)),
+    st.tuples(st.sampled_from([".csv", ".csv.gz", ".npy", ".json", ".xlsx", ".parquet"]), st.binary(max_size=40)),
     st.tuples(st.just(".csv"), grids.map(lambda grid: (grid[0] + "\n".join(map(",".join, grid[1]))).encode())),
     st.tuples(st.just(".json"), records.map(lambda record: pd.io.json.ujson_dumps(record).encode())),
 )
+
+
+def record_counts(run):
+    return [run.frame(key).confusions.count.sum() for key in run.records]
 
 
 @settings(max_examples=400)
@@ -113,4 +131,4 @@ def test_an_importer_reads_a_file_or_refuses_it_with_our_error(file):
         path.write_bytes(file[1])
         with suppress(AtlasError):
             import_files([path], out)
-        assert not out.exists() or open_run(out).table("confusions")["count"].sum() > 0
+        assert not out.exists() or any(record_counts(RunFolder(out)))

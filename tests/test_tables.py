@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from confusion_atlas import AtlasError, open_run
-from confusion_atlas.importers import sheets
+from confusion_atlas import AtlasError
+from confusion_atlas.importers import sheets, size_limits
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.importers.matrices import read_matrix
 from confusion_atlas.runs.folder import RunFolder
-from worlds import atlas
+from confusion_atlas_app.cli import app
 
 PETS = {("cat", "cat"): 50, ("cat", "dog"): 20, ("dog", "cat"): 2, ("dog", "dog"): 60}
 
@@ -30,7 +30,9 @@ def imported(tmp_path):
 
 
 def counts(run):
-    return {(row.true, row.predicted): row.count for row in open_run(run.path).table("confusions").itertuples()}
+    cells = run.frame(run.find()).confusions
+    pairs = zip(cells.true, cells.predicted, cells.count, strict=True)
+    return {(run.classes[true], run.classes[predicted]): count for true, predicted, count in pairs}
 
 
 @pytest.mark.parametrize(
@@ -65,9 +67,21 @@ def test_pandas_cross_table_of_numbered_classes_with_one_never_predicted(margins
     assert counts(run) == {("0", "0"): 1, ("0", "1"): 1, ("1", "1"): 2, ("1", "3"): 1, ("2", "0"): 1, ("3", "3"): 1}
 
 
-def test_a_stated_orientation_is_not_flipped_twice_and_background_stays(imported):
+def test_a_stated_orientation_is_not_flipped_twice_and_a_detector_s_background_only_collects_misses(imported):
     run = imported("Predicted,cat,background\ncat,50,7\nbackground,5,0\n", transpose=True)
-    assert counts(run) == {("cat", "cat"): 50, ("cat", "background"): 5, ("background", "cat"): 7}
+    assert counts(run) == {("cat", "cat"): 50, ("cat", "background"): 5}
+    assert "only collects misses" in run.manifest.notes[-1]
+
+
+def test_a_background_that_is_sometimes_right_is_a_class(imported):
+    assert counts(imported(",cat,background\ncat,50,7\nbackground,5,90\n"))["background", "cat"] == 5
+
+
+@pytest.mark.parametrize("names", [("True", "False"), ("target", "other"), ("other", "target")])
+def test_a_matrix_s_classes_may_be_called_like_a_column_of_labels(names, imported):
+    first, second = names
+    run = imported(f",{first},{second}\n{first},5,1\n{second},5,9\n")
+    assert counts(run) == {(first, first): 5, (first, second): 1, (second, first): 5, (second, second): 9}
 
 
 @pytest.mark.parametrize("row", ['cat,"1,000",0', "cat;1.000;0", "cat;1 000;0"])
@@ -94,6 +108,7 @@ def test_three_decimals_among_fractions_are_no_thousands(imported):
         ("label,a,b,age\na,2.5,-1,30\nb,0.1,3,41\na,1,0,7\n", "unclear whether 'age'"),
         ("label,p_a,p_b,q_a,q_b\na,.6,.4,.3,.7\nb,.6,.4,.3,.7\na,.6,.4,.3,.7\n", "several sets of scores"),
         ("true,pred\nyes,1\nno,0\n", "Write both columns in the same way"),
+        ("label,p_cat,p_dog\ndog,.2,.8\nfox,.6,.4\ndog,.3,.7\n", "no column of predictions"),
         ("true,pred,x,x\na,b,1,2\n", "two columns called 'x'"),
     ],
 )
@@ -176,12 +191,14 @@ def test_lists_of_labels_are_refused(imported):
         imported('{"label": ["a", "b"], "pred": ["a"]}', "a.jsonl")
 
 
-def test_the_command_joins_metadata_and_leaves_columns_out(tmp_path):
+def test_the_command_joins_metadata_and_leaves_columns_out(tmp_path, monkeypatch, capsys):
     rows = "epoch,file,true,pred,text,loss\n1,v/1.png,a,b,mine,2.5\n1,v/2.png,b,b,his,1\n"
     (tmp_path / "a.csv").write_text(rows + "2,v/2.png,b,b,his,0.5\n2,v/1.png,a,a,mine,0.25\n")
     (tmp_path / "m.csv").write_text("Image ID;age;name\n2.png;40;x\nC:\\data\\v\\1.png;;y\n")
     options = ["--metadata", "m.csv", "--drop-column", "text", "--drop-column", "name"]
-    said = atlas("import", "a.csv", "--out", "run", *options, cwd=tmp_path).stderr
+    monkeypatch.chdir(tmp_path)
+    app(["import", "a.csv", "--out", "run", *options], standalone_mode=False)
+    said = capsys.readouterr().err
     assert "the last epoch's values were kept: loss." in said
     assert RunFolder(tmp_path / "run").samples("val").to_pydict() == {
         "true": [0, 1],
@@ -224,9 +241,9 @@ def test_any_of_the_graphic_authors_layers_is_read_in_order_of_depth(layers, tmp
 
 def test_a_stray_cell_in_a_workbook_s_far_corner_is_named(imported):
     book = openpyxl.Workbook()
-    for row in (["true", "predicted"], [], ["a", "b"], [1.0, 1]):
+    for row in (["true", "predicted"], [], ["a", 1], [1.0, 1]):
         book.active.append(row)
-    assert counts(imported(book.save, "clean.xlsx")) == {("a", "b"): 1, ("1", "1"): 1}
+    assert counts(imported(book.save, "clean.xlsx")) == {("a", "1"): 1, ("1", "1"): 1}
     book.active["XFD1048576"] = "x"
     with pytest.raises(AtlasError, match=r"Row 1048576 of a\.xlsx has no 'true' value"):
         imported(book.save, "a.xlsx")
@@ -239,6 +256,12 @@ def test_a_small_parquet_file_that_unpacks_to_gigabytes_is_refused(imported):
     table = pa.table({"true": repeated("a"), "predicted": repeated("b"), "text": repeated("x" * 2000)})
     with pytest.raises(AtlasError, match=r"unpacks to 4\.0 GB"):
         imported(lambda path: pq.write_table(table, path, store_schema=False), "a.parquet")
+
+
+def test_a_compressed_table_is_held_to_the_limit_on_its_unpacked_size(imported, monkeypatch):
+    monkeypatch.setattr(size_limits, "MAX_BYTES", 10_000)
+    with pytest.raises(AtlasError, match="unpacks to more than"):
+        imported(pd.DataFrame({"true": "a", "pred": "a"}, [0] * 10_000).to_csv, "a.csv.gz")
 
 
 @pytest.mark.parametrize("by_column", [False, True])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from confusion_atlas.values.names import MAX_CLASSES, Groupings, composed, disti
 
 _CLASS_COLUMN = {"class": ("class", "classname", "name", "label", "finelabel")}
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d{1,18})([.,]0{0,2})?", re.ASCII)
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?", re.IGNORECASE)
 _TRUTH = {"false": "0", "true": "1"}
 
 
@@ -40,48 +42,67 @@ def check_class_count(count: int) -> None:
 
 def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     """A sort key that puts ``layer2`` before ``layer10``."""
-    parts = re.split(r"(\d{1,18})", name, flags=re.ASCII)
-    return [(int(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)], name
+    parts = re.split(r"(\d{1,18})", name, flags=re.ASCII)  # text and numbers, in turn
+    return [(int(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)], name
 
 
 def label_key(label: str) -> str:
-    """Equal for the spellings that a label picks up on its way through floats and booleans: 1, 1.0, True."""
+    """A key that is equal for the spellings that a label picks up through floats and booleans: 1, 1.0, True."""
     number = _WHOLE_NUMBER.fullmatch(label)
     return number[1] if number else _TRUTH.get(label.casefold(), label)
+
+
+def is_fraction(label: str) -> bool:
+    return _FRACTION.fullmatch(label) is not None
+
+
+def is_number(label: str) -> bool:
+    """Whether a label is a number or a truth value."""
+    return _WHOLE_NUMBER.fullmatch(label_key(label)) is not None or is_fraction(label)
 
 
 def encode_labels(labels: pd.Series, classes: list[str] | None) -> tuple[np.ndarray, list[str]]:
     """Text labels as class indices, and the classes. Given ``classes``, labels are their names or indices."""
     codes, uniques = pd.factorize(labels)
     check_class_count(len(uniques))
-    found = [composed(str(label)) for label in uniques]
-    keys = list(map(label_key, found))
-    numbers = all(map(_WHOLE_NUMBER.fullmatch, keys))
-    if numbers and not set(found) <= set(classes or ()):
-        words = {key: label for key, label in zip(keys, found, strict=True) if label.casefold() in _TRUTH}
-        if classes is None and words and not set(keys) <= set(_TRUTH.values()):
-            numbers = False  # True beside 2 is a name like any other
-        elif classes is None and all(label.casefold() in _TRUTH for label in found):
-            found = [words[key] for key in keys]
-        else:
-            found = keys
-    classes = classes or sorted(set(found), key=natural_order)
+    names = [composed(str(label)) for label in uniques]
+    keys = list(map(label_key, names))
+    are_numbers = all(map(_WHOLE_NUMBER.fullmatch, keys))
+    if classes is None:
+        names = _one_spelling(names, keys) if are_numbers else names
+        classes = sorted(set(names), key=natural_order)
 
-    index = {name: at for at, name in enumerate(distinct(classes))}
-    if numbers and not set(found) <= set(index):
-        by_key = {label_key(name): at for name, at in index.items()}
-        by_place = {key: int(key) for key in found if 0 <= int(key) < len(classes)}
-        index = by_key if set(found) <= set(by_key) else by_place
-    if strangers := [label for label in found if label not in index]:
-        if twins := [label for label in strangers if Counter(classes)[label] > 1]:
-            raise AtlasError(
-                f"Several classes are called {twins[0]!r}. Use class indices as labels, to keep them apart."
-            )
-        raise AtlasError(
-            f"These labels are not among the {len(classes)} classes given: {listing(map(repr, strangers))}. "
-            f"Labels must be names from the list, or indices from 0 to {len(classes) - 1}."
-        )
-    return np.array([index[label] for label in found], dtype=np.int64)[codes], classes
+    index = {name: place for place, name in enumerate(distinct(classes))}
+    if are_numbers and not set(names) <= set(index):
+        names = keys
+        index = {label_key(name): place for name, place in index.items()}
+        if not set(keys) <= set(index):
+            index = {key: int(key) for key in keys if 0 <= int(key) < len(classes)}
+    _refuse_unknown([name for name in names if name not in index], classes)
+    return np.array([index[name] for name in names], dtype=np.int64)[codes], classes
+
+
+def _one_spelling(labels: list[str], keys: list[str]) -> list[str]:
+    """Labels that are numbers or truth values, with one spelling for each."""
+    words = {key: label for key, label in zip(keys, labels, strict=True) if label.casefold() in _TRUTH}
+    if words and not set(keys) <= set(_TRUTH.values()):
+        return labels  # True beside 2 is a name like any other
+    if all(label.casefold() in _TRUTH for label in labels):
+        return [words[key] for key in keys]
+    return keys
+
+
+def _refuse_unknown(labels: list[str], classes: list[str]) -> None:
+    if not labels:
+        return
+    repeats = Counter(classes)
+    for label in labels:
+        if repeats[label] > 1:
+            raise AtlasError(f"Several classes are called {label!r}. Use class indices as labels, to keep them apart.")
+    raise AtlasError(
+        f"These labels are not among the {len(classes)} classes given: {listing(map(repr, labels))}. "
+        f"Labels must be names from the list, or indices from 0 to {len(classes) - 1}."
+    )
 
 
 def read_groupings(path: Path | None, classes: list[str]) -> Groupings:
@@ -96,14 +117,17 @@ def read_groupings(path: Path | None, classes: list[str]) -> Groupings:
             "grouping, as in: class,superclass"
         )
     sheet = sheet.drop_duplicates()
-    if (twice := sheet["class"].duplicated()).any():
+    twice = sheet["class"].duplicated()
+    if twice.any():
         raise AtlasError(
             f"Row {twice.idxmax()} of {path.name} gives {sheet['class'][twice].iloc[0]!r} "
             "other groups than an earlier row. Keep one."
         )
     sheet = sheet.set_index("class")
-    spellings = (distinct(classes), classes, [str(at) for at in range(len(classes))])
-    keys = [next((key for key in options if key in sheet.index), None) for options in zip(*spellings, strict=True)]
+    keys = []
+    for index, shown in enumerate(distinct(classes)):
+        listed = [spelling for spelling in (shown, classes[index], str(index)) if spelling in sheet.index]
+        keys.append(listed[0] if listed else None)
     if not any(keys):
         raise AtlasError(
             f"{path.name} names none of the classes ({listing(classes, 3)}). It has: {listing(sheet.index, 3)}."
@@ -115,9 +139,10 @@ def read_groupings(path: Path | None, classes: list[str]) -> Groupings:
 
 
 def class_notes(classes: list[str], groupings: Groupings) -> list[str]:
-    """Likely slips of the pen, which are taken as written all the same."""
-    spellings = Counter(name.casefold().rstrip(".") for name in set(classes))
-    alike = [name for name in classes if spellings[name.casefold().rstrip(".")] > 1]
+    """Notes on likely typing errors, which are taken as written all the same."""
+    keys = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in classes}
+    spellings = Counter(keys.values())
+    alike = [name for name in classes if spellings[keys[name]] > 1]
     notes = [f"These classes are spelt almost alike, and are kept apart: {listing(alike)}."] if alike else []
     for title, groups in groupings.items():
         if missing := [name for name, group in zip(classes, groups, strict=True) if group is None]:

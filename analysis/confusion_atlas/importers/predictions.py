@@ -1,169 +1,257 @@
-"""Tables with a row for each sample, or for each cell with its count."""
+"""One file's table with a row for each sample, or for each cell with its count."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.importers.class_files import check_class_count, label_key, natural_order
+from confusion_atlas.importers import misreadings
+from confusion_atlas.importers.binary_scores import find_binary_score, named_binary_score, two_classes
+from confusion_atlas.importers.class_files import check_class_count, label_key
+from confusion_atlas.importers.columns import SCORES, Named, column_option, column_roles
 from confusion_atlas.importers.imported import DEFAULT_SPLIT
-from confusion_atlas.importers.labels import IGNORED, PERHAPS_IGNORED, ScoreColumns
-from confusion_atlas.importers.metadata import ID_HEADINGS, TEXT_HEADINGS, as_metadata, id_column, typed, typed_columns
-from confusion_atlas.importers.score_columns import score_values, take_scores
-from confusion_atlas.importers.sheets import LARGE_BYTES, heading, read_columns, reading
+from confusion_atlas.importers.labels import ScoreColumns
+from confusion_atlas.importers.metadata import as_metadata, id_column, typed_columns
+from confusion_atlas.importers.rankings import Ranking, find_ranking
+from confusion_atlas.importers.records import schema_class_names
+from confusion_atlas.importers.score_columns import (
+    FoundScores,
+    as_numbers,
+    find_class_scores,
+    score_matrix,
+    with_arrays_spread,
+)
+from confusion_atlas.importers.sheets import check_filled, format_of, reading
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT
-from confusion_atlas.values.names import MAX_CLASSES
 
-_TRUE = ("true", "actual", "target", "groundtruth", "gold", "truth")
-_PREDICTED = ("predicted", "pred", "prediction")
-COLUMNS = {
-    "true": (
-        "label",
-        "labels",
-        "targets",
-        "ytrue",
-        *(w + end for w in _TRUE for end in ("", "label", "class")),
-    ),
-    "predicted": (
-        "ypred",
-        "preds",
-        "predictions",
-        *(w + end for w in _PREDICTED for end in ("", "label", "class")),
-    ),
-    "count": ("count",),
-    "epoch": ("epoch",),
-    "layer": ("layer",),
-    "lambda": ("lambda", "λ"),
-    "split": ("split",),
-    "seed": ("seed",),
-    "id": ID_HEADINGS,
-    "text": TEXT_HEADINGS,
-    "confidence": ("confidence",),
-    "rater": ("rater",),
-}
 KEYS = ["epoch", "layer", "lambda", "split", "seed"]
-_BINARY_SCORE = re.compile(r"(y|pred|predicted|positive)?(p|prob|proba|probability|score)(1|pos|positive|true)?")
-_MOST = {"count": 1e15, "epoch": 1e15, "seed": 1e15, "lambda": 1, "confidence": 1}
+"""The columns that tell which frame a row belongs to."""
+_LARGEST_COUNT = 1e15
+"""Up to this, a float holds every whole number."""
 _NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """``table`` has the known columns, with every key filled in, and the metadata. ``scores`` go row for row."""
+    """``table`` has a column for each role, with every key filled in, and the metadata. ``scores`` go row for row.
+
+    ``sources`` says where each role was read from. ``classes`` are the user's, or those that the file lists. The
+    predictions are ``free_text`` unless each is known to be a class. ``doubt`` is set where the reading rests on an
+    assumption: it says which, and what would settle it.
+    """
 
     table: pd.DataFrame
-    scores: ScoreColumns | None
+    sources: dict[str, str]
+    classes: list[str] | None
+    scores: ScoreColumns | None = None
+    score_columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    free_text: bool = True
+    doubt: str | None = None
 
 
-def read_predictions(path: Path, epoch: int, classes: list[str] | None) -> Rows | None:
-    """``None`` if the file has no column of labels, or nothing to take the predictions from."""
-    sheet = _read(path)
-    if sheet is None:
-        return None
-    known = [name for name in COLUMNS if name in sheet]
-    rows, further = sheet[known].copy(), sheet.drop(columns=known)
-    if (twice := further.columns.duplicated()).any():
-        raise AtlasError(f"{path.name} has two columns called {further.columns[twice][0]!r}. Rename or remove one.")
-    labels = list(
-        dict.fromkeys(label for name in ("true", "predicted") if name in rows for label in rows[name].unique())
-    )
+def read_predictions(
+    sheet: pd.DataFrame, path: Path, epoch: int, classes: list[str] | None, named: Named, dropped: Collection[str]
+) -> Rows:
+    """The rows of a table of predictions. ``epoch`` is theirs unless a column says otherwise."""
+    file = path.name
+    roles = column_roles(list(sheet.columns), named, file)
+    twice = sheet.columns[sheet.columns.duplicated()]
+    if len(twice):
+        raise AtlasError(f"{file} has two columns called {twice[0]!r}. Rename or remove one.")
+    if "true" not in roles:
+        raise misreadings.no_labels(sheet, roles, file)
+    check_filled(sheet, [roles["true"]], path)
+    if format_of(path) == ".parquet":
+        sheet, classes = _with_schema_names(sheet, path, roles["true"], classes)
+    labels = sheet[roles["true"]].unique().tolist()
     check_class_count(len(labels))
-    if "predicted" not in rows and _is_matrix(rows, further):
-        return None
-    scores, used = take_scores(further, labels, classes, "predicted" not in rows, path.name)
-    if scores is None:
-        scores, used = _binary_score(rows, further, labels, path.name)
-    if scores is None and "predicted" not in rows:
-        _explain_missing_scores(further, labels, path.name)
-        return None
+    misreadings.refuse_several_labels(labels, classes, file)
 
-    for name in _MOST.keys() & set(rows):
-        rows[name] = _numbers(rows[name], name, path)
-    for name, default in zip(KEYS, (epoch, OUTPUT, np.nan, DEFAULT_SPLIT, 0), strict=True):
-        rows[name] = rows[name].replace("", default) if name in rows else default
-    further = further.drop(columns=used)
-    file = None if "id" in rows else id_column(further.columns)
-    if file is not None and not rows[KEYS].assign(file=further[file]).duplicated().any():
-        rows["id"] = further.pop(file).astype("string")
-    return Rows(rows.join(as_metadata(_without_row_numbers(typed_columns(further)))), scores)
+    named_scores = {roles.pop(role): role.removeprefix(SCORES) for role in list(roles) if role.startswith(SCORES)}
+    table = sheet[list(roles.values())].set_axis(list(roles), axis=1)
+    misreadings.refuse_stray_rows(table, classes, file)
+    _parse_keys(table, epoch, file)
+    further = with_arrays_spread(sheet.drop(columns=list(roles.values())), "predicted" not in roles, file)
+    rows = Rows(table, roles, classes, free_text="count" not in roles)
+    ranking = None if named_scores else find_ranking(further, labels)
+    rows = _with_ranking(rows, ranking) if ranking else _with_scores(rows, further, named_scores, file)
+    further = further.drop(columns=rows.score_columns)
 
-
-def _read(path: Path) -> pd.DataFrame | None:
-    # A column of ids or scores in the place of labels shows early, and is refused before a large file is read.
-    large = path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file() and path.stat().st_size > LARGE_BYTES
-    for required in (["true", "predicted"], ["true"]):
-        for rows in (5000, 2 * MAX_CLASSES) if large and _has_short_rows(path) else ():
-            start = read_columns(path, COLUMNS, required, rows)
-            check_class_count(found := 0 if start is None else pd.concat([start[name] for name in required]).nunique())
-            if found < rows / 2:
-                break
-        if (sheet := read_columns(path, COLUMNS, required, numbers=True)) is not None:
-            return sheet
-    return None
+    kept = [name for name in further if name.casefold() not in map(str.casefold, dropped)]
+    holding = misreadings.columns_holding_classes(further[kept], table["true"], classes)
+    if "predicted" not in rows.table:
+        if holding and not named_scores and "predicted" not in named:
+            raise misreadings.passed_over(holding[0], roles["true"], file)
+        if rows.scores is None:
+            raise misreadings.no_predictions(further, labels, roles["true"], file)
+    return _with_metadata(rows, further, holding, find_ids="id" not in roles and "id" not in named)
 
 
-def _has_short_rows(path: Path) -> bool:
-    """Otherwise the first rows are most of the file."""
-    with reading(path), path.open("rb") as file:
-        return file.read(2**16).count(b"\n") >= 2**8
+def _with_schema_names(
+    sheet: pd.DataFrame, path: Path, true_column: str, classes: list[str] | None
+) -> tuple[pd.DataFrame, list[str] | None]:
+    """The sheet with names for the indices that its schema names, and the classes. The labels stay indices."""
+    with reading(path):
+        names = schema_class_names(path)
+    label_names = names.get(true_column)
+    for column in names.keys() & set(sheet.columns):
+        if names[column] != label_names:
+            name_of = {str(index): name for index, name in enumerate(names[column])}
+            sheet = sheet.assign(**{column: sheet[column].astype(str).map(label_key).map(name_of).fillna("")})
+    if classes and label_names and set(label_names) <= set(classes):
+        return sheet, label_names  # the user lists the same names, perhaps in another order than the indices'
+    return sheet, classes or label_names
 
 
-def _is_matrix(rows: pd.DataFrame, further: pd.DataFrame) -> bool:
-    """A cross-table has a column of true labels too, but names each class once."""
-    return "id" not in rows and rows["true"].is_unique and abs(len(rows) - further.shape[1]) <= max(1, len(rows) // 2)
+def _parse_keys(table: pd.DataFrame, epoch: int, file: str) -> None:
+    """Turn the columns of numbers into numbers, and fill in every key."""
+    for role in ("count", "epoch", "seed"):
+        if role in table:
+            table[role] = _whole_numbers(table[role], file)
+    for role in ("lambda", "confidence"):
+        if role in table:
+            table[role] = _shares(table[role], file)
+    for role, default in zip(KEYS, (epoch, OUTPUT, np.nan, DEFAULT_SPLIT, 0), strict=True):
+        table[role] = table[role].replace("", default) if role in table else default
 
 
-def _binary_score(
-    rows: pd.DataFrame, further: pd.DataFrame, labels: list[str], file: str
-) -> tuple[ScoreColumns | None, list[str]]:
-    """Beside predictions, a "score" may be their confidence. It is the second class's only if it decides them."""
-    columns = [name for name in further if _BINARY_SCORE.fullmatch(heading(name))]
-    keys = set(map(label_key, labels)) - {IGNORED}
-    keys = keys - {PERHAPS_IGNORED} if len(keys) > 2 else keys
-    if len(columns) != 1 or ("predicted" in rows and len(keys) != 2):
-        return None, []
-    if "predicted" in rows:
-        score, second = typed(further[columns[0]]), rows["predicted"].map(label_key) == max(keys, key=natural_order)
-        if score.dtype.kind != "f" or not score.between(0, 1).all() or not score[second].min() >= score[~second].max():
-            return None, []
-    return ScoreColumns(score_values(further[columns[0]], file)[:, None]), columns
+def _whole_numbers(column: pd.Series, file: str) -> np.ndarray:
+    codes, texts = pd.factorize(column)
+    values = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
+    valid = (values >= 0) & (values <= _LARGEST_COUNT) & (values == np.floor(values))
+    valid &= ~texts.str.fullmatch(r"[1-9]\d*\.\d{3}")  # 1.000 is one to some and a thousand to others
+    _refuse_invalid(column, valid[codes], "a whole number, in plain digits", file)
+    return values.astype(np.int64)[codes]
 
 
-def _explain_missing_scores(further: pd.DataFrame, labels: list[str], file: str) -> None:
-    named = " ".join(further.columns).casefold()
-    lacking = [label for label in labels if label.casefold() not in named]
-    if lacking and len(labels) - len(lacking) > 1:
+def _shares(column: pd.Series, file: str) -> np.ndarray:
+    codes, texts = pd.factorize(column)
+    values = as_numbers(pd.Series(texts))
+    valid = ((values >= 0) & (values <= 1)) | texts.str.lower().isin(_NO_NUMBER)
+    _refuse_invalid(column, valid[codes], "a number from 0 to 1", file)
+    return values[codes]
+
+
+def _refuse_invalid(column: pd.Series, valid: np.ndarray, expected: str, file: str) -> None:
+    if not valid.all():
+        row = column.index[valid.argmin()]
         raise AtlasError(
-            f"{file} has no column of predictions, and no column of scores for {listing(map(repr, lacking))}. "
-            "Add one for every class, or correct those labels."
+            f"Row {row} of {file} has the {column.name} {column[row]!r}. It must be {expected}. If that column is "
+            f"metadata, add --column {column.name}= with no name."
         )
 
 
+def _with_ranking(rows: Rows, ranking: Ranking) -> Rows:
+    """The rows with the scores of their likeliest classes. Without other predictions, the first of those is it."""
+    table = rows.table
+    sources = dict(rows.sources)
+    notes = []
+    if "predicted" not in table:
+        table = table.assign(predicted=ranking.best)
+        sources["predicted"] = ranking.class_columns[0]
+    if ranking.scores is not None:
+        sources["scores"] = (
+            f"{listing(ranking.score_columns, 3)}, of the classes in {listing(ranking.class_columns, 3)}"
+        )
+    else:
+        notes.append(f"No scores were kept, since each row has those of only {len(ranking.score_columns)} classes.")
+        if "confidence" not in table and ((ranking.highest >= 0) & (ranking.highest <= 1)).all():
+            table = table.assign(confidence=np.where(table["predicted"] == ranking.best, ranking.highest, np.nan))
+            sources["confidence"] = ranking.score_columns[0]
+    free_text = rows.free_text and "predicted" in rows.table
+    columns = ranking.class_columns + ranking.score_columns
+    return Rows(table, sources, rows.classes, ranking.scores, columns, notes, free_text)
+
+
+def _with_scores(rows: Rows, further: pd.DataFrame, named: Mapping[str, str], file: str) -> Rows:
+    """The rows with the scores among the ``further`` columns. ``named`` has the class of those that the user names."""
+    labels = rows.table["true"].unique().tolist()
+    predicted = rows.table.get("predicted")
+    pair = two_classes(labels, [] if predicted is None else predicted.unique().tolist(), rows.classes)
+    notes: list[str] = []
+    found = find_class_scores(further, labels, rows.classes, predicted is None, named, file)
+    if found is None and named:
+        found = _named_scores(further, named, labels, rows.classes, file)
+    elif found is None:
+        found, notes = find_binary_score(further, predicted, pair, file)
+    if found is None:
+        return replace(rows, notes=notes)
+    sources = {**rows.sources, "scores": listing(found.columns, 4)}
+    sources.setdefault("predicted", "the class with the highest score")
+    doubt = _doubt(found, pair, rows.classes) if predicted is None and not named else None
+    return replace(rows, sources=sources, scores=found.scores, score_columns=found.columns, doubt=doubt)
+
+
+def _named_scores(
+    further: pd.DataFrame, named: Mapping[str, str], labels: list[str], classes: list[str] | None, file: str
+) -> FoundScores:
+    """The scores in just the columns that the user names: one for each class, or one of two classes'."""
+    if len(named) > 1:
+        return FoundScores(ScoreColumns(score_matrix(further, named, file), list(named.values())), list(named))
+    [(column, name)] = named.items()
+    pair = two_classes(labels, [], classes) or two_classes(labels, [name], classes)
+    if pair is None:
+        raise AtlasError(
+            f"One column of scores suits two classes, and no other columns of {file} are named like {column!r}. "
+            "Give --column scores.CLASS=NAME for each class, or the order of numbered columns with --classes."
+        )
+    return named_binary_score(further[column], name, pair, file)
+
+
+def _doubt(found: FoundScores, pair: list[str] | None, classes: list[str] | None) -> str:
+    """What was assumed in taking the predictions from the scores, and the options that would settle it."""
+    column = found.columns[0]
+    names = found.scores.names
+    if found.scores.is_binary and names is None:
+        options = [column_option(SCORES + name, column) for name in pair or ["0", "1"]]
+        return f"Nothing says whose probability {column!r} is. Add {' or '.join(options)}."
+    if names is None and classes is None:
+        return (
+            f"The columns from {column!r} on were taken for the classes in their sorted order. List the classes in "
+            f"the columns' order with --classes; or, where the labels are the indices, add "
+            f"{column_option(SCORES + '0', column)}."
+        )
+    name = (names or classes or [])[-1 if found.scores.is_binary else 0]
+    return (
+        "No column is named as predictions, so those were taken from the scores. If a column has them, add "
+        f"--column predicted=NAME. If the reading is right, add {column_option(SCORES + name, column)}."
+    )
+
+
+def _with_metadata(rows: Rows, further: pd.DataFrame, holding: list[str], find_ids: bool) -> Rows:
+    """The rows with their ``further`` columns. A column of file names gives the ids, if it tells the rows apart."""
+    table = rows.table
+    sources = dict(rows.sources)
+    files = id_column(further.columns) if find_ids else None
+    if files is not None and _tells_rows_apart(further[files], table):
+        table = table.assign(id=further[files].astype("string"))
+        further = further.drop(columns=files)
+        sources["id"] = files
+    further = _without_row_numbers(typed_columns(further))
+    if len(further.columns):
+        sources["metadata"] = listing(further.columns, 12)
+    if holding:
+        sources["metadata that holds the classes too"] = listing(holding)
+    return replace(rows, table=table.join(as_metadata(further)), sources=sources)
+
+
+def _tells_rows_apart(names: pd.Series, table: pd.DataFrame) -> bool:
+    """Whether every row has a name, and the few that share one within a frame have the same labels and predictions."""
+    if (names.isna() | (names == "")).any():
+        return False
+    named = table.assign(file=names)
+    repeats = named.duplicated([*KEYS, "file"])
+    return not repeats.any() or (repeats.mean() < 0.5 and repeats.equals(named.duplicated()))
+
+
 def _without_row_numbers(further: pd.DataFrame) -> pd.DataFrame:
-    """pandas and R write their index as a column without a name."""
+    """The columns but for the index, which pandas and R write without a name, if it only counts the rows."""
     for name in {"", "Unnamed: 0"} & set(further):
         column = further[name]
-        numbers = column.dtype.kind in "iu" and column.iloc[0] <= 1 and (np.diff(column) == 1).all()
-        further = further.drop(columns=name) if numbers else further.rename(columns={name: "(index)"})
+        counts_rows = column.dtype.kind in "iu" and column.iloc[0] <= 1 and (np.diff(column) == 1).all()
+        further = further.drop(columns=name) if counts_rows else further.rename(columns={name: "(index)"})
     return further
-
-
-def _numbers(column: pd.Series, name: str, path: Path) -> pd.Series:
-    whole = _MOST[name] > 1
-    codes, texts = pd.factorize(column)
-    values = pd.to_numeric(texts if whole else texts.str.replace(",", "."), errors="coerce").to_numpy(
-        float, na_value=np.nan
-    )
-    good = (values >= 0) & (values <= _MOST[name])
-    if whole:  # 1.000 is one to some and a thousand to others
-        good &= (values == np.floor(values)) & ~texts.str.fullmatch(r"[1-9]\d*\.\d{3}")
-    else:
-        good |= texts.str.lower().isin(_NO_NUMBER)
-    if not good.all():
-        row = column.index[good[codes].argmin()]
-        expected = "a whole number, in plain digits" if whole else "a number from 0 to 1"
-        raise AtlasError(f"Row {row} of {path.name} has the {name} {column[row]!r}. It must be {expected}.")
-    return pd.Series(values.astype(np.int64 if whole else float)[codes], column.index)

@@ -1,7 +1,7 @@
-"""Telling which columns of a table hold each class's score: ``cat``, ``p_cat``, ``prob(cat)``, ``cat_score``."""
+"""Which columns of a table hold the classes' scores: ``cat``, ``p_cat``, ``prob(cat)``, ``cat_score``."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,125 +14,223 @@ from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import distinct
 
 _SCORE_WORD = re.compile(r"(?<![a-z])(p|prob|pred|score|logit|conf|softmax)(?![a-z])|prob|predict|score|logit|confid")
+_PRINTED_ARRAY = r"(?:\w+\()?\[+([-+\d\s.,einf]*\d[-+\d\s.,einf]*)\]+(?:[^\[\]]*\))?"
+"""A list as Python, NumPy or torch prints it. The group is its numbers."""
+
+
+@dataclass(frozen=True)
+class FoundScores:
+    """A table's scores, and the columns that they came from."""
+
+    scores: ScoreColumns
+    columns: list[str]
 
 
 @dataclass(frozen=True)
 class _Family:
-    """Columns with one prefix and suffix. ``core`` gives the class of those that a label names, ``rest`` of the others.
+    """Columns with one prefix and suffix, each with the class that stands between those.
 
-    In a ``numbered`` family the columns count from 0, and the labels are names.
+    ``labelled`` are the columns of the classes that were looked for, and ``others`` the rest, which may be those of
+    classes without samples. In a ``numbered`` family the columns count from 0, and the labels are names.
     """
 
-    affixes: tuple[str, str]
-    core: dict[str, str]
-    rest: dict[str, str]
+    prefix: str
+    suffix: str
+    labelled: dict[str, str]
+    others: dict[str, str]
     numbered: bool
 
     @property
-    def says_score(self) -> bool:
-        return _SCORE_WORD.search(" ".join(self.affixes)) is not None
+    def is_bare(self) -> bool:
+        return not self.prefix and not self.suffix
+
+    @property
+    def members(self) -> dict[str, str]:
+        return self.labelled | self.others
+
+    def names_of(self, classes: list[str]) -> list[str] | None:
+        """The classes of some of the columns, or ``None`` where those only count from 0."""
+        return None if self.numbered and classes == [str(index) for index in range(len(classes))] else classes
 
 
-def _families(columns: Sequence[str], labels: Iterable[object], classes: list[str] | None) -> Iterator[_Family]:
-    """Those with a column for every class, in the first spelling that has any."""
-    found = [str(label) for label in labels if label_key(str(label)) != IGNORED]
-    if len(set(map(label_key, found))) > 2 and not any(PERHAPS_IGNORED in column for column in columns):
-        found = [label for label in found if label_key(label) != PERHAPS_IGNORED]
-    names = distinct(classes) if classes else found
-    spellings = [{name.casefold(): name for name in names}, {label_key(name): name for name in names}]
-    for wanted in (*spellings, {str(at): str(at) for at in range(len(classes or "01"))}):
-        longest, matched = max(wanted, key=lambda key: (len(key), key), default=""), False
-        affixes = {
-            (text[: place.start()], text[place.end() :])
-            for text in map(str.casefold, columns if 0 < len(wanted) <= len(columns) else ())
-            for place in re.finditer(rf"(?<!\d){re.escape(longest)}(?!\d)", text)
-        }
-        for prefix, suffix in sorted(affixes):
+def says_score(name: str) -> bool:
+    """Whether a column's name has a word for a score in it."""
+    return _SCORE_WORD.search(name.casefold()) is not None
+
+
+def _families(columns: Sequence[str], labels: Iterable[object], classes: list[str] | None) -> list[_Family]:
+    """The families with a column for every class: by its name, else by its number as a label, else by its index."""
+    names = distinct(classes) if classes else _scored_labels(labels, columns)
+    by_name = {name.casefold(): name for name in names}
+    by_key = {label_key(name): name for name in names}
+    by_index = {str(index): str(index) for index in range(len(classes) if classes else 2)}
+    for wanted in (by_name, by_key, by_index):
+        families = []
+        for prefix, suffix in _affixes(columns, wanted):
             pattern = re.compile(f"{re.escape(prefix)}(.+){re.escape(suffix)}", re.IGNORECASE | re.DOTALL)
             members = {column: match[1] for column in columns if (match := pattern.fullmatch(column))}
-            core = {column: wanted[name.casefold()] for column, name in members.items() if name.casefold() in wanted}
-            rest = {} if classes else {column: name for column, name in members.items() if column not in core}
-            if len(core) == len(wanted) and len(core) + len(rest) > 1:
-                matched = True
-                yield _Family((prefix, suffix), core, rest, wanted not in spellings)
-        if matched:
-            return
+            labelled = {col: wanted[name.casefold()] for col, name in members.items() if name.casefold() in wanted}
+            others = {} if classes else {column: name for column, name in members.items() if column not in labelled}
+            if len(labelled) == len(wanted) and len(labelled) + len(others) > 1:
+                families.append(_Family(prefix, suffix, labelled, others, numbered=wanted not in (by_name, by_key)))
+        if families:
+            return families
+    return []
+
+
+def _scored_labels(labels: Iterable[object], columns: Sequence[str]) -> list[str]:
+    """The labels that need a column of scores, which those that mean "ignore" do not."""
+    names = [str(label) for label in labels if label_key(str(label)) != IGNORED]
+    if len(set(map(label_key, names))) > 2 and not any(PERHAPS_IGNORED in column for column in columns):
+        return [name for name in names if label_key(name) != PERHAPS_IGNORED]
+    return names
+
+
+def _affixes(columns: Sequence[str], names: Collection[str]) -> list[tuple[str, str]]:
+    """What stands before and after the longest of the names, in each column that has it."""
+    if not 0 < len(names) <= len(columns):
+        return []
+    longest = max(names, key=lambda name: (len(name), name))
+    affixes = set()
+    for column in map(str.casefold, columns):
+        for place in re.finditer(rf"(?<!\d){re.escape(longest)}(?!\d)", column):
+            affixes.add((column[: place.start()], column[place.end() :]))
+    return sorted(affixes)
 
 
 def classes_of_columns(names: list[str], labels: pd.Series, classes: list[str] | None) -> list[str] | None:
-    """For a table that holds nothing but scores. ``None`` where its columns are only numbered."""
+    """The class of each column of a table that holds nothing but scores. ``None`` where they are only numbered."""
     for family in _families(names, labels.unique(), classes):
-        members = {**family.core, **family.rest}
+        members = family.members
         if len(members) == len(names):
-            in_order = [members[name] for name in names] == [str(at) for at in range(len(names))]
-            return None if family.numbered and in_order else [members[name] for name in names]
-    return None if classes and len(names) == len(classes) and not set(names) & set(classes) else names
+            return family.names_of([members[name] for name in names])
+    if classes and len(names) == len(classes) and not set(names) & set(classes):
+        return None
+    return names
 
 
-def take_scores(
-    table: pd.DataFrame, labels: Iterable[object], classes: list[str] | None, needed: bool, file: str
-) -> tuple[ScoreColumns | None, list[str]]:
-    """The scores among a table's further columns, and those columns. They are ``needed`` without predictions."""
-    candidates = []
+def find_class_scores(
+    table: pd.DataFrame, labels: list[str], classes: list[str] | None, needed: bool, named: Mapping[str, str], file: str
+) -> FoundScores | None:
+    """The columns with a score for each class. They are ``needed`` where the table has no predictions.
+
+    ``named`` has the class of the columns that the user names. One of them is enough to choose its family.
+    """
+    probabilities, others = [], []
     for family in _families(list(table.columns), labels, classes):
-        bare = not any(family.affixes)
-        certain = family.says_score or (needed and bare and not family.numbered)
-        if not certain and any(typed(table[column]).dtype.kind not in "iuf" for column in family.core):
+        if not all(_has_member(family, column, name, classes) for column, name in named.items()):
             continue
-        members = _members(table, family, needed and bare, file)
-        values = _numbers(table, members, file)
-        shares = values.min() >= 0 and (abs(values.sum(1) - 1) <= ROUNDING).all() and (values % 1 != 0)[:9999].any()
-        # Features are numbered like classes too, and one-hot labels sum to 1.
-        if certain or shares:
-            numbered = family.numbered and list(members.values()) == [str(at) for at in range(len(members))]
-            candidates.append(
-                (shares, ScoreColumns(values, None if numbered else list(members.values())), list(members))
-            )
-    candidates = [candidate for candidate in candidates if candidate[0]] or candidates
+        decisive = needed and family.is_bare
+        certain = bool(named) or says_score(f"{family.prefix} {family.suffix}") or (decisive and not family.numbered)
+        if not certain and any(typed(table[column]).dtype.kind not in "iuf" for column in family.labelled):
+            continue
+        members = _members(table, family, decisive, file)
+        values = score_matrix(table, members, file)
+        found = FoundScores(ScoreColumns(values, family.names_of(list(members.values()))), list(members))
+        if _are_probabilities(values):
+            probabilities.append(found)
+        elif certain:  # features are numbered like classes too
+            others.append(found)
+    candidates = probabilities or others
     if len(candidates) > 1 and needed:
         raise AtlasError(
-            f"{file} has several sets of scores, beginning with {listing(repr(own[2][0]) for own in candidates)}. "
-            "Keep one, or add a column of predictions."
+            f"{file} has several sets of scores, beginning with {listing(repr(one.columns[0]) for one in candidates)}. "
+            "Name a column of the right set with --column scores.CLASS=NAME, or add a column of predictions."
         )
-    return candidates[0][1:] if len(candidates) == 1 else (None, [])
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _has_member(family: _Family, column: str, name: str, classes: list[str] | None) -> bool:
+    """Whether the family has that column, for that class."""
+    member = family.members.get(column)
+    if member is None:
+        return False
+    if family.numbered and classes and name in classes:
+        return member == str(classes.index(name))
+    return label_key(member) == label_key(name)
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    """Whether the rows sum to 1, and are not one-hot labels, of which the first rows would show no fraction."""
+    sum_to_one = values.min() >= 0 and (abs(values.sum(1) - 1) <= ROUNDING).all()
+    return bool(sum_to_one and (values[:10_000] % 1 != 0).any())
 
 
 def _members(table: pd.DataFrame, family: _Family, decisive: bool, file: str) -> dict[str, str]:
-    """The class of each column, in their natural order. ``decisive`` scores give the predictions."""
-    others = {column: values for column in family.rest if (values := typed(table[column])).dtype.kind in "iuf"}
-    further = _completing(_numbers(table, family.core, file), others) if others else []
-    if further is None and decisive:
+    """The class of each of the family's columns of scores, in natural order. ``decisive`` ones give the predictions."""
+    numeric = {column: values for column in family.others if (values := typed(table[column])).dtype.kind in "iuf"}
+    completing = _completing(score_matrix(table, family.labelled, file), numeric) if numeric else []
+    if completing is None and decisive:
         raise AtlasError(
-            f"The scores in {file} do not sum to 1, so it is unclear whether {listing(map(repr, others))} are "
+            f"The scores in {file} do not sum to 1, so it is unclear whether {listing(map(repr, numeric))} are "
             "classes too. List the classes with --classes."
         )
-    if any(family.affixes):
-        further = [name for name in others if further is None or name in further or family.rest[name].isdecimal()]
-    members = {**family.core, **{column: family.rest[column] for column in further or ()}}
+    if family.is_bare:
+        further = completing or []
+    elif completing is None:
+        further = list(numeric)
+    else:
+        further = [column for column in numeric if column in completing or family.others[column].isdecimal()]
+    members = family.labelled | {column: family.others[column] for column in further}
     return dict(sorted(members.items(), key=lambda member: natural_order(member[1])))
 
 
-def _completing(core: np.ndarray, others: dict[str, pd.Series]) -> list[str] | None:
-    """The columns that fill the rows up to 1, if any do: those of the classes that are no sample's label."""
-    left = 1 - core.sum(1)
-    shares = {name: column.to_numpy(float, na_value=np.nan) for name, column in others.items()}
-    fitting = [name for name, own in shares.items() if own.any() and ((own >= 0) & (own <= left + ROUNDING / 2)).all()]
-    complete = core.min() >= 0 and (abs(left - sum(shares[name] for name in fitting)) <= ROUNDING).all()
-    return fitting if complete else None
+def _completing(scores: np.ndarray, others: dict[str, pd.Series]) -> list[str] | None:
+    """The columns that fill the rows of ``scores`` up to 1, which are those of classes without samples, or ``None``."""
+    missing = 1 - scores.sum(1)
+    fitting = {}
+    for name, column in others.items():
+        values = column.to_numpy(float, na_value=np.nan)
+        if values.any() and ((values >= 0) & (values <= missing + ROUNDING / 2)).all():
+            fitting[name] = values
+    complete = scores.min() >= 0 and (abs(missing - sum(fitting.values())) <= ROUNDING).all()
+    return list(fitting) if complete else None
 
 
-def _numbers(table: pd.DataFrame, columns: Iterable[str], file: str) -> np.ndarray:
-    columns = list(columns)
+def score_matrix(table: pd.DataFrame, columns: Collection[str], file: str) -> np.ndarray:
+    """Those columns as (rows, columns) numbers."""
     values = np.empty((len(table), len(columns)), np.float32, order="F")
-    for at, name in enumerate(columns):
-        values[:, at] = score_values(table[name], file)
+    for place, name in enumerate(columns):
+        values[:, place] = score_values(table[name], file)
     return values
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """A column of scores as numbers, with NaN for a cell that is none. ``83%`` is 0.83."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    plain = column.str.replace(",", ".").str.replace("−", "-").str.rstrip("% \u00a0")
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(column.str.endswith("%").to_numpy(bool, na_value=False), numbers / 100, numbers)
 
 
 def score_values(column: pd.Series, file: str) -> np.ndarray:
-    numbers = column if column.dtype.kind in "iuf" else pd.to_numeric(column.str.replace(",", "."), errors="coerce")
-    values: np.ndarray = numbers.to_numpy(float, na_value=np.nan)
-    if not (good := values < np.inf).all():
-        row = column.index[good.argmin()]
+    """A column of scores as numbers. Any other cell is refused."""
+    values = as_numbers(column)
+    valid = values < np.inf  # a masked class has the logit minus infinity
+    if not valid.all():
+        row = column.index[valid.argmin()]
         raise AtlasError(f"Row {row} of {file} has the score {str(column[row])!r} under {column.name}. Give a number.")
     return values
+
+
+def with_arrays_spread(table: pd.DataFrame, needed: bool, file: str) -> pd.DataFrame:
+    """The table with a column for each number of the scores that are printed as an array in one cell."""
+    for name in list(table.columns):
+        column = table[name]
+        if not pd.api.types.is_string_dtype(column) or not (needed or says_score(name)):
+            continue
+        if not re.fullmatch(_PRINTED_ARRAY, column.iloc[0]):
+            continue
+        numbers = column.str.extract(f"^{_PRINTED_ARRAY}$")[0].fillna("").str.replace(",", " ").str.split()
+        width = len(numbers.iloc[0])
+        faulty = (numbers.str.len() != width) | column.str.contains("...", regex=False)
+        if faulty.any() and needed and says_score(name):
+            raise AtlasError(
+                f"Row {faulty.idxmax()} of {file} does not have a score for every class under {name}. NumPy shortens "
+                "a long array when it prints it: save the scores with .tolist(), or in a column each."
+            )
+        if not faulty.any():
+            entries = pd.DataFrame(numbers.tolist(), table.index).add_prefix(f"{name}.")
+            table = pd.concat([table.drop(columns=name), entries], axis=1)
+    return table

@@ -19,15 +19,36 @@ def import_(
     transpose: Annotated[bool, Option("--transpose", help="A matrix's columns are the true classes.")] = False,
     metadata: given.Metadata = None,
     drop_column: given.DropColumn = None,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=NAME",
+            help="Name the column for true, predicted, confidence, id, text, split, epoch or scores.CLASS. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Make a run from predictions or confusion matrices."""
+    from confusion_atlas.importers.columns import named_columns
     from confusion_atlas.importers.files import import_files
+    from confusion_atlas.importers.labels import counted
     from confusion_atlas.runs.folder import RunFolder
 
-    made = import_files(paths, out, classes, groups, transpose, metadata=metadata, drop_columns=drop_column or ())
+    def say(line: str) -> None:
+        print(line, file=sys.stderr)
+
+    made = import_files(
+        paths,
+        out,
+        classes,
+        groups,
+        transpose,
+        metadata=metadata,
+        drop_columns=drop_column or (),
+        columns=named_columns(column or ()),
+        say=say,
+    )
     for run in map(RunFolder, made):
-        frames = f"{len(run.records)} frame{'s' * (len(run.records) > 1)}"
-        summary = (
-            f"Imported {frames} of {len(run.classes)} classes. Open the run with: confusion-atlas serve {run.path}"
-        )
-        print(*run.manifest.notes, summary, sep="\n", file=sys.stderr)
+        for note in run.manifest.notes:
+            say(note)
+        frames = counted(len(run.records), "frame")
+        say(f"Imported {frames} of {len(run.classes)} classes. Open the run with: confusion-atlas serve {run.path}")
