@@ -76,7 +76,7 @@ def find_binary_score(
 
 def _named_after_classes(table: pd.DataFrame, pair: list[str]) -> Mapping[str, str]:
     """The class of each column that is called like ``p_fraud`` or ``fraud_score``."""
-    classes = {}
+    classes: dict[str, str] = {}
     for name in pair:
         if heading(name) and sum(heading(other) == heading(name) for other in pair) == 1:
             word = re.escape(heading(name))

@@ -103,7 +103,7 @@ def read_files(
 
 def _read_graphic(folders: list[Path], classes: list[str] | None, transpose: bool) -> Imported | None:
     """The run of the GRAPHIC authors' matrices in the folders, or ``None`` if they have none."""
-    matrices = {}
+    matrices: dict[FrameKey, Matrix] = {}
     notes = []
     for folder in folders:
         files, folder_notes = graphic.find_matrices(folder)
