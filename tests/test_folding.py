@@ -54,13 +54,15 @@ def plain(net, maps):
 def test_batch_norms_are_folded_only_where_the_results_stay(between, probed, norms_left):
     torch.manual_seed(0)
     net, (trial, images) = Net(between), torch.randn(2, 7, 3, 12, 12)
-    layers, before = [own for own in trace_layers(net, trial)[0] if own.name == probed], copy.deepcopy(net)
+    layers, before = [layer for layer in trace_layers(net, trial)[0] if layer.name == probed], copy.deepcopy(net)
     with evaluating(net):
         exact = Capture(net, layers, torch.device("cpu"))
         faster = tuned(exact, trial, False)
         torch.testing.assert_close(faster(images), exact(images))
-    assert len(layers) == 1 and sum(isinstance(own, nn.BatchNorm2d) for own in faster.model.modules()) == norms_left
-    assert str(net) == str(before) and all(own.is_contiguous() for own in net.parameters())
+    assert (
+        len(layers) == 1 and sum(isinstance(module, nn.BatchNorm2d) for module in faster.model.modules()) == norms_left
+    )
+    assert str(net) == str(before) and all(weight.is_contiguous() for weight in net.parameters())
     torch.testing.assert_close(net.state_dict(), before.state_dict(), rtol=0, atol=0)
 
 
@@ -68,12 +70,14 @@ def test_batch_norms_are_folded_only_where_the_results_stay(between, probed, nor
 def test_a_resnet_s_convolutions_take_over_each_relu_but_that_after_the_shortcut():
     torch.manual_seed(0)
     net, trial, images = resnet10(width=8), torch.randn(7, 3, 16, 16), torch.randn(3, 3, 24, 20)
-    layers = [own for own in trace_layers(net, trial)[0] if own.name in ("layer1", "layer4")]
+    layers = [layer for layer in trace_layers(net, trial)[0] if layer.name in ("layer1", "layer4")]
     with evaluating(net):
         exact = Capture(net, layers, torch.device("cpu"))
         faster = tuned(exact, trial, False)
         torch.testing.assert_close(faster(images), exact(images))
-    packed = {name: own.rectifies for name, own in faster.model.named_modules() if isinstance(own, PackedConvolution)}
+    packed = {
+        name: module.rectifies for name, module in faster.model.named_modules() if isinstance(module, PackedConvolution)
+    }
     assert len(packed) == 12 and all(rectifies == name.endswith("conv1") for name, rectifies in packed.items())
 
 
@@ -92,7 +96,7 @@ def test_only_wide_convolutions_of_stride_one_take_winograd_s_way():
         exact = Capture(net, [], torch.device("cpu"))
         faster = tuned(exact, trial, False)
         torch.testing.assert_close(faster(images), exact(images))
-    taken = [name for name, own in faster.model.named_modules() if isinstance(own, WinogradConvolution)]
+    taken = [name for name, module in faster.model.named_modules() if isinstance(module, WinogradConvolution)]
     assert taken == ["layer3.0.conv2", "layer4.0.conv2"]
 
 

@@ -25,29 +25,30 @@ def probe(features, true, predicted, lam):
     features = features.clone()
     assert standardise(features, FITTING)
     solver = Solver(features[:FITTING], true[:FITTING], choose_penalty(FITTING, 196))
-    found = solver.fit(lam, predicted[:FITTING], 10)
-    return found, found.predict(features[FITTING:])[0].numpy(), features.numpy()
+    fitted = solver.fit(lam, predicted[:FITTING], 10)
+    return fitted, fitted.predict(features[FITTING:])[0].numpy(), features.numpy()
 
 
 @pytest.fixture(params=["guessed", "measured"])
 def curvature(request, monkeypatch):
     """Only a larger problem than this one would have it measured."""
     if request.param == "measured":
-        monkeypatch.setattr("confusion_atlas.probing.solver.FEWEST_MEASURED_PRODUCTS", 0)
+        monkeypatch.setattr("confusion_atlas.probing.solver.MIN_MEASURED_PRODUCTS", 0)
 
 
 @pytest.mark.parametrize("lam", [0, 0.3, 1])
 def test_the_solver_agrees_with_scikit_learn(problem, lam, curvature):
     _, true, predicted = problem
-    found, ours, features = probe(*problem, lam)
+    fitted, ours, features = probe(*problem, lam)
     rows, labels = np.tile(features[:FITTING], (2, 1)), np.concatenate([true[:FITTING], predicted[:FITTING]])
     weights = np.repeat([lam, 1 - lam], FITTING)
     kept = weights > 0
-    theirs = LogisticRegression(C=1 / (found.penalty * FITTING), max_iter=2000, tol=1e-6)
+    theirs = LogisticRegression(C=1 / (fitted.penalty * FITTING), max_iter=2000, tol=1e-6)
     theirs = theirs.fit(rows[kept], labels[kept], weights[kept]).predict(features[FITTING:])
-    assert found.converged and (ours == theirs).mean() >= 0.98
+    assert fitted.converged and (ours == theirs).mean() >= 0.98
     assert abs((ours == true[FITTING:].numpy()).mean() - (theirs == true[FITTING:].numpy()).mean()) <= 0.003
-    assert (6 in ours) == (lam == 1) or lam == 0.3
+    if lam in (0, 1):  # the model never predicts class 6
+        assert (6 in ours) == (lam == 1)
 
 
 def test_scale_offset_and_dead_channels_change_nothing(problem, curvature):
@@ -77,16 +78,16 @@ def test_measuring_the_curvature_reaches_the_same_minimum(problem, case, monkeyp
     standardise(features, FITTING)
     solver = Solver(features, true, choose_penalty(*features.shape))
     guessed, exact = (solver.fit(1, None, int(true.max()) + 1, tolerance) for tolerance in (1e-4, 1e-7))
-    monkeypatch.setattr("confusion_atlas.probing.solver.FEWEST_MEASURED_PRODUCTS", 0)
+    monkeypatch.setattr("confusion_atlas.probing.solver.MIN_MEASURED_PRODUCTS", 0)
     measured = solver.fit(1, None, int(true.max()) + 1)
     assert measured.converged and measured.losses[-1] == pytest.approx(exact.losses[-1], abs=1e-3)
     assert case != "as it is" or len(measured.losses) < 0.7 * len(guessed.losses)
 
 
 def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch, curvature):
-    monkeypatch.setattr("confusion_atlas.probing.solver.MOST_PASSES", 3)
-    found = probe(*problem, 1)[0]
-    assert not found.converged and len(found.losses) == 3
+    monkeypatch.setattr("confusion_atlas.probing.solver.MAX_PASSES", 3)
+    fitted = probe(*problem, 1)[0]
+    assert not fitted.converged and len(fitted.losses) == 3
 
 
 def test_the_paper_s_adam_stops_early_and_depends_on_its_seed(problem):

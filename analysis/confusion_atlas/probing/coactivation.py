@@ -8,8 +8,11 @@ import scipy
 from scipy import sparse
 
 LOWEST_KEPT = 0.1
+"""The lowest threshold that a taxonomy accepts. Weaker correlations are stored as zeros, which compress well."""
 LEVELS = 255
+"""A correlation is stored in one byte."""
 _BLOCK = 1024
+"""Neurons are ranked and correlated so many at a time, which bounds the memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,54 +35,73 @@ class Coactivation:
 
     @property
     def outputs(self) -> np.ndarray:
-        return np.arange(self.neurons - list(self.layers.values())[-1], self.neurons)
+        """The indices of the output neurons, in the order of the classes."""
+        classes = list(self.layers.values())[-1]
+        return np.arange(self.neurons - classes, self.neurons)
 
     def row(self, neuron: int) -> np.ndarray:
         """The neuron's correlation with every neuron, and 0 with itself."""
-        return self._bytes(neuron) / LEVELS
+        return self._row_levels(neuron) / LEVELS
 
-    def _bytes(self, neuron: int) -> np.ndarray:
-        size, earlier = self.neurons, np.arange(neuron)
-        before = self.correlation[_row_start(earlier, size) + neuron - earlier - 1]
-        after = self.correlation[_row_start(neuron, size) : _row_start(neuron + 1, size)]
-        return np.concatenate([before, np.zeros(1, np.uint8), after])
+    def _row_levels(self, neuron: int) -> np.ndarray:
+        size = self.neurons
+        earlier = np.arange(neuron)
+        with_earlier = self.correlation[_row_start(earlier, size) + neuron - earlier - 1]
+        with_later = self.correlation[_row_start(neuron, size) : _row_start(neuron + 1, size)]
+        return np.concatenate([with_earlier, np.zeros(1, np.uint8), with_later])
 
     def graph(self, threshold: float) -> sparse.csr_matrix:
-        """Symmetric, and weighted by ρ. It is filled in place: a large network has 10⁸ edges."""
-        least = int(threshold * LEVELS) + 1
-        total = 2 * int(np.count_nonzero(self.correlation >= least))
-        kind = np.int32 if total < 2**31 else np.int64
-        starts, neighbours = np.zeros(self.neurons + 1, kind), np.empty(total, kind)
-        weights = np.empty(total, np.float32)
+        """The symmetric matrix of the correlations above ``threshold``.
+
+        Its arrays are filled in place, because a large network has 10⁸ edges.
+        """
+        lowest_level = int(threshold * LEVELS) + 1
+        entries = 2 * int(np.count_nonzero(self.correlation >= lowest_level))
+        index_type = np.int32 if entries < 2**31 else np.int64
+        row_starts = np.zeros(self.neurons + 1, index_type)
+        columns = np.empty(entries, index_type)
+        weights = np.empty(entries, np.float32)
         for neuron in range(self.neurons):
-            row = self._bytes(neuron)
-            found = np.flatnonzero(row >= least)
-            starts[neuron + 1] = starts[neuron] + len(found)
-            part = slice(starts[neuron], starts[neuron + 1])
-            neighbours[part], weights[part] = found, row[found] / LEVELS
-        return sparse.csr_matrix((weights, neighbours, starts), shape=(self.neurons, self.neurons))
+            levels = self._row_levels(neuron)
+            neighbours = np.flatnonzero(levels >= lowest_level)
+            row_starts[neuron + 1] = row_starts[neuron] + len(neighbours)
+            row = slice(row_starts[neuron], row_starts[neuron + 1])
+            columns[row] = neighbours
+            weights[row] = levels[neighbours] / LEVELS
+        return sparse.csr_matrix((weights, columns, row_starts), shape=(self.neurons, self.neurons))
 
 
 def _row_start(row: np.ndarray | int, size: int) -> np.ndarray | int:
+    """Where a row begins in the flattened upper triangle, without the diagonal, of a square matrix of that size."""
     return row * (2 * size - row - 1) // 2
 
 
 def correlate(activations: Mapping[str, np.ndarray]) -> Coactivation:
-    """``activations`` are (samples, neurons) for each layer. A constant neuron correlates with none."""
+    """Spearman's ρ of all pairs of neurons, from each layer's (samples, neurons). A constant neuron's is 0."""
     layers = {name: values.shape[1] for name, values in activations.items()}
-    size, done = sum(layers.values()), 0
-    ranks = np.empty((size, len(next(iter(activations.values())))), np.float32)
-    for values in activations.values():
-        for start in range(0, values.shape[1], _BLOCK):
-            block = scipy.stats.rankdata(np.ascontiguousarray(values[:, start : start + _BLOCK].T), axis=1)
-            block -= block.mean(1, keepdims=True)
-            ranks[done : done + len(block)] = block / np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-9)
-            done += len(block)
+    ranks = _unit_ranks(list(activations.values()))
+    size = len(ranks)
     correlation = np.empty(size * (size - 1) // 2, np.uint8)
     for start in range(0, size, _BLOCK):
         block = ranks[start : start + _BLOCK] @ ranks[start:].T
-        block[~(block >= LOWEST_KEPT)] = 0
-        for offset, row in enumerate(np.rint(block * LEVELS).astype(np.uint8)):
+        block[~(block >= LOWEST_KEPT)] = 0  # written so that NaN goes too
+        levels = np.rint(block * LEVELS).astype(np.uint8)
+        for offset, row in enumerate(levels):
             neuron = start + offset
             correlation[_row_start(neuron, size) : _row_start(neuron + 1, size)] = row[offset + 1 :]
     return Coactivation(layers, correlation)
+
+
+def _unit_ranks(layers: list[np.ndarray]) -> np.ndarray:
+    """(neurons, samples): each neuron's ranks, centred and of length 1, so that two rows' product is their ρ."""
+    neurons = sum(values.shape[1] for values in layers)
+    ranks = np.empty((neurons, len(layers[0])), np.float32)
+    filled = 0
+    for values in layers:
+        for start in range(0, values.shape[1], _BLOCK):
+            block = scipy.stats.rankdata(np.ascontiguousarray(values[:, start : start + _BLOCK].T), axis=1)
+            block -= block.mean(1, keepdims=True)
+            lengths = np.linalg.norm(block, axis=1, keepdims=True)
+            ranks[filled : filled + len(block)] = block / np.maximum(lengths, 1e-9)
+            filled += len(block)
+    return ranks

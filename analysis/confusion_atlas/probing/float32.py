@@ -13,41 +13,39 @@ import torch
 
 @contextmanager
 def full_float32() -> Iterator[None]:
-    with tf32(False):
+    """A context in which TF32 is off."""
+    with tf32(allowed=False):
         yield
 
 
 @contextmanager
 def tf32(allowed: bool) -> Iterator[None]:
-    """The switches belong to the whole process, so each is put back afterwards.
+    """A context in which TF32 is on or off. The switches belong to the whole process, so each is put back afterwards.
 
     torch has two generations of them, and reading an older one raises while the newer ones contradict it.
     A model may read either, so both are set where both can be read.
     """
-    newer, cudnn, wanted = _newer_switches(), torch.backends.cudnn, "high" if allowed else "highest"
+    backends: Any = torch.backends
+    newer_switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul]
+    matmul_precision = "high" if allowed else "highest"
     with ExitStack() as afterwards:
-        for switch in newer:
+        for switch in newer_switches:
             afterwards.callback(_put_back, switch, switch.fp32_precision)
         with suppress(RuntimeError):
-            if (products := torch.get_float32_matmul_precision()) != wanted:
-                afterwards.callback(torch.set_float32_matmul_precision, products)
-                torch.set_float32_matmul_precision(wanted)
+            earlier_precision = torch.get_float32_matmul_precision()
+            if earlier_precision != matmul_precision:
+                afterwards.callback(torch.set_float32_matmul_precision, earlier_precision)
+                torch.set_float32_matmul_precision(matmul_precision)
         with suppress(RuntimeError):
-            if cudnn.allow_tf32 != allowed:
-                afterwards.callback(setattr, cudnn, "allow_tf32", not allowed)
-                cudnn.allow_tf32 = allowed
-        for switch in newer:
-            if allowed or switch.fp32_precision != "none":
-                switch.fp32_precision = "tf32" if allowed else "ieee"
+            if backends.cudnn.allow_tf32 != allowed:
+                afterwards.callback(setattr, backends.cudnn, "allow_tf32", not allowed)
+                backends.cudnn.allow_tf32 = allowed
+        for switch in newer_switches:
+            if allowed:
+                switch.fp32_precision = "tf32"
+            elif switch.fp32_precision != "none":
+                switch.fp32_precision = "ieee"
         yield
-
-
-def _newer_switches() -> list[Any]:
-    """They came with torch 2.9."""
-    backends: Any = torch.backends
-    if not hasattr(backends.cudnn, "conv"):
-        return []
-    return [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul]
 
 
 def _put_back(switch: Any, precision: str) -> None:

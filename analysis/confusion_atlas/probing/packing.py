@@ -7,31 +7,38 @@ import torch
 from torch import nn
 
 _RECTIFIED = "_rectified_at_version"
+"""An attribute of a tensor: torch's count of its changes in place, at the time when a ReLU was applied to it."""
 
 
 def gains_from_packing() -> bool:
+    """Whether this is an x86 processor with wide vector instructions."""
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 class PackedConvolution(nn.Module):
-    """In float32 only. ``shape`` is that of a usual input."""
+    """A float32 convolution, followed by a ReLU if it ``rectifies``. It is packed for inputs of ``input_shape``."""
 
-    def __init__(self, convolution: nn.Conv2d, shape: torch.Size, rectifies: bool) -> None:
+    def __init__(self, convolution: nn.Conv2d, input_shape: torch.Size, rectifies: bool) -> None:
         super().__init__()
-        self.rectifies, self.bias = rectifies, convolution.bias
-        self.geometry = convolution.padding, convolution.stride, convolution.dilation, convolution.groups
-        self.packed = torch.ops.mkldnn._reorder_convolution_weight(convolution.weight, *self.geometry, shape)
+        self.rectifies = rectifies
+        self.bias = convolution.bias
+        self.geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
+        self.packed = torch.ops.mkldnn._reorder_convolution_weight(convolution.weight, *self.geometry, input_shape)
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        after = "relu" if self.rectifies else "none"
-        maps = torch.ops.mkldnn._convolution_pointwise(maps, self.packed, self.bias, *self.geometry, after, [], "")
+        activation = "relu" if self.rectifies else "none"
+        maps = torch.ops.mkldnn._convolution_pointwise(maps, self.packed, self.bias, *self.geometry, activation, [], "")
         if self.rectifies:
             setattr(maps, _RECTIFIED, maps._version)
         return maps
 
 
 class RemainingReLU(nn.ReLU):
-    """One module often serves several places in a block, of which a convolution has done only some."""
+    """A ReLU that skips what a ``PackedConvolution`` has rectified.
+
+    One module often serves several places in a block, of which a convolution has done only some.
+    """
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return input if getattr(input, _RECTIFIED, None) == input._version else super().forward(input)
+        is_rectified = getattr(input, _RECTIFIED, None) == input._version
+        return input if is_rectified else super().forward(input)

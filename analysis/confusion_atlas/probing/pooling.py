@@ -8,16 +8,25 @@ from typing import Literal
 import torch
 from torch.nn import functional
 
-MOST_FEATURES = 1024
+MAX_FEATURES = 1024
+"""A global average loses much of what an early layer knows, but a probe overfits on a much finer grid."""
+CELL_SIDE = 4
 FEW_FEATURES = 256
+"""A grid's cells span ``CELL_SIDE`` positions a side, unless that leaves a narrow layer fewer features than this."""
 
 
 def first_tensor(output: object) -> torch.Tensor | None:
     """The tensor itself, or the first one in a tuple, a dict or a transformers output."""
     if isinstance(output, torch.Tensor):
         return output
-    parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, tuple | list) else ()
-    return next((tensor for tensor in map(first_tensor, parts) if tensor is not None), None)
+    if isinstance(output, Mapping):
+        output = list(output.values())
+    if isinstance(output, tuple | list):
+        for item in output:
+            tensor = first_tensor(item)
+            if tensor is not None:
+                return tensor
+    return None
 
 
 @dataclass(frozen=True)
@@ -42,15 +51,21 @@ class Pooling:
             return values.reshape(len(values), -1).to(torch.float32, copy=True)
         if self.kind == "class token":
             return values[:, :, 0].to(torch.float32, copy=True)
-        values = values.flatten(2).float()
-        if mask is None or mask.shape != (len(values), values.shape[2]):
-            return values.mean(2)
-        return values.masked_fill(mask[:, None] == 0, 0).sum(2) / mask.sum(1, keepdim=True).clamp(min=1)
+        return _mean_without_padding(values.flatten(2).float(), mask)
+
+
+def _mean_without_padding(values: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
+    """(samples, channels), from (samples, channels, positions). A mask that is for other positions is ignored."""
+    samples, _, positions = values.shape
+    if mask is None or mask.shape != (samples, positions):
+        return values.mean(2)
+    sums = values.masked_fill(mask[:, None] == 0, 0).sum(2)
+    return sums / mask.sum(1, keepdim=True).clamp(min=1)
 
 
 def _cell_means(maps: torch.Tensor, grid: int) -> torch.Tensor:
     """``adaptive_avg_pool2d``, which MPS has only for sides that the grid divides."""
-    if maps.device.type != "mps" or not any(side % grid for side in maps.shape[2:]):
+    if maps.device.type != "mps" or all(side % grid == 0 for side in maps.shape[2:]):
         return functional.adaptive_avg_pool2d(maps, grid)
     for axis in (2, 3):
         side = maps.shape[axis]
@@ -64,31 +79,47 @@ def choose_pooling(
 ) -> Pooling | None:
     """How to pool an output like ``values``, or ``None`` if it has no row for each of ``batch`` samples.
 
-    ``aspect`` is the input's height over its width, which tells (C, H, W) from (H, W, C).
+    ``aspect`` is the input's height over its width. Three axes are taken for tokens, unless they come
+    ``after_convolution`` in one dimension. ``class_token`` says that the model has one.
     """
-    shape = values.shape
-    if not values.is_floating_point() or values.ndim < 2 or batch not in shape[: 2 if values.ndim == 3 else 1]:
+    if not values.is_floating_point() or values.ndim < 2:
+        return None
+    is_batch_first = values.shape[0] == batch
+    is_batch_second = values.ndim == 3 and values.shape[1] == batch  # torch's own sequence models do that
+    if not is_batch_first and not is_batch_second:
         return None
     if values.ndim == 2:
         return Pooling("flatten")
     if values.ndim == 4:
-        last = abs(math.log(shape[1] / shape[2] / aspect)) < abs(math.log(shape[2] / shape[3] / aspect))
-        channels, side = (shape[3], min(shape[1:3])) if last else (shape[1], min(shape[2:]))
-        return Pooling("grid", channel_axis=3 if last else 1, grid=_grid(channels, side))
+        return _pooling_of_maps(values.shape, aspect)
     if values.ndim > 4 or after_convolution:
         return Pooling("mean")
-    batch_axis = 0 if shape[0] == batch else 1
-    first = values.select(1 - batch_axis, 0)
+    return _pooling_of_tokens(values, 0 if is_batch_first else 1, class_token)
+
+
+def _pooling_of_maps(shape: torch.Size, aspect: float) -> Pooling:
+    """The two neighbouring axes whose ratio is closest to the input's tell (C, H, W) from (H, W, C)."""
+    _, first, second, third = shape
+    is_channels_last = abs(math.log(first / second / aspect)) < abs(math.log(second / third / aspect))
+    if is_channels_last:
+        return Pooling("grid", channel_axis=3, grid=_finest_grid(third, min(first, second)))
+    return Pooling("grid", channel_axis=1, grid=_finest_grid(first, min(second, third)))
+
+
+def _pooling_of_tokens(values: torch.Tensor, batch_axis: int, class_token: bool) -> Pooling:
+    first_tokens = values.select(1 - batch_axis, 0)
     # Before attention has reached it, and in a causal model, the first token is the same for every input.
-    informed = class_token and not torch.allclose(first, first[:1].expand_as(first), atol=1e-5)
-    return Pooling("class token" if informed else "mean", batch_axis, 2)
+    if class_token and not torch.allclose(first_tokens, first_tokens[:1].expand_as(first_tokens), atol=1e-5):
+        return Pooling("class token", batch_axis, channel_axis=2)
+    return Pooling("mean", batch_axis, channel_axis=2)
 
 
-def _grid(channels: int, side: int) -> int:
-    """The finest grid within ``MOST_FEATURES`` whose cells span four positions, or fewer in a narrow layer."""
+def _finest_grid(channels: int, side: int) -> int:
+    """The number of cells along a side, which is a power of two."""
     grid = 1
-    while channels * (2 * grid) ** 2 <= MOST_FEATURES:
-        if 2 * grid > (side if channels * grid**2 < FEW_FEATURES else side / 4):
-            break
-        grid *= 2
-    return grid
+    while True:
+        finer = 2 * grid
+        smallest_cell = 1 if channels * grid**2 < FEW_FEATURES else CELL_SIDE
+        if channels * finer**2 > MAX_FEATURES or finer * smallest_cell > side:
+            return grid
+        grid = finer

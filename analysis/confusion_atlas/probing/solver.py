@@ -15,66 +15,99 @@ from confusion_atlas.probing import curvature
 from confusion_atlas.probing.lbfgs import Minimum, Objective, minimise
 
 TOLERANCE = 1e-4
-MOST_PASSES = 300
+"""In the loss. At this, the tests find the accuracy within 0.3 points of scikit-learn's solution."""
+MAX_PASSES = 300
+"""About ten times what a probe on CIFAR-100 takes. One that needs more is reported as not converged."""
 PENALTY_PER_FEATURE = 0.08
-COVARIANCE_ROWS_PER_FEATURE = 12
-CHUNK_VALUES = {"cpu": 2**20}
+"""For 500 features of CIFAR-100's 40,000 fitting samples, this gives a penalty of 10⁻³."""
+MIN_RELATIVE_DEVIATION = 1e-5
+"""A dead channel varies by float32's rounding alone, which must not be blown up into a feature."""
+
+CPU_CHUNK_VALUES = 2**20
+"""4 MiB of float32, which stay in the processor's cache between the two products of a pass."""
 ACCELERATOR_CHUNK_VALUES = 2**27
+"""512 MiB, since there each further chunk costs kernel launches."""
+MIN_CHUNK_ROWS = 1024
+MAX_WIDE_CHUNK_VALUES = 2**25
+"""Each chunk reads all the weights, so a wide layer's still gets ``MIN_CHUNK_ROWS``, within 128 MiB."""
+
 # These change how soon the solver arrives, not where. They were tuned on CIFAR-100 features.
+MIN_COVARIANCE_ROWS = 4096
+COVARIANCE_ROWS_PER_FEATURE = 12
 START_SHRINKAGE = 8.0
 START_SCALE = 0.35
-FIRST_STEPS = 20
-FIRST_STEP_SIZE = 0.02
-BETWEEN_CLASSES = 0.5
-PASSES_OF_A_MEASUREMENT = 16
+WARM_UP_BATCHES = 20
+WARM_UP_STEP_SIZE = 0.02
+BETWEEN_CLASS_WEIGHT = 0.5
+PASSES_PER_MEASUREMENT = 16
+
 # Measuring the curvature takes about three passes, and saves half of them where there are this many rows and weights.
-FEWEST_MEASURED_ROWS_OF_A_CLASS = 100
-FEWEST_MEASURED_PRODUCTS = 2**29
-MOST_MEASURED_VALUES = 2**26
-MEASURED_TOLERANCE = 4
+MIN_MEASURED_ROWS_PER_CLASS = 100
+MIN_MEASURED_PRODUCTS = 2**29
+MAX_MEASURED_VALUES = 2**26
+"""The measurement holds its rows' features and probabilities at once, each in at most 256 MiB."""
+MEASURED_TOLERANCE_FACTOR = 4
 """A guessed curvature understates what is left to gain. With this factor, both ways end at the same loss."""
+
+ALL_ROWS = slice(None)
 
 
 def choose_penalty(samples: int, features: int) -> float:
-    """Grows with the room for overfitting. It depends on sizes alone, so every epoch gets the same."""
+    """A penalty that grows with the room for overfitting. It depends on sizes alone, so every epoch gets the same."""
     return PENALTY_PER_FEATURE * features / samples
 
 
 def chunks(
-    features: torch.Tensor, device: torch.device, width: int = 0, rows: torch.Tensor | None = None
+    features: torch.Tensor, device: torch.device, classes: int = 0, rows: torch.Tensor | None = None
 ) -> Iterator[tuple[slice, torch.Tensor]]:
-    """All rows, or the given ones, in float32 pieces that suit the device's cache."""
-    values = CHUNK_VALUES.get(device.type, ACCELERATOR_CHUNK_VALUES)
-    size = max(min(1024, 2**25 // features.shape[1] + 1), values // max(features.shape[1], width))
+    """All rows, or the given ones, as float32 chunks on the device. Each comes with its place among those rows.
+
+    A chunk suits the device's cache, and so do its scores for that many ``classes``.
+    """
+    width = features.shape[1]
+    values = CPU_CHUNK_VALUES if device.type == "cpu" else ACCELERATOR_CHUNK_VALUES
+    fewest_rows = min(MIN_CHUNK_ROWS, MAX_WIDE_CHUNK_VALUES // width + 1)
+    size = max(fewest_rows, values // max(width, classes))
     for start in range(0, len(features if rows is None else rows), size):
         part = slice(start, start + size)
-        piece = features[part if rows is None else rows[part]]
+        chunk = features[part if rows is None else rows[part]]
         # CUDA has read the source when such a copy returns. MPS reads it later, when a temporary may be gone.
-        yield part, piece.to(device, torch.float32, non_blocking=device.type == "cuda")
+        yield part, chunk.to(device, torch.float32, non_blocking=device.type == "cuda")
 
 
 def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
-    """Scale all rows in place by the statistics of the first ``fitting_rows``. False if any is not finite."""
-    fitting, device = features[:fitting_rows], features.device
-    rough = fitting[:1024].mean(0)
-    total, squares = torch.zeros(2, features.shape[1], device=device)
+    """Scale all rows in place by the statistics of the first ``fitting_rows``. False if any value is not finite."""
+    device = features.device
+    fitting = features[:fitting_rows]
+    rough_mean = fitting[:MIN_CHUNK_ROWS].mean(0)  # sums of squares around it lose nothing to cancellation
+    sums, sums_of_squares = torch.zeros(2, features.shape[1], device=device)
     for _, chunk in chunks(fitting, device):
-        centred = chunk - rough
-        total += centred.sum(0)
-        squares += centred.square_().sum(0)
-    mean = rough + total / fitting_rows
-    spread = (squares / fitting_rows - (total / fitting_rows) ** 2).clamp(min=0).sqrt()
-    # A dead channel varies by rounding alone, which must not be blown up into a feature.
-    factor = torch.where(spread > 1e-5 * mean.abs(), 1 / spread, 0)
-    check = mean.sum() + spread.sum()
+        centred = chunk - rough_mean
+        sums += centred.sum(0)
+        sums_of_squares += centred.square_().sum(0)
+    mean_offset = sums / fitting_rows
+    mean = rough_mean + mean_offset
+    deviation = (sums_of_squares / fitting_rows - mean_offset**2).clamp(min=0).sqrt()
+    factor = inverse_deviation(mean, deviation)
+
+    sum_of_everything = mean.sum() + deviation.sum()
     for _, chunk in chunks(features, device):
-        check += chunk.sub_(mean).mul_(factor).sum()
-    return bool(check.isfinite())
+        chunk.sub_(mean).mul_(factor)
+        sum_of_everything += chunk.sum()
+    return bool(sum_of_everything.isfinite())
+
+
+def inverse_deviation(mean: torch.Tensor, deviation: torch.Tensor) -> torch.Tensor:
+    """The factor that standardises each feature: 1 / ``deviation``, or 0 for one that is constant."""
+    return torch.where(deviation > MIN_RELATIVE_DEVIATION * mean.abs(), 1 / deviation, 0)
 
 
 @dataclass(frozen=True)
 class Probe:
-    """``weights`` is (features + 1, len(classes)), with the bias last. Other classes are never predicted."""
+    """A fitted probe, which predicts none but its ``classes``.
+
+    ``weights`` is (features + 1, len(classes)), with the bias last. ``losses`` has the loss after each pass.
+    """
 
     weights: torch.Tensor
     classes: torch.Tensor
@@ -84,143 +117,191 @@ class Probe:
 
     def predict(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Each row's class, and the probability given to it."""
-        best = [
-            torch.addmm(self.weights[-1], chunk, self.weights[:-1]).softmax(1).max(1)
-            for _, chunk in chunks(features, self.weights.device, len(self.classes))
-        ]
-        return self.classes[torch.cat([part.indices for part in best])], torch.cat([part.values for part in best])
+        columns = []
+        confidences = []
+        for _, chunk in chunks(features, self.weights.device, len(self.classes)):
+            probabilities = torch.addmm(self.weights[-1], chunk, self.weights[:-1]).softmax(1)
+            confidence, column = probabilities.max(1)
+            columns.append(column)
+            confidences.append(confidence)
+        return self.classes[torch.cat(columns)], torch.cat(confidences)
 
 
 class Solver:
-    """Fits probes on one layer's standardised, shuffled (samples, features), sharing work among the λ."""
+    """Fits probes on one layer's standardised, shuffled (samples, features), sharing work among the λ.
+
+    The labels enter the loss only through their *moments*, shaped (features + 1, classes): the mean over the samples
+    of each feature, and last of a constant 1, times the sample's target for each class.
+    """
 
     def __init__(self, features: torch.Tensor, true: torch.Tensor, penalty: float) -> None:
-        self.features, self.true, self.penalty, self.device = features, true, penalty, true.device
-
-    @cached_property
-    def _true_sums(self) -> torch.Tensor:
-        return _class_sums(self.features, self.true, int(self.true.max()) + 1)
-
-    @cached_property
-    def _true_means(self) -> torch.Tensor:
-        return (self._true_sums[:-1] / self._true_sums[-1].clamp(min=1e-12)).T.contiguous()
-
-    @cached_property
-    def _covariance(self) -> torch.Tensor:
-        """Within classes, estimated from the first rows."""
-        width = self.features.shape[1]
-        sample = self.features[: max(4096, COVARIANCE_ROWS_PER_FEATURE * width)]
-        covariance = torch.zeros(width, width, device=self.device)
-        for rows, chunk in chunks(sample, self.device):
-            centred = chunk - self._true_means[self.true[: len(sample)][rows]]
-            covariance.addmm_(centred.T, centred)
-        return covariance / len(sample)
-
-    @cached_property
-    def _within_class(self) -> curvature.Spectrum:
-        return curvature.spectrum_of(self._covariance)
-
-    @cached_property
-    def _among_rivals(self) -> curvature.Spectrum:
-        """The samples that a class is in doubt about come from other classes too."""
-        between = (self._true_means.T * self._true_sums[-1]) @ self._true_means
-        return curvature.spectrum_of(self._covariance + BETWEEN_CLASSES * between)
-
-    @cached_property
-    def _measured(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """The rows that the curvature is measured on, and the same along the leading axes."""
-        features = self.features[: MOST_MEASURED_VALUES // max(self.features.shape[1], len(self._true_means))]
-        return features, features @ self._among_rivals.vectors[:, -curvature.LEADING_AXES :]
-
-    def _gains_from_measuring(self, classes: int) -> bool:
-        """An accelerator's passes are too quick for that."""
-        rows, width = self.features.shape
-        return (
-            self.device.type == "cpu"
-            and rows * width * classes >= FEWEST_MEASURED_PRODUCTS
-            and min(rows, MOST_MEASURED_VALUES // max(width, classes)) >= FEWEST_MEASURED_ROWS_OF_A_CLASS * classes
-        )
-
-    def _target(self, lam: float, predicted: torch.Tensor | None, classes: int, rows: slice | None) -> torch.Tensor:
-        """The labels enter the loss only through this, their product with the features. ``None`` is all rows."""
-        part = rows or slice(None)
-        target = torch.zeros(self.features.shape[1] + 1, classes, device=self.device)
-        if lam > 0:
-            true = _class_sums(self.features[rows], self.true[rows], classes) if rows else self._true_sums
-            target[:, : true.shape[1]] = lam * true
-        if lam < 1:
-            assert predicted is not None
-            target += (1 - lam) * _class_sums(self.features[part], predicted[part], classes)
-        return target
+        self.features = features
+        self.true = true
+        self.penalty = penalty
+        self.device = true.device
 
     def fit(self, lam: float, predicted: torch.Tensor | None, classes: int, tolerance: float = TOLERANCE) -> Probe:
-        target = self._target(lam, predicted, classes, None)
+        """The probe for that λ. ``predicted`` has the model's class for each row, and is not needed at λ = 1."""
+        moments = self._target_moments(lam, predicted, classes)
         # The optimal bias of a class with no example is minus infinity, so it is left out.
-        present = target[-1].nonzero().flatten()
-        target = target[:, present].contiguous()
-        shares, means = target[-1], target[:-1] / target[-1]
-        values, vectors = self._within_class
-        # Linear discriminant analysis, shrunk by the penalty, is a close first guess.
-        guess = (
-            vectors @ (vectors.T @ means / (values[:, None] + START_SHRINKAGE * self.penalty / shares)) * START_SCALE
-        )
-        start = torch.cat([guess, (shares.log() - (means * guess).sum(0) / 2)[None]])
-        loss = partial(self._loss, self.features, target)
+        present = moments[-1].nonzero().flatten()
+        moments = moments[:, present].contiguous()
+        priors = moments[-1]
+        means = moments[:-1] / priors
+        start = self._discriminant_weights(priors, means)
+        objective = partial(self._loss_and_gradient, self.features, moments)
+
+        def moments_of(rows: slice) -> torch.Tensor:
+            return self._target_moments(lam, predicted, classes, rows)[:, present]
+
         if self._gains_from_measuring(classes):
-            rough = curvature.among_centred(curvature.guessed(self._among_rivals, shares, means, self.penalty))
-            start = self._first_steps(
-                curvature.centred(start), rough, lambda rows: self._target(lam, predicted, classes, rows)[:, present]
-            )
-            found = self._minimise_measuring(loss, start, tolerance * MEASURED_TOLERANCE)
+            guessed = curvature.guessed(self._mixed_spectrum, priors, means, self.penalty)
+            start = self._warm_up(curvature.centred(start), curvature.among_centred(guessed), moments_of)
+            minimum = self._minimise_with_measured_curvature(objective, start, tolerance * MEASURED_TOLERANCE_FACTOR)
         else:
-            precondition = curvature.guessed(self._within_class, shares, means, self.penalty)
-            found = minimise(loss, precondition, start, tolerance, MOST_PASSES)
-        return Probe(found.point, present, self.penalty, found.converged, found.losses)
+            guessed = curvature.guessed(self._within_class_spectrum, priors, means, self.penalty)
+            minimum = minimise(objective, guessed, start, tolerance, MAX_PASSES)
+        return Probe(minimum.point, present, self.penalty, minimum.converged, minimum.losses)
 
-    def _first_steps(
-        self, start: torch.Tensor, precondition: curvature.Preconditioner, target_of: Callable[[slice], torch.Tensor]
+    def _target_moments(
+        self, lam: float, predicted: torch.Tensor | None, classes: int, rows: slice = ALL_ROWS
     ) -> torch.Tensor:
-        """One pass of small steps, each on a part of the rows, gets as far as five whole ones. If not, it is undone."""
-        size, weights = math.ceil(len(self.features) / FIRST_STEPS), start
-        trial, *parts = (slice(at, at + size) for at in range(0, len(self.features), size))
-        for rows in parts:
-            gradient = self._loss(self.features[rows], target_of(rows), weights)[1]
-            weights = weights - FIRST_STEP_SIZE * precondition(gradient)
-        before, after = (self._loss(self.features[trial], target_of(trial), own)[0] for own in (start, weights))
-        return weights if after < before else start
+        """The moments of the target that mixes the true and the predicted labels, over those rows."""
+        moments = torch.zeros(self.features.shape[1] + 1, classes, device=self.device)
+        if lam > 0:
+            if rows == ALL_ROWS:
+                true_moments = self._true_moments
+            else:
+                true_moments = _label_moments(self.features[rows], self.true[rows], classes)
+            moments[:, : true_moments.shape[1]] = lam * true_moments
+        if lam < 1:
+            assert predicted is not None
+            moments += (1 - lam) * _label_moments(self.features[rows], predicted[rows], classes)
+        return moments
 
-    def _minimise_measuring(self, loss: Objective, start: torch.Tensor, tolerance: float) -> Minimum:
-        """Where one measurement of the curvature does not last to the end, another is taken, for twice as long."""
-        found, passes = Minimum(start, False, ()), PASSES_OF_A_MEASUREMENT
-        while not found.converged and (left := MOST_PASSES - len(found.losses)) > 0:
-            blocks = curvature.measured(self._among_rivals, *self._measured, found.point, self.penalty)
-            further = minimise(loss, curvature.among_centred(blocks), found.point, tolerance, min(passes, left))
-            found, passes = replace(further, losses=found.losses + further.losses), 2 * passes
-        return found
-
-    def _loss(
-        self, features: torch.Tensor, target: torch.Tensor, weights: torch.Tensor
+    def _loss_and_gradient(
+        self, features: torch.Tensor, moments: torch.Tensor, weights: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """With its gradient. Scores are (classes, rows), which makes the two products a fifth faster on a CPU."""
-        slopes, bias = weights[:-1].T.contiguous(), weights[-1, :, None]
-        partition, sums, counts = torch.zeros((), device=self.device), torch.zeros_like(slopes), torch.zeros_like(bias)
+        """The objective on these rows, and its gradient.
+
+        The mean cross-entropy is the mean log-sum-exp of the logits, less the weights' product with the target's
+        moments. Its gradient is the moments of the probabilities, less the target's.
+        """
+        slopes = weights[:-1].T.contiguous()
+        bias = weights[-1, :, None]
+        log_sum_exp = torch.zeros((), device=self.device)
+        feature_sums = torch.zeros_like(slopes)
+        probability_sums = torch.zeros_like(bias)
         for _, chunk in chunks(features, self.device, weights.shape[1]):
-            scores = torch.addmm(bias, slopes, chunk.T)
-            top = scores.amax(0)
+            # Shaped (classes, rows), which makes the two products a fifth faster on a CPU. All else is done in place.
+            logits = torch.addmm(bias, slopes, chunk.T)
+            largest = logits.amax(0)
             # The floor keeps the product below clear of denormal numbers, which are a hundred times slower.
-            total = scores.sub_(top).clamp_(min=-40).exp_().sum(0)
-            partition += (top + total.log()).sum()
-            sums.addmm_(scores.mul_(total.reciprocal()), chunk)
-            counts += scores.sum(1, keepdim=True)
-        gradient = torch.cat([sums.T, counts.T]) / len(features) - target
+            exponentials = logits.sub_(largest).clamp_(min=-40).exp_()
+            totals = exponentials.sum(0)
+            probabilities = exponentials.mul_(totals.reciprocal())
+            log_sum_exp += (largest + totals.log()).sum()
+            feature_sums.addmm_(probabilities, chunk)
+            probability_sums += probabilities.sum(1, keepdim=True)
+        cross_entropy = log_sum_exp / len(features) - (weights * moments).sum()
+        loss = cross_entropy + self.penalty / 2 * weights[:-1].square().sum()
+        gradient = torch.cat([feature_sums.T, probability_sums.T]) / len(features) - moments
         gradient[:-1] += self.penalty * weights[:-1]
-        loss = partition / len(features) - (weights * target).sum() + self.penalty / 2 * weights[:-1].square().sum()
         return loss, gradient
 
+    def _discriminant_weights(self, priors: torch.Tensor, means: torch.Tensor) -> torch.Tensor:
+        """The weights of linear discriminant analysis, shrunk by the penalty, which are a close first guess."""
+        variances, axes = self._within_class_spectrum
+        shrunk_variances = variances[:, None] + START_SHRINKAGE * self.penalty / priors
+        slopes = axes @ (axes.T @ means / shrunk_variances) * START_SCALE
+        bias = priors.log() - (means * slopes).sum(0) / 2
+        return torch.cat([slopes, bias[None]])
 
-def _class_sums(features: torch.Tensor, labels: torch.Tensor, classes: int) -> torch.Tensor:
-    """(features + 1, classes): each class's share of the mean of the features, and of the samples."""
+    def _gains_from_measuring(self, classes: int) -> bool:
+        """Whether measuring the curvature saves time. An accelerator's passes are too quick for that."""
+        rows, width = self.features.shape
+        measured_rows = min(rows, MAX_MEASURED_VALUES // max(width, classes))
+        return (
+            self.device.type == "cpu"
+            and rows * width * classes >= MIN_MEASURED_PRODUCTS
+            and measured_rows >= MIN_MEASURED_ROWS_PER_CLASS * classes
+        )
+
+    def _warm_up(
+        self, start: torch.Tensor, precondition: curvature.Preconditioner, moments_of: Callable[[slice], torch.Tensor]
+    ) -> torch.Tensor:
+        """The weights after one pass of small steps on batches, which gets as far as five steps on all the rows.
+
+        The first batch is kept out. If the loss has not fallen there, the result is ``start``.
+        """
+        size = math.ceil(len(self.features) / WARM_UP_BATCHES)
+        held_out, *batches = [slice(first, first + size) for first in range(0, len(self.features), size)]
+        weights = start
+        for batch in batches:
+            _, gradient = self._loss_and_gradient(self.features[batch], moments_of(batch), weights)
+            weights = weights - WARM_UP_STEP_SIZE * precondition(gradient)
+        held_out_moments = moments_of(held_out)
+        loss_before, _ = self._loss_and_gradient(self.features[held_out], held_out_moments, start)
+        loss_after, _ = self._loss_and_gradient(self.features[held_out], held_out_moments, weights)
+        return weights if loss_after < loss_before else start
+
+    def _minimise_with_measured_curvature(self, objective: Objective, start: torch.Tensor, tolerance: float) -> Minimum:
+        """The minimum. Where one measurement does not last to the end, another is taken, for twice as many passes."""
+        minimum = Minimum(start, converged=False, losses=())
+        passes = PASSES_PER_MEASUREMENT
+        while not minimum.converged and len(minimum.losses) < MAX_PASSES:
+            measured = curvature.measured(self._mixed_spectrum, *self._measured_rows, minimum.point, self.penalty)
+            passes = min(passes, MAX_PASSES - len(minimum.losses))
+            further = minimise(objective, curvature.among_centred(measured), minimum.point, tolerance, passes)
+            minimum = replace(further, losses=minimum.losses + further.losses)
+            passes *= 2
+        return minimum
+
+    @cached_property
+    def _true_moments(self) -> torch.Tensor:
+        return _label_moments(self.features, self.true, int(self.true.max()) + 1)
+
+    @cached_property
+    def _class_means(self) -> torch.Tensor:
+        """(classes, features), and 0 for a class without a sample."""
+        priors = self._true_moments[-1]
+        return (self._true_moments[:-1] / priors.clamp(min=1e-12)).T.contiguous()
+
+    @cached_property
+    def _within_class_covariance(self) -> torch.Tensor:
+        """(features, features), estimated from the first rows."""
+        width = self.features.shape[1]
+        sample = self.features[: max(MIN_COVARIANCE_ROWS, COVARIANCE_ROWS_PER_FEATURE * width)]
+        labels = self.true[: len(sample)]
+        scatter = torch.zeros(width, width, device=self.device)
+        for rows, chunk in chunks(sample, self.device):
+            centred = chunk - self._class_means[labels[rows]]
+            scatter.addmm_(centred.T, centred)
+        return scatter / len(sample)
+
+    @cached_property
+    def _within_class_spectrum(self) -> curvature.Spectrum:
+        return curvature.spectrum_of(self._within_class_covariance)
+
+    @cached_property
+    def _mixed_spectrum(self) -> curvature.Spectrum:
+        """With a part of the covariance between classes, since a class's uncertain samples come from others too."""
+        priors = self._true_moments[-1]
+        between_classes = (self._class_means.T * priors) @ self._class_means
+        return curvature.spectrum_of(self._within_class_covariance + BETWEEN_CLASS_WEIGHT * between_classes)
+
+    @cached_property
+    def _measured_rows(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows that the curvature is measured on, and the same along the leading axes."""
+        classes, width = self._class_means.shape
+        features = self.features[: MAX_MEASURED_VALUES // max(width, classes)]
+        return features, features @ self._mixed_spectrum.vectors[:, -curvature.LEADING_AXES :]
+
+
+def _label_moments(features: torch.Tensor, labels: torch.Tensor, classes: int) -> torch.Tensor:
+    """(features + 1, classes): each class's sum of the features, and its count, over the number of all samples."""
     sums = torch.zeros(classes, features.shape[1], device=labels.device)
     for rows, chunk in chunks(features, labels.device):
         sums.index_add_(0, labels[rows], chunk)
-    return torch.cat([sums.T, torch.bincount(labels, minlength=classes)[None]]) / len(labels)
+    counts = torch.bincount(labels, minlength=classes)
+    return torch.cat([sums.T, counts[None]]) / len(labels)

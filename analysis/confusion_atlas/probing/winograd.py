@@ -14,36 +14,43 @@ TILE = 4
 POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)
 """The sixth is infinity. These keep the rounding errors small."""
 SPAN = len(POINTS) + 1
-FEWEST_CHANNELS = 128
-CHANNELS_FOR_A_POSITION = 16
+# The transforms cost more with a map's side, and save more with its channels. Within these bounds a convolution took a
+# third to three quarters of oneDNN's time on a Xeon.
+MIN_CHANNELS = 128
+MIN_CHANNELS_PER_SIDE = 16
 
 
-def _powers(count: int) -> torch.Tensor:
-    """(points, ``count``): evaluates a polynomial of that many coefficients."""
-    finite = torch.vander(torch.tensor(POINTS, dtype=torch.float64), count, increasing=True)
-    return torch.cat([finite, torch.eye(count, dtype=torch.float64)[-1:]])
+def _vandermonde(coefficients: int) -> torch.Tensor:
+    """(points, ``coefficients``): evaluates a polynomial at the points. At infinity it is its last coefficient."""
+    at_finite_points = torch.vander(torch.tensor(POINTS, dtype=torch.float64), coefficients, increasing=True)
+    at_infinity = torch.eye(coefficients, dtype=torch.float64)[-1:]
+    return torch.cat([at_finite_points, at_infinity])
 
 
 @cache
 def _transforms(side: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Along one axis: from its positions to (points × tiles), with the padding of zeros, and back."""
+    """Two matrices for an axis of that length: from its positions to (points × tiles), and back.
+
+    The first includes the padding with zeros.
+    """
     tiles = math.ceil(side / TILE)
-    there, back = torch.zeros(SPAN, tiles, TILE * tiles + 2), torch.zeros(TILE * tiles, SPAN, tiles)
+    to_points = torch.zeros(SPAN, tiles, TILE * tiles + 2)
+    from_points = torch.zeros(TILE * tiles, SPAN, tiles)
     for tile, start in enumerate(range(0, side, TILE)):
-        there[:, tile, start : start + SPAN] = torch.linalg.inv(_powers(SPAN)).T
-        back[start : start + TILE, :, tile] = _powers(TILE).T
-    return there[:, :, 1 : side + 1].flatten(0, 1).contiguous(), back[:side].flatten(1)
+        to_points[:, tile, start : start + SPAN] = torch.linalg.inv(_vandermonde(SPAN)).T
+        from_points[start : start + TILE, :, tile] = _vandermonde(TILE).T
+    return to_points[:, :, 1 : side + 1].flatten(0, 1).contiguous(), from_points[:side].flatten(1)
 
 
-def suits_winograd(convolution: nn.Conv2d, shape: torch.Size) -> bool:
-    """``shape`` is a usual input's. The transforms cost more with its side, and save more with the channels."""
-    geometry = convolution.kernel_size, convolution.stride, convolution.padding, convolution.dilation
+def suits_winograd(convolution: nn.Conv2d, input_shape: torch.Size) -> bool:
+    """Whether the method applies to this convolution, and saves time on inputs of that shape."""
     channels = min(convolution.in_channels, convolution.out_channels)
     return (
-        geometry == ((3, 3), (1, 1), (1, 1), (1, 1))
+        convolution.kernel_size == (3, 3)
+        and convolution.stride == convolution.padding == convolution.dilation == (1, 1)
         and convolution.groups == 1
-        and channels >= FEWEST_CHANNELS
-        and all(TILE <= side <= channels / CHANNELS_FOR_A_POSITION for side in shape[2:])
+        and channels >= MIN_CHANNELS
+        and all(TILE <= side <= channels / MIN_CHANNELS_PER_SIDE for side in input_shape[2:])
     )
 
 
@@ -53,18 +60,29 @@ class WinogradConvolution(nn.Module):
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         assert convolution.bias is not None
-        powers, weight = _powers(3).float(), convolution.weight.permute(3, 2, 1, 0)
-        self.kernels = (torch.kron(powers, powers) @ weight.reshape(9, -1)).view(SPAN**2, *weight.shape[2:])
+        to_points = _vandermonde(3).float()
+        weight = convolution.weight.permute(3, 2, 1, 0)  # (3, 3, in, out)
+        kernels = torch.kron(to_points, to_points) @ weight.reshape(9, -1)
+        self.kernels = kernels.view(SPAN**2, convolution.in_channels, convolution.out_channels)
         self.bias = convolution.bias
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         batch, channels, height, width = maps.shape
-        (down, up), (across, back) = _transforms(height), _transforms(width)
-        values = across @ maps.permute(2, 3, 0, 1).reshape(height, width, -1)
-        values = down @ values.view(height, SPAN, -1).transpose(0, 1)
-        products = torch.bmm(values.view(SPAN**2, -1, channels), self.kernels).view(SPAN, len(down), -1)
+        height_to_points, height_from_points = _transforms(height)
+        width_to_points, width_from_points = _transforms(width)
+
+        # Evaluate along the width, and then along the height.
+        values = width_to_points @ maps.permute(2, 3, 0, 1).reshape(height, width, -1)
+        values = height_to_points @ values.view(height, SPAN, -1).transpose(0, 1)
+        # At each of the 6×6 points: (tiles × batch, in) times (in, out).
+        products = torch.bmm(values.view(SPAN**2, -1, channels), self.kernels).view(SPAN, len(height_to_points), -1)
+        # Interpolate along the height, and then along the width.
         rows = products.new_empty(height, SPAN, products.shape[2])
         for point in range(SPAN):
-            torch.mm(up, products[point], out=rows[:, point])
-        found = (back @ rows.view(height, len(across), -1)).view(height, width, batch, -1).permute(2, 0, 1, 3)
-        return torch.add(found, self.bias, out=found.new_empty(found.shape)).permute(0, 3, 1, 2)
+            torch.mm(height_from_points, products[point], out=rows[:, point])
+        result = width_from_points @ rows.view(height, len(width_to_points), -1)
+
+        # Adding the bias also makes the copy that puts the batch first.
+        result = result.view(height, width, batch, -1).permute(2, 0, 1, 3)
+        channels_last = torch.add(result, self.bias, out=result.new_empty(result.shape))
+        return channels_last.permute(0, 3, 1, 2)
