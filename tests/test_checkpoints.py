@@ -98,6 +98,12 @@ def test_checkpoints_come_in_numeric_order_with_gaps_and_without_copies(pattern,
     assert found.notes == []
 
 
+def test_a_saved_configuration_without_weights_is_named(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(AtlasError, match=f"{tmp_path.name} holds no weights"):
+        find_checkpoints(tmp_path, Tiny())
+
+
 def test_with_ema_weights_it_says_which_it_used(tmp_path):
     plain = Tiny().state_dict()
     torch.save({"model_ema": Tiny().state_dict(), "model": plain}, tmp_path / "a.pt")

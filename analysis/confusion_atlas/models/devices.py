@@ -6,7 +6,7 @@ from confusion_atlas.values.errors import AtlasError
 
 
 def pick_device(name: str) -> torch.device:
-    """``auto`` is CUDA where there is one, and otherwise the CPU."""
+    """The named device, which must exist. ``auto`` is CUDA where there is one, and otherwise the CPU."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     device = torch.device(name)

@@ -3,9 +3,8 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,14 +35,18 @@ class Model:
 
     @property
     def channels(self) -> int | None:
-        first = next((part for part in self.module.modules() if isinstance(part, nn.Conv2d)), None)
-        return first.in_channels if first is not None and first.in_channels in (1, 3) else None
+        """1 or 3, where the first convolution takes grey or colour images."""
+        for module in self.module.modules():
+            if isinstance(module, nn.Conv2d):
+                return module.in_channels if module.in_channels in (1, 3) else None
+        return None
 
     @property
     def fingerprint(self) -> str:
-        """Of the architecture, not of the weights."""
-        parts = [(name, type(part).__name__) for name, part in self.module.named_modules()]
-        return digest(parts[1:], [(name, tuple(value.shape)) for name, value in self.module.named_parameters()])
+        """A digest of the architecture: the submodules' types and the parameters' shapes, but not the weights."""
+        types = [(name, type(module).__name__) for name, module in self.module.named_modules() if name]
+        shapes = [(name, tuple(parameter.shape)) for name, parameter in self.module.named_parameters()]
+        return digest(types, shapes)
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
@@ -55,27 +58,34 @@ def unwrapped(module: nn.Module) -> nn.Module:
 
 
 def refuse_sharded(module: nn.Module) -> None:
-    """A forward pass of a sharded model is a collective, which one rank would wait in for ever."""
-    kinds = {kind.__name__ for part in (*module.modules(), *module.parameters()) for kind in type(part).__mro__}
-    zero = any(hasattr(own, "ds_id") for own in module.parameters())
-    if zero or kinds & {"FullyShardedDataParallel", "FSDPModule", "DTensor"}:
+    """Raise for a sharded model, whose forward pass is a collective that one rank would wait in for ever."""
+    parameters = list(module.parameters())
+    type_names = {base.__name__ for part in [*module.modules(), *parameters] for base in type(part).__mro__}
+    sharded_by_torch = type_names & {"FullyShardedDataParallel", "FSDPModule", "DTensor"}
+    sharded_by_deepspeed = any(hasattr(parameter, "ds_id") for parameter in parameters)
+    if sharded_by_torch or sharded_by_deepspeed:
         raise AtlasError(SHARDED)
 
 
-def build_model(spec: str, arguments: Mapping[str, Any], pretrained: bool, saved: list[str] | None = None) -> Model:
-    """``pretrained`` asks a library for its published weights and their preprocessing.
+def build_model(
+    spec: str, arguments: Mapping[str, Any], pretrained: bool, saved_classes: list[str] | None = None
+) -> Model:
+    """The model that the spec names, built with those arguments.
 
-    ``saved`` are the classes that the checkpoints state.
+    ``pretrained`` asks a library for its published weights and their preprocessing. ``saved_classes`` are those that
+    the checkpoints state.
     """
     source, _, name = spec.rpartition(":")
     if not source or not name:
         raise AtlasError(f"{spec!r} is not a model spec. Write it as {FORMS}.")
-    libraries: dict[str, Callable[..., Model]]
-    libraries = {"torchvision": _torchvision, "timm": _timm, "hf": partial(_hugging_face, saved=saved)}
     try:
-        if source in libraries:
-            return libraries[source](name, dict(arguments), pretrained)
-        return _own(source, name, arguments)
+        if source == "torchvision":
+            return _from_torchvision(name, dict(arguments), pretrained)
+        if source == "timm":
+            return _from_timm(name, dict(arguments), pretrained)
+        if source == "hf":
+            return _from_transformers(name, dict(arguments), pretrained, saved_classes)
+        return _from_user_code(source, name, arguments)
     except AtlasError:
         raise
     except Exception as error:
@@ -83,7 +93,7 @@ def build_model(spec: str, arguments: Mapping[str, Any], pretrained: bool, saved
         raise AtlasError(f"The model {spec} could not be built: {type(error).__name__}: {error}.{hint}") from error
 
 
-def _own(source: str, name: str, arguments: Mapping[str, Any]) -> Model:
+def _from_user_code(source: str, name: str, arguments: Mapping[str, Any]) -> Model:
     module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     if not hasattr(module, name):
         offered = (key for key, value in vars(module).items() if callable(value) and not key.startswith("_"))
@@ -98,19 +108,22 @@ def _own(source: str, name: str, arguments: Mapping[str, Any]) -> Model:
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise AtlasError(f"The model file {path} does not exist. Check the path before the colon in --model.")
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.insert(0, folder)
+    folder = str(path.resolve().parent)
+    if folder not in sys.path:
+        sys.path.insert(0, folder)  # so that the file can import its neighbours
     spec = importlib.util.spec_from_file_location(f"_atlas_model_{path.stem}", path)
     assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     return module
 
 
-def _torchvision(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
+def _from_torchvision(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
     import torchvision  # seconds to import, which a user's own model should not wait for
 
-    if name not in (offered := torchvision.models.list_models(torchvision.models)):
+    offered = torchvision.models.list_models(torchvision.models)
+    if name not in offered:
         raise unknown("torchvision model", name, offered)
     if not pretrained:
         return Model(torchvision.models.get_model(name, **arguments))
@@ -119,7 +132,7 @@ def _torchvision(name: str, arguments: dict[str, Any], pretrained: bool) -> Mode
     return Model(module, of_torchvision(weights.transforms()), classes=weights.meta.get("categories"))
 
 
-def _timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
+def _from_timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
     timm = import_extra("timm")
     name = name.removeprefix("timm/")
     if not timm.is_model(name):
@@ -127,34 +140,45 @@ def _timm(name: str, arguments: dict[str, Any], pretrained: bool) -> Model:
     module = timm.create_model(name, pretrained=pretrained, **arguments)
     if not pretrained:
         return Model(module)
-    classes, subset = module.pretrained_cfg.get("label_names"), timm.data.infer_imagenet_subset(module)
+    classes = module.pretrained_cfg.get("label_names")
+    subset = timm.data.infer_imagenet_subset(module)
     if classes is None and subset is not None:
         classes = timm.data.ImageNetInfo(subset).label_descriptions(detailed=False)
     return Model(module, of_timm(timm.data.resolve_model_data_config(module)), classes=classes)
 
 
-def _hugging_face(name: str, arguments: dict[str, Any], pretrained: bool, saved: list[str] | None) -> Model:
-    library = import_extra("transformers")
-    library.utils.logging.disable_progress_bar()
+def _from_transformers(
+    name: str, arguments: dict[str, Any], pretrained: bool, saved_classes: list[str] | None
+) -> Model:
+    transformers = import_extra("transformers")
+    transformers.utils.logging.disable_progress_bar()
     if is_adapter(Path(name)):
         raise AtlasError(f"{name} is an adapter. Give its base model as hf:NAME, and this folder as the checkpoints.")
-    config = library.AutoConfig.from_pretrained(name)
+    config = transformers.AutoConfig.from_pretrained(name)
     reads_text = hasattr(config, "vocab_size")
     head = "ForSequenceClassification" if reads_text else "ForImageClassification"
     # A model published without a classifier would get a random one, whose mistakes mean nothing.
     has_head = not pretrained or any(head in architecture for architecture in config.architectures or ())
-    if saved and "id2label" not in arguments and arguments.get("num_labels", len(saved)) == len(saved):
-        unnamed = saved[0] == "LABEL_0"
-        arguments |= {"num_labels": len(saved)} if unnamed else {"id2label": dict(enumerate(saved))}
-    builder = getattr(library, "AutoModel" + (head if has_head else ""))
-    module = builder.from_pretrained(name, ignore_mismatched_sizes=not pretrained, **arguments).float()
+    auto_class = getattr(transformers, f"AutoModel{head}" if has_head else "AutoModel")
+    arguments |= _head_arguments(saved_classes, arguments)
+    module = auto_class.from_pretrained(name, ignore_mismatched_sizes=not pretrained, **arguments).float()
     classes = named_classes(module) if has_head else None
     if reads_text:
-        return Model(module, tokenizer=library.AutoTokenizer.from_pretrained(name), classes=classes)
-    return Model(module, of_transformers(library.AutoImageProcessor.from_pretrained(name)), classes=classes)
+        return Model(module, tokenizer=transformers.AutoTokenizer.from_pretrained(name), classes=classes)
+    return Model(module, of_transformers(transformers.AutoImageProcessor.from_pretrained(name)), classes=classes)
+
+
+def _head_arguments(saved_classes: list[str] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that give a transformers model the saved classes, unless the ``given`` ones ask for others."""
+    if not saved_classes or "id2label" in given or given.get("num_labels", len(saved_classes)) != len(saved_classes):
+        return {}
+    if saved_classes[0] == "LABEL_0":  # what transformers calls a class without a name
+        return {"num_labels": len(saved_classes)}
+    return {"id2label": dict(enumerate(saved_classes))}
 
 
 def named_classes(module: nn.Module) -> list[str] | None:
-    """Those of a transformers model's configuration."""
-    names = getattr(getattr(module, "config", None), "id2label", None) or {}
-    return [str(names[key]) for key in sorted(names, key=int)] or None
+    """The classes in a transformers model's configuration, or ``None`` for any other model."""
+    config = getattr(module, "config", None)
+    names = getattr(config, "id2label", None) or {}
+    return [str(names[index]) for index in sorted(names, key=int)] or None

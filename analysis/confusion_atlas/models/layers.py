@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import groupby
 
@@ -23,6 +24,9 @@ from confusion_atlas.values.errors import AtlasError, unknown
 from confusion_atlas.values.frames import OUTPUT
 
 DEFAULT_COUNT = 4
+"""The number of layers that are probed by default: as many as a ResNet has stages, which the paper probes."""
+MIN_REPEATS = 3
+"""So many blocks or stages are taken for a network's body. Two may just be a body and a head."""
 SCRIPTED_NOTE = (
     "The model is TorchScript, which runs no hooks, so its output can be recorded and none of its layers. "
     "To probe those, give the module that it was made from."
@@ -32,45 +36,53 @@ SCRIPTED_NOTE = (
 def trace_layers(model: nn.Module, inputs: Inputs) -> tuple[list[Layer], int | None]:
     """Every call that can be probed, in the order of returning, and the number of class scores."""
     modules = {name: module for name, module in model.named_modules() if name and not is_scripted(module)}
-    sample = first_tensor(inputs)
-    assert sample is not None
-    aspect = sample.shape[2] / sample.shape[3] if sample.ndim == 4 else 1.0
-    mask, class_token = padding_mask(model, inputs), _has_class_token(model, inputs)
+    batch = first_tensor(inputs)
+    assert batch is not None
+    aspect = batch.shape[2] / batch.shape[3] if batch.ndim == 4 else 1.0
+    mask = padding_mask(model, inputs)
+    class_token = _has_class_token(model, inputs)
     calls: Counter[str] = Counter()
-    found = []
+    layers = []
     after_convolution = False
 
-    def see(name: str, output: object) -> None:
+    def on_output(name: str, output: object) -> None:
         nonlocal after_convolution
         calls[name] += 1
-        if any(True for _ in modules[name].parameters(recurse=False)):
+        if list(modules[name].parameters(recurse=False)):
             after_convolution = isinstance(modules[name], nn.Conv1d | nn.BatchNorm1d)
-        if (values := first_tensor(output)) is None:
+        values = first_tensor(output)
+        if values is None:
             return
-        if pooling := choose_pooling(values, batch_length(inputs), aspect, after_convolution, class_token):
-            shape = tuple(size for axis, size in enumerate(values.shape) if axis != pooling.batch_axis)
-            found.append((name, calls[name], shape, pooling, pooling(values, mask).shape[1]))
+        pooling = choose_pooling(values, batch_length(inputs), aspect, after_convolution, class_token)
+        if pooling is None:
+            return
+        shape = tuple(size for axis, size in enumerate(values.shape) if axis != pooling.batch_axis)
+        features = pooling(values, mask).shape[1]
+        layers.append(Layer(name, name, calls[name], shape, pooling, features))
 
-    with evaluating(model), watching(model, modules, see):
+    with evaluating(model), watching(model, modules, on_output):
         scores = run_model(model, inputs)
-    # "output" is the name of the model's own predictions, so a module of that name is always numbered.
-    layers = [Layer(f"{n}#{call}" if calls[n] > 1 or n == OUTPUT else n, n, call, *rest) for n, call, *rest in found]  # type: ignore[arg-type]
+    for index, layer in enumerate(layers):
+        # "output" is the name of the model's own predictions, so a module of that name is always numbered.
+        if calls[layer.module] > 1 or layer.module == OUTPUT:
+            layers[index] = replace(layer, name=f"{layer.module}#{layer.call}")
     return layers, None if scores is None else scores.shape[1]
 
 
 def is_scripted(module: nn.Module) -> bool:
-    """TorchScript runs its modules without their hooks."""
+    """Whether it is TorchScript, which runs its modules without their hooks."""
     return isinstance(module, torch.jit.ScriptModule)
 
 
 def _has_class_token(model: nn.Module, inputs: Inputs) -> bool:
+    """Whether every text begins with the same token, or the model has a learnt one."""
     if isinstance(inputs, Mapping) and "input_ids" in inputs:
         return len(inputs["input_ids"][:, 0].unique()) == 1
     return any(name.endswith(("cls_token", "class_token", "class_embedding")) for name, _ in model.named_parameters())
 
 
 def select_layers(model: nn.Module, layers: Sequence[Layer], patterns: Sequence[str]) -> list[Layer]:
-    """The layers that ``patterns`` name. A ``*`` matches within one part of a dotted name."""
+    """The layers that ``patterns`` name, or else the default ones. ``*`` matches within a part of a dotted name."""
     if not layers and any(map(is_scripted, model.modules())):
         if patterns:
             raise AtlasError(SCRIPTED_NOTE)
@@ -98,45 +110,61 @@ def _matches(name: str, pattern: str) -> bool:
 def default_layers(model: nn.Module, layers: Sequence[Layer]) -> list[Layer]:
     """The end of each stage, or evenly spaced blocks where all have one shape.
 
-    Starting from the model's own parts, the heaviest is opened until stages or repeated blocks show.
+    A stage is a series of layers of one shape. Starting from the model's own parts, the one with most parameters is
+    replaced by its parts until stages or repeated blocks show.
     """
-    spatial = any(len(layer.shape) > 1 for layer in layers)
-    usable = [
-        layer
-        for layer in layers
-        if _computes(model.get_submodule(layer.module))
-        and (len(layer.shape) > 1 if spatial else layer.shape != layers[-1].shape)
-    ] or list(layers)
+    usable = _hidden_layers(model, layers) or list(layers)
     if not usable:
         raise AtlasError("The model has no submodule whose output could be probed. Build it from torch.nn modules.")
 
-    def size(layer: Layer) -> int:
-        return sum(parameter.numel() for parameter in model.get_submodule(layer.module).parameters())
+    parts = _outermost(usable)
+    while composite := [part for part in parts if _inside(part, usable)]:
+        largest = max(composite, key=lambda part: _parameter_count(model, part))
+        blocks = [part for part in composite if _module_type(model, part) is _module_type(model, largest)]
+        if _are_repeated(model, blocks):
+            stages = _stage_ends(blocks)
+            has_stages = len(stages) >= MIN_REPEATS and len(blocks) > DEFAULT_COUNT
+            return _evenly_spaced(stages if has_stages else blocks)
+        if len(_stage_ends(parts)) >= MIN_REPEATS:
+            break
+        finer_parts = {*parts, *_outermost(_inside(largest, usable))} - {largest}
+        parts = [layer for layer in usable if layer in finer_parts]
+    stages = _stage_ends(parts)
+    return _evenly_spaced(stages if len(stages) > 1 else parts)
 
-    def inside(layer: Layer) -> list[Layer]:
-        return [other for other in usable if other.module.startswith(layer.module + ".")]
 
-    spine = _outermost(usable)
-    while True:
-        composite = [layer for layer in spine if inside(layer)]
-        heaviest = max(composite, key=size, default=None)
-        if heaviest is not None:
-            kind = type(model.get_submodule(heaviest.module))
-            blocks = [layer for layer in composite if type(model.get_submodule(layer.module)) is kind]
-            alike = len(blocks) == 2 and blocks[0].shape == blocks[1].shape and size(blocks[0]) == size(blocks[1])
-            if len(blocks) >= 3 or alike:
-                stages = _stage_ends(blocks)
-                return _spread(stages if len(stages) >= 3 and len(blocks) > DEFAULT_COUNT else blocks)
-        if heaviest is None or len(_stage_ends(spine)) >= 3:
-            stages = _stage_ends(spine)
-            return _spread(stages if len(stages) >= 2 else spine)
-        opened = {*spine, *_outermost(inside(heaviest))} - {heaviest}
-        spine = [layer for layer in usable if layer in opened]
+def _hidden_layers(model: nn.Module, layers: Sequence[Layer]) -> list[Layer]:
+    """Those that compute feature maps or tokens. In a model without any, those not shaped like its output."""
+    computing = [layer for layer in layers if _computes(model.get_submodule(layer.module))]
+    if any(len(layer.shape) > 1 for layer in layers):
+        return [layer for layer in computing if len(layer.shape) > 1]
+    return [layer for layer in computing if layer.shape != layers[-1].shape]
 
 
 def _computes(module: nn.Module) -> bool:
-    """False for pooling, dropout and reshaping."""
-    return any(True for _ in module.parameters()) or type(module).__module__ == torch.nn.ReLU.__module__
+    """Whether it has parameters or is an activation function. Pooling, dropout and reshaping are neither."""
+    has_parameters = next(module.parameters(), None) is not None
+    return has_parameters or type(module).__module__ == nn.modules.activation.__name__
+
+
+def _are_repeated(model: nn.Module, blocks: Sequence[Layer]) -> bool:
+    """Whether these blocks of one type are the network's body. Two are, if they have one shape and one size."""
+    if len(blocks) == 2:
+        first, second = blocks
+        return first.shape == second.shape and _parameter_count(model, first) == _parameter_count(model, second)
+    return len(blocks) >= MIN_REPEATS
+
+
+def _module_type(model: nn.Module, layer: Layer) -> type:
+    return type(model.get_submodule(layer.module))
+
+
+def _parameter_count(model: nn.Module, layer: Layer) -> int:
+    return sum(parameter.numel() for parameter in model.get_submodule(layer.module).parameters())
+
+
+def _inside(outer: Layer, layers: Sequence[Layer]) -> list[Layer]:
+    return [layer for layer in layers if layer.module.startswith(outer.module + ".")]
 
 
 def _outermost(layers: Sequence[Layer]) -> list[Layer]:
@@ -145,10 +173,12 @@ def _outermost(layers: Sequence[Layer]) -> list[Layer]:
 
 
 def _stage_ends(layers: Sequence[Layer]) -> list[Layer]:
-    return [list(same)[-1] for _, same in groupby(layers, key=lambda layer: layer.shape)]
+    return [list(stage)[-1] for _, stage in groupby(layers, key=lambda layer: layer.shape)]
 
 
-def _spread(layers: Sequence[Layer]) -> list[Layer]:
+def _evenly_spaced(layers: Sequence[Layer]) -> list[Layer]:
+    """``DEFAULT_COUNT`` of them, with the first and the last. One more is kept, so that a VGG has its five stages."""
     if len(layers) <= DEFAULT_COUNT + 1:
         return list(layers)
-    return [layers[index] for index in np.linspace(0, len(layers) - 1, DEFAULT_COUNT).round().astype(int)]
+    indices = np.linspace(0, len(layers) - 1, DEFAULT_COUNT).round().astype(int)
+    return [layers[index] for index in indices]

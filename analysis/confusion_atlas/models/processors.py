@@ -16,70 +16,110 @@ from confusion_atlas.values.errors import AtlasError, import_extra
 from confusion_atlas.values.preprocessing import Library, Preprocessing
 
 Size = tuple[int, int]
+"""Height and width."""
 Transform = Callable[[Image.Image], Any]
 """Gives (channels, height, width) numbers."""
 
 
 def of_torchvision(transform: Any) -> Preprocessing:
-    def at(size: Size | None) -> Transform:
-        own = copy.copy(transform)
-        if size is not None:
-            own.crop_size, own.resize_size = list(size), [size[0] * own.resize_size[0] // own.crop_size[0]]
-        return own
+    """The preprocessing that torchvision publishes with its weights."""
 
-    return _measured("torchvision", at, 3)
+    def transform_for(size: Size | None) -> Transform:
+        resized = copy.copy(transform)
+        if size is not None:
+            resized.crop_size = list(size)
+            resized.resize_size = [size[0] * transform.resize_size[0] // transform.crop_size[0]]
+        return resized
+
+    return _measure("torchvision", transform_for, channels=3)
 
 
 def of_timm(config: dict[str, Any]) -> Preprocessing:
+    """The preprocessing of a timm model's data configuration."""
     channels = config["input_size"][0]
 
-    def at(size: Size | None) -> Transform:
-        changes = {} if size is None else {"input_size": (channels, *size)}
-        return import_extra("timm").data.create_transform(**{**config, **changes})
+    def transform_for(size: Size | None) -> Transform:
+        resized = config if size is None else config | {"input_size": (channels, *size)}
+        return import_extra("timm").data.create_transform(**resized)
 
-    return _measured("timm", at, channels)
+    return _measure("timm", transform_for, channels)
 
 
 def of_transformers(processor: Any) -> Preprocessing:
-    def call(image: Image.Image, **sizes: Any) -> Any:
+    """The preprocessing of an image processor of transformers."""
+
+    def process(image: Image.Image, **sizes: Any) -> Any:
         return processor(image, return_tensors="pt", **sizes)["pixel_values"][0]
 
-    wide, tall = (call(Image.new("RGB", size)).shape for size in ((400, 300), (300, 400)))
+    wide_shape = process(Image.new("RGB", (400, 300))).shape
+    tall_shape = process(Image.new("RGB", (300, 400))).shape
+    keeps_proportions = wide_shape != tall_shape
+    published_side = min(wide_shape[1:])
 
-    def at(size: Size | None) -> Transform:
-        sizes = {}
-        for name in ("size", "crop_size") if size is not None else ():
-            if own := getattr(processor, name, None):
-                sizes[name] = {key: side * size[0] // min(wide[1:]) for key, side in dict(own).items() if side}  # type: ignore[index]
-        # Some keep each image's proportions, and a batch needs one shape.
-        return lambda image: call(image if wide == tall else _square(image), **sizes)
+    def transform_for(size: Size | None) -> Transform:
+        sizes = {} if size is None else _scaled_sizes(processor, size[0], published_side)
+        if keeps_proportions:  # but a batch needs one shape
+            return lambda image: process(_central_square(image), **sizes)
+        return lambda image: process(image, **sizes)
 
-    return _measured("transformers", at, 3)
+    return _measure("transformers", transform_for, channels=3)
 
 
-def _square(image: Image.Image) -> Image.Image:
+def _scaled_sizes(processor: Any, side: int, published_side: int) -> dict[str, dict[str, int]]:
+    """The processor's ``size`` and ``crop_size``, scaled so that its images get this side."""
+    sizes = {}
+    for name in ("size", "crop_size"):
+        lengths = getattr(processor, name, None)
+        if lengths:
+            sizes[name] = {key: length * side // published_side for key, length in dict(lengths).items() if length}
+    return sizes
+
+
+def _central_square(image: Image.Image) -> Image.Image:
     side = min(image.size)
-    left, top = (image.width - side) // 2, (image.height - side) // 2
+    left = (image.width - side) // 2
+    top = (image.height - side) // 2
     return image.crop((left, top, left + side, top + side))
 
 
-def _measured(library: str, at: Callable[[Size | None], Transform], channels: int) -> Preprocessing:
-    """``at`` gives the transform for a size, and for ``None`` the published one."""
-    at, mode = cache(at), "L" if channels == 1 else "RGB"
-    plain = [np.asarray(at(None)(Image.new(mode, (256, 256), colour))) for colour in ("black", "white", "red")]
-    _, height, width = plain[0].shape
-    black, white, red = (values[:, height // 2, width // 2].astype(float) for values in plain)
-    flipped = bool(np.argmax((red - black) / (white - black)) > 0)
-    low, scale = (values[:, None, None].astype(np.float32) for values in (black, 255 / (white - black)))
+def _measure(library: str, transform_for: Callable[[Size | None], Transform], channels: int) -> Preprocessing:
+    """The size, normalisation and channel order that the transform shows on black, white and red images.
+
+    ``transform_for`` gives the transform for a size, and for ``None`` the published one.
+    """
+    transform_for = cache(transform_for)
+
+    def transform_plain(colour: str) -> np.ndarray:
+        image = Image.new("L" if channels == 1 else "RGB", (256, 256), colour)
+        return np.asarray(transform_for(None)(image))
+
+    black_image = transform_plain("black")
+    _, height, width = black_image.shape
+    centre = np.s_[:, height // 2, width // 2]
+    black = black_image[centre].astype(float)
+    white = transform_plain("white")[centre].astype(float)
+    red = transform_plain("red")[centre].astype(float)
+    span = white - black
+    is_bgr = bool(np.argmax((red - black) / span) > 0)
+    offset = black[:, None, None].astype(np.float32)
+    scale = (255 / span)[:, None, None].astype(np.float32)
 
     def fit(image: Image.Image, size: Size) -> np.ndarray:
-        values = np.asarray(at(None if size == (height, width) else size)(image))
+        """(height, width, channels) bytes: the library's result, with its normalisation and channel order undone."""
+        transform = transform_for(None if size == (height, width) else size)
+        values = np.asarray(transform(image))
         if values.shape[1:] != size:
             raise AtlasError(
                 f"This model's preprocessing gives no images of {size[1]}×{size[0]}. Leave --image-size out."
             )
-        pixels = np.rint((values - low) * scale).clip(0, 255).astype(np.uint8).transpose(1, 2, 0)
-        return np.ascontiguousarray(pixels[..., ::-1] if flipped else pixels)
+        pixels = np.rint((values - offset) * scale).clip(0, 255).astype(np.uint8).transpose(1, 2, 0)
+        return np.ascontiguousarray(pixels[..., ::-1] if is_bgr else pixels)
 
-    mean, std = (tuple(float(f"{value:.5g}") + 0.0 for value in own / (white - black)) for own in (-black, 1))
-    return Preprocessing((height, width), channels, mean, std, library=Library(library, fit), flipped=flipped)
+    mean = _rounded(-black / span)
+    std = _rounded(1 / span)
+    return Preprocessing((height, width), channels, mean, std, library=Library(library, fit), flipped=is_bgr)
+
+
+def _rounded(values: np.ndarray) -> tuple[float, ...]:
+    """To five digits, which takes off float32's rounding. Adding zero turns −0 into 0."""
+    return tuple(float(f"{value:.5g}") + 0.0 for value in values)
