@@ -9,13 +9,22 @@ from pathlib import Path
 from tiny_net import Tiny
 
 
-class Slow(Tiny):
+class Stalling(Tiny):
+    """While the file ``flag`` exists, it gets no further than one epoch of the run beside that file."""
+
+    def __init__(self, flag):
+        super().__init__()
+        self.flag = Path(flag)
+
     def forward(self, images):
-        time.sleep(0.3)
+        while self.flag.exists() and any(self.flag.with_name("run").glob("epochs/*.npz")):
+            time.sleep(0.05)
         return super().forward(images)
 
 
 class Fragile(Tiny):
+    """A checkpoint whose first bias is 111 makes it raise, and one with 222 kills its process."""
+
     def forward(self, images):
         if self.head.bias[0] == 111:
             raise ValueError("marked")
@@ -53,11 +62,6 @@ class StuckOnNode(Tiny):
         return super().forward(images)
 
 
-def chosen_by_the_environment():
+def giving_secrets_away():
     print(os.environ["API_TOKEN"])
     raise ValueError(f"variant {os.getenv('VARIANT')} at {os.environ['API_TOKEN']}, {os.environ['DATABASE']}")
-
-
-def noting_its_variant():
-    Path(os.environ.get("VARIANT")).touch()
-    return Slow()

@@ -1,4 +1,4 @@
-"""The server, as a real process on loopback."""
+"""Who reaches the server, and what they can ask of it."""
 
 import http.client
 import json
@@ -11,11 +11,15 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+from confusion_atlas import AtlasError
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.runs.caches import derived
 from confusion_atlas.views.viewed_run import ViewedRun
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.server.dashboard import create_app
+from inline_jobs import command
 from planted import diagnosed
-from worlds import atlas, files_of, serving, until, workers
+from worlds import files_of, serving, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -34,32 +38,29 @@ def answer(url, path, body=None):
     return json.loads(fetch(url, path, body).text)
 
 
-def test_on_loopback_the_host_is_checked_and_requests_stay_inside_the_runs(run, analysed, tmp_path):
-    shutil.copytree(analysed, tmp_path / "outside")
-    with serving(run.parent) as server:
-        url = server.url
-        assert url.startswith("http://127.0.0.1:") and "token" not in url
-        assert (fetch(url, "/").status, fetch(url, "/health").text) == (200, "OK")
-        for path in ("/", "/api/outline", "/_dash-layout"):
-            assert fetch(url, path, Host="rebound.example").status == 403
-        for name in ("../outside", str(tmp_path / "outside"), "tiny/../../outside"):
-            assert "There is no run" in answer(url, "/api/outline?" + urlencode({"run": name}))["error"]
-        assert fetch(url, "/assets/../pyproject.toml").status == 404
-        assert fetch(url, "/api/jobs/extend?run=tiny", {"lam": 0.5}, **{"Content-Type": "text/plain"}).status == 403
+def served(folder, read_only=False):
+    """A client of the dashboard in this process, for what does not depend on the socket."""
+    return create_app(Library(folder, read_only)).server.test_client()
 
-        assert (
-            "only for a run that you made"
-            in answer(url, "/api/jobs/extend?run=tiny", {"lam": 0.5, "model": "os:abort"})["error"]
-        )
-        assert (
-            "no hierarchy"
-            in answer(url, "/api/jobs/taxonomy?run=tiny", {"hierarchy": str(run / "manifest.json")})["error"]
-        )
-        assert "no kind of job" in answer(url, "/api/jobs/analyze?run=tiny", {"model": "os:abort"})["error"]
-        assert "epoch is invalid" in answer(url, "/api/frame?run=tiny&epoch=x")["error"]
+
+def test_requests_stay_inside_the_runs_and_name_no_code(run, analysed, tmp_path):
+    shutil.copytree(analysed, tmp_path / "outside")
+    server = served(run.parent)
+    for name in ("../outside", str(tmp_path / "outside"), "tiny/../../outside"):
+        assert "There is no run" in server.get("/api/outline?" + urlencode({"run": name})).json["error"]
+    assert server.post("/api/jobs/extend?run=tiny", data='{"lam": 0.5}', content_type="text/plain").status_code == 403
+
+    def refusal(kind, **options):
+        return server.post(f"/api/jobs/{kind}?run=tiny", json=options).json["error"]
+
+    assert "only for a run that you made" in refusal("extend", lam=0.5, model="os:abort")
+    assert "no hierarchy" in refusal("taxonomy", hierarchy=str(run / "manifest.json"))
+    assert "no kind of job" in refusal("analyze", model="os:abort")
+    assert "epoch is invalid" in server.get("/api/frame?run=tiny&epoch=x").json["error"]
     assert all_jobs() == []
 
 
+@pytest.mark.slow
 def test_another_address_requires_the_printed_token(run):
     with serving(run, "--host", "0.0.0.0") as server:
         url, token = server.url, server.url.partition("token=")[2]
@@ -76,35 +77,43 @@ def test_another_address_requires_the_printed_token(run):
 
 def test_read_only_refuses_every_job_and_viewing_writes_nothing(run):
     before = files_of(run)
-    with serving(run, "--read-only") as server:
-        for kind in ("extend", "taxonomy", "experiment", "cancel", "retry"):
-            assert fetch(server.url, f"/api/jobs/{kind}?run=tiny", {"id": "x"}).status == 403
-        assert answer(server.url, "/api/frame?run=tiny&method=propagation")["community"]
+    server = served(run, read_only=True)
+    for kind in ("extend", "taxonomy", "experiment", "cancel", "retry"):
+        assert server.post(f"/api/jobs/{kind}?run=tiny", json={"id": "x"}).status_code == 403
+    assert server.get("/api/frame?run=tiny&method=propagation").json["community"]
     assert files_of(run) == before and all_jobs() == []
 
 
-def test_a_damaged_run_hides_no_other_and_a_killed_server_loses_nothing(run):
+def test_a_damaged_run_hides_no_other_and_on_loopback_the_host_is_checked(run):
     for name in ("a-broken", "b-newer"):
         shutil.copytree(run, run.with_name(name))
     (run.with_name("a-broken") / "manifest.json").write_text("{")
-    (run.with_name("b-newer") / "manifest.json").write_text('{"format": 2}')
+    (run.with_name("b-newer") / "manifest.json").write_text('{"format": 99}')
     os.truncate(run / "epochs" / "000002.npz", 500)
-    answers = []
-    for _ in range(2):
-        with serving(run.parent) as server:
-            assert "damaged" in answer(server.url, "/api/pulse")["notice"][1]
-            assert "Upgrade" in answer(server.url, "/api/pulse?run=b-newer")["notice"][1]
-            answers.append(answer(server.url, "/api/outline?run=tiny"))
-            server.send_signal(signal.SIGKILL)
-    assert answers[0] == answers[1] and answers[0]["series"][0]["epochs"] == [1, 3]
+    with serving(run.parent) as server:
+        url = server.url
+        assert url.startswith("http://127.0.0.1:") and "token" not in url
+        assert (fetch(url, "/").status, fetch(url, "/health").text) == (200, "OK")
+        for path in ("/", "/api/outline", "/_dash-layout"):
+            assert fetch(url, path, Host="rebound.example").status == 403
+        assert fetch(url, "/assets/../pyproject.toml").status == 404
+
+        assert "damaged" in answer(url, "/api/pulse")["notice"][1]
+        assert "Upgrade" in answer(url, "/api/pulse?run=b-newer")["notice"][1]
+        outline = answer(url, "/api/outline?run=tiny")
+        server.send_signal(signal.SIGKILL)
+    assert outline["series"][0]["epochs"] == [1, 3]
+    assert served(run.parent).get("/api/outline?run=tiny").json == outline  # the killed server lost nothing
 
 
 def test_a_taken_port_and_a_file_get_one_message(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "Cannot listen" in atlas("serve", tmp_path, "--port", taken.getsockname()[1], fails=True).stderr
-    assert "is not a folder" in atlas("serve", __file__, fails=True).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(AtlasError, match="Cannot listen"):
+        command("serve", tmp_path, "--port", taken.getsockname()[1])
+    with pytest.raises(AtlasError, match="is not a folder"):
+        command("serve", __file__)
 
 
+@pytest.mark.slow
 def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
     with serving(tmp_path / "runs", "--url", "https://example.org/atlas") as server:
         url = "http://" + re.search(r"reaches it at (\S+);", server.said)[1]
@@ -114,6 +123,7 @@ def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
         until(lambda: json.loads(fetch(url, "/atlas/api/pulse", **token).text)["runs"] == ["first"])
 
 
+@pytest.mark.slow
 def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
     diagnosed(run)  # or the page would queue a job, which outlives the server
     with serving(run) as server:
@@ -128,9 +138,10 @@ def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_wor
     until(lambda: not workers(own_home), 3)
 
 
+@pytest.mark.slow
 def test_findings_that_left_the_cache_are_computed_again(run):
     opened = ViewedRun(run)
     derived(["settled", opened.path, opened.revision, opened.detection], lambda: "yes")
-    with serving(run) as server:
+    with serving(run, "--read-only") as server:
         assert answer(server.url, "/api/pulse")["findings"]
         until(lambda: not answer(server.url, "/api/pulse")["findings"], 60)

@@ -1,12 +1,10 @@
 """Runs that are damaged, incomplete, or written by several at once."""
 
 import io
-import json
 import os
 import subprocess
 import time
 import tracemalloc
-import urllib.request
 import zipfile
 
 import numpy as np
@@ -17,7 +15,10 @@ import pytest
 from confusion_atlas import AtlasWarning, open_run
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.writer import lock_of
-from worlds import ATLAS, CLASSES, TINY, atlas, files_of, serving, until, workers
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.server.dashboard import create_app
+from inline_jobs import command
+from worlds import ATLAS, CLASSES, TINY, files_of, until, workers
 
 
 def flip_a_byte(file):
@@ -32,15 +33,11 @@ DAMAGES = {"flipped": flip_a_byte, "cut": lambda file: os.truncate(file, 900), "
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_epoch_is_named_the_rest_is_served_and_analysing_again_repairs_it(damage, world, run, analysed):
     DAMAGES[damage](run / "epochs" / "000002.npz")
-    whole, named = (
-        open_run(analysed).table("confusions"),
-        f"000002.npz in the run tiny is {'missing' if damage == 'missing' else 'damaged'}",
-    )
-    done = atlas("export", run, "--table", "confusions")
-    assert (
-        named in done.stderr
-        and pd.read_csv(io.StringIO(done.stdout))["count"].tolist() == whole.query("epoch != 2")["count"].tolist()
-    )
+    whole = open_run(analysed).table("confusions")
+    named = f"000002.npz in the run tiny is {'missing' if damage == 'missing' else 'damaged'}"
+    exported = command("export", run, "--table", "confusions")
+    assert named in exported.stderr
+    assert pd.read_csv(io.StringIO(exported.stdout))["count"].tolist() == whole.query("epoch != 2")["count"].tolist()
     with pytest.warns(AtlasWarning, match=named):
         assert set(open_run(run).table("edges")["epoch"]) == {1, 3}
     assert "Analysed 3 of 3" in world.analyze(run).summary and RunFolder(run).problems == []
@@ -50,15 +47,11 @@ def test_a_damaged_epoch_is_named_the_rest_is_served_and_analysing_again_repairs
 def test_a_server_drops_an_epoch_once_it_meets_the_damage(run, own_home):
     flip_a_byte(run / "epochs" / "000002.npz")
     key = list(RunFolder(run).headers[2].numbered(2))[1]
-    with serving(run) as server:
-
-        def ask(route):
-            with urllib.request.urlopen(f"{server.url}api/{route}") as response:
-                return json.load(response)
-
-        assert ask("outline")["series"][0]["epochs"] == [1, 2, 3]
-        assert "damaged" in ask(f"frame?epoch=2&layer={key.layer}&lam={key.lam or 0}&split={key.split}")["error"]
-        assert ask("outline")["series"][0]["epochs"] == [1, 3]
+    server = create_app(Library(run, False)).server.test_client()
+    assert server.get("/api/outline").json["series"][0]["epochs"] == [1, 2, 3]
+    frame = server.get(f"/api/frame?epoch=2&layer={key.layer}&lam={key.lam or 0}&split={key.split}")
+    assert "damaged" in frame.json["error"]
+    assert server.get("/api/outline").json["series"][0]["epochs"] == [1, 3]
 
 
 @pytest.mark.parametrize(("declared", "held"), [(10**12, 8), (600 * 10**6, 600 * 10**6)])
@@ -94,6 +87,7 @@ def test_a_run_keeps_the_cause_of_what_it_lacks_until_it_has_it(world, checkpoin
     assert RunFolder(out).problems == [] and not (out / "gaps.json").exists()
 
 
+@pytest.mark.slow
 def test_taxonomy_and_attach_wait_for_another_writer(world, run, tmp_path, own_home):
     for file in (run / "thumbnails").iterdir():
         file.unlink()
@@ -112,7 +106,7 @@ def test_taxonomy_and_attach_wait_for_another_writer(world, run, tmp_path, own_h
         attach, task = commands[0].pid, until(lambda: job_process(own_home))
         until(lambda: is_idle(attach) and is_idle(task))
         assert files_of(run) == before
-    assert [command.wait(120) for command in commands] == [0, 0]
+    assert [process.wait(120) for process in commands] == [0, 0]
     assert list((run / "thumbnails").iterdir()) and list((run / "taxonomies").glob("*.npz"))
 
 

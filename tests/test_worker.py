@@ -1,11 +1,14 @@
-"""The queue and the worker, as real processes."""
+"""Jobs from the command to the run, and workers that are killed, interrupted or given GPUs."""
 
 import errno
+import itertools
+import multiprocessing
 import os
 import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -13,13 +16,15 @@ import pytest
 import torch
 
 from confusion_atlas import AtlasError, analyze, open_run
-from confusion_atlas.jobs import client, gpus, queue
+from confusion_atlas.jobs import client, gpus, queue, records
 from confusion_atlas.jobs.launcher import default_devices, devices_for, ensure_workers
 from confusion_atlas.runs.folder import RunFolder, is_run
+from inline_jobs import command, in_place_of_workers, python_that_waits, run_queued_jobs
 from worlds import ATLAS, NORMALISATION, ROOT, TINY, World, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 MISBEHAVING = ROOT / "tests" / "misbehaving_nets.py"
+CHEAP = {"layers": ["third"], "lambdas": [1]}
 
 
 def epochs_of(out):
@@ -27,129 +32,209 @@ def epochs_of(out):
 
 
 def agreement(path, other):
+    """The lowest share of equal predictions in any frame of two runs."""
     ours, theirs = RunFolder(path), RunFolder(other)
     assert ours.records.keys() == theirs.records.keys()
     return min(np.mean(ours.frame(key).predicted == theirs.frame(key).predicted) for key in ours.records)
 
 
-def test_the_command_and_the_function_make_the_same_run_and_leave_no_process(world, analysed, tmp_path, own_home):
+def without_analyses(spec):
+    """A spec after which no audit is queued, so that no further process starts."""
+    return spec.model_copy(update={"complete": False})
+
+
+def forked(action):
+    """A running process that calls ``action``. It has torch at once, which a new one takes seconds to import."""
+
+    def in_one_thread():
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+        action()
+
+    process = multiprocessing.get_context("fork").Process(target=in_one_thread, daemon=True)
+    process.start()
+    return process
+
+
+@pytest.fixture
+def stalling(tmp_path):
+    """A model's spec and arguments. It stalls after one epoch of ``tmp_path / "run"``, until ``flag`` is deleted."""
+    (tmp_path / "flag").touch()
+    yield f"{MISBEHAVING}:Stalling", {"flag": str(tmp_path / "flag")}
+    (tmp_path / "flag").unlink(missing_ok=True)
+
+
+@pytest.mark.slow
+def test_the_command_and_the_function_make_the_same_run_and_leave_no_process(
+    world, analysed, tmp_path, own_home, monkeypatch
+):
     done = atlas(*world.command(tmp_path / "run"))
     assert done.stdout == "" and "Estimate:" in done.stderr and "Analysed 3 of 3" in done.stderr
-    until(lambda: not workers(own_home))  # the audit follows the command
+    until(lambda: not any(job.active for job in queue.all_jobs()) and not workers(own_home))  # the audit follows
     before = files_of(tmp_path / "run")
+    in_place_of_workers(monkeypatch, run_queued_jobs)
     analyze(TINY, world.checkpoints, world.data, tmp_path / "run", precision="float32", **NORMALISATION)
     assert "Nothing was computed" in queue.all_jobs()[-1].message
     assert files_of(tmp_path / "run") == before and agreement(tmp_path / "run", analysed) == 1
-    assert "done" in atlas("jobs").stdout
-    until(lambda: not workers(own_home))
+    assert {line.split()[1] for line in command("jobs").stdout.splitlines() if line[0] != " "} == {"done"}
 
 
-def test_mistakes_get_one_message_and_touch_no_run(world, run, tmp_path):
+def test_a_worker_imports_nothing_that_only_a_job_needs():
+    program = "import sys, confusion_atlas.jobs.worker; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert {"torch", "pandas", "scipy", "pyarrow", "confusion_atlas.analyses"}.isdisjoint(imported.split())
+
+
+def test_mistakes_get_one_message_and_touch_no_run(world, run, tmp_path, monkeypatch):
+    in_place_of_workers(monkeypatch, run_queued_jobs)
     before = files_of(run)
-    assert "absent do not exist" in atlas(*world.command(run, checkpoints=tmp_path / "absent"), fails=True).stderr
-    assert "lambdas cannot be '2'" in atlas(*world.command(run), "--lambdas", "0,2", fails=True).stderr
-    assert "closest are: first" in atlas(*world.command(run), "--layers", "frist", fails=True).stderr.splitlines()[-1]
+    with pytest.raises(AtlasError, match="lambdas cannot be '2'"):
+        command(*world.command(run), "--lambdas", "0,2")
+    with pytest.raises(AtlasError, match="closest are: first"):
+        command(*world.command(run), "--layers", "frist")
+    with pytest.raises(AtlasError, match="absent do not exist"):
+        command(*world.command(run, checkpoints=tmp_path / "absent"))
     assert files_of(run) == before
 
 
-def test_the_command_says_what_it_waits_for_and_what_it_assumed(world, tmp_path):
-    first = client.submit(world.spec(tmp_path / "first", f"{MISBEHAVING}:Slow"))
-    command = ("analyze", "--model", TINY, "--checkpoints", world.checkpoints, "--data", world.data, "--lambdas", "1")
-    waiting = subprocess.Popen([*ATLAS, *command, "--out", tmp_path / "second"], stderr=subprocess.PIPE, text=True)
-    assert f"Queued, while job {first.id} runs" in waiting.stderr.readline()
-    queue.cancel(first.id)
-    assert "give --mean and --std" in waiting.communicate()[1]
+def test_the_command_says_what_it_waits_for_and_what_it_assumed(world, tmp_path, monkeypatch):
+    first = queue.enqueue(queue.Job(spec=world.spec(tmp_path / "first")))
+    records.claim("cpu", lambda job: True)
+    looks = itertools.count(1)
+
+    def end_the_first_job_at_the_third_look():
+        if next(looks) == 3:
+            queue.cancel(first.id)
+            run_queued_jobs()
+
+    in_place_of_workers(monkeypatch, end_the_first_job_at_the_third_look)
+    source = ("--model", TINY, "--checkpoints", world.checkpoints / "epoch_3.pth", "--data", world.data)
+    said = command("analyze", *source, "--lambdas", "1", "--device", "cpu", "--out", tmp_path / "second").stderr
+    assert said.startswith(f"Queued, while job {first.id} runs") and "give --mean and --std" in said
 
 
-def test_layers_are_listed_with_their_shapes(world):
-    lines = atlas(
-        "analyze", "--model", TINY, "--data", world.data, "--model-arg", "classes=7", "--list-layers"
-    ).stdout.splitlines()
-    assert [line.split()[1:3] for line in lines if line[0] == "*"] == [
-        ["first", "4×14×14"],
-        ["second", "8×7×7"],
-        ["third", "16×4×4"],
-    ]
+def test_layers_are_listed_with_their_shapes(world, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    listed = command("analyze", "--model", TINY, "--data", world.data, "--model-arg", "classes=7", "--list-layers")
+    lines = listed.stdout.splitlines()
+    chosen = [line.split()[1:3] for line in lines if line[0] == "*"]
+    assert chosen == [["first", "4×14×14"], ["second", "8×7×7"], ["third", "16×4×4"]]
     assert lines[-1].split()[:2] == ["head", "7"]
 
 
-def test_ctrl_c_cancels_and_leaves_no_process_and_a_retry_finishes(world, tmp_path, own_home):
+@pytest.mark.slow
+def test_ctrl_c_cancels_and_leaves_no_process_and_a_retry_finishes(world, stalling, tmp_path, own_home, monkeypatch):
     out = tmp_path / "run"
-    command = subprocess.Popen(
-        [*ATLAS, *map(str, world.command(out, f"{MISBEHAVING}:Slow"))], stderr=subprocess.PIPE, text=True
-    )
-    until(lambda: epochs_of(out))
-    command.send_signal(signal.SIGINT)
-    assert "Traceback" not in command.communicate()[1] and command.returncode != 0
+    model, arguments = stalling
+    line = [*ATLAS, *map(str, world.command(out, model)), "--model-arg", f"flag={arguments['flag']}"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as waiting:
+        until(lambda: epochs_of(out))
+        waiting.send_signal(signal.SIGINT)
+        assert "Traceback" not in waiting.communicate()[1] and waiting.returncode != 0
     until(lambda: not workers(own_home), 30)
     (job,) = queue.all_jobs()
-    finished = epochs_of(out)
-    assert job.state == "cancelled" and len(finished) < 3
+    assert job.state == "cancelled" and epochs_of(out) == [1]
+    (tmp_path / "flag").unlink()
+    in_place_of_workers(monkeypatch, run_queued_jobs)
     assert "Analysed 3 of 3" in client.wait(client.retry(job.id)).message
 
 
-def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path, own_home):
-    checkpoints, out, moments, count = tmp_path / "checkpoints", tmp_path / "run", random.Random(0), 80
+@pytest.mark.slow
+def test_a_job_ends_with_its_worker_and_one_in_the_foreground_carries_it_on(world, stalling, tmp_path, own_home):
+    out = tmp_path / "run"
+    model, arguments = stalling
+    job = client.submit(without_analyses(world.spec(out, model, model_args=arguments, **CHEAP)))
+    until(lambda: epochs_of(out))
+    (worker,) = [process for process in workers(own_home) if "confusion_atlas.jobs.worker" in process.cmdline()]
+    worker.kill()
+    until(lambda: not workers(own_home), 30)
+    (tmp_path / "flag").unlink()
+    with subprocess.Popen([*ATLAS, "worker", "--device", "cpu"], stderr=subprocess.DEVNULL) as foreground:
+        try:
+            until(lambda: not queue.get_job(job.id).active)
+        finally:
+            foreground.send_signal(signal.SIGINT)
+    assert queue.get_job(job.id).message.endswith("1 of them earlier.") and epochs_of(out) == [1, 2, 3]
+
+
+@pytest.mark.slow
+def test_deleting_the_cache_during_a_job_costs_only_time(world, stalling, tmp_path, own_home, monkeypatch):
+    out = tmp_path / "run"
+    model, arguments = stalling
+    job = client.submit(world.spec(out, model, model_args=arguments, **CHEAP))
+    until(lambda: epochs_of(out))
+    shutil.rmtree(own_home, ignore_errors=True)
+    until(lambda: not workers(own_home), 30)
+    (tmp_path / "flag").unlink()
+    in_place_of_workers(monkeypatch, run_queued_jobs)
+    done = client.wait(job)
+    assert "queued again" in done.notes[0] and "Analysed 3 of 3" in done.message
+
+
+@pytest.mark.slow
+def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path):
+    checkpoints, out, moments = tmp_path / "checkpoints", tmp_path / "run", random.Random(0)
     checkpoints.mkdir()
-    for epoch in range(count):
-        state = torch.load(world.checkpoints / f"epoch_{epoch % 3 + 1}.pth")
-        torch.save({**state, "head.bias": state["head.bias"] + epoch}, checkpoints / f"epoch_{epoch}.pth")
-    spec = world.spec(out, checkpoints=checkpoints, layers=["third"], lambdas=[1])
-    start = time.monotonic()
-    world.analyze(tmp_path / "calm", checkpoints=checkpoints, layers=["third"], lambdas=[1])
-    each = (time.monotonic() - start) / count
+    spec = world.spec(out, checkpoints=checkpoints, **CHEAP)
+    world.analyze(tmp_path / "warm", **CHEAP)  # which imports all that the forked jobs need
+    stored = {}
+
+    def add_checkpoints(epochs):
+        for epoch in epochs:
+            state = torch.load(world.checkpoints / f"epoch_{epoch % 3 + 1}.pth")
+            torch.save({**state, "head.bias": state["head.bias"] + epoch}, checkpoints / f"epoch_{epoch}.pth")
+
+    def has_started():
+        return queue.get_job(job.id).state != "queued"
 
     def is_probing():
-        job = client.submit(spec) if not any(job.active for job in queue.all_jobs()) else queue.all_jobs()[-1]
-        ensure_workers()
-        return job.state == "running" and job.heartbeat > killed and job.piece
+        return queue.get_job(job.id).piece or not process.is_alive()
 
     def has_stored_another():
-        return is_probing() and len(epochs_of(out)) > len(finished)
+        return len(epochs_of(out)) > len(stored)
 
-    finished, killed = {}, 0
-    for stage in (None, is_probing, has_stored_another, is_probing) * 5:
-        assert len(finished) < count
-        if stage:
-            until(stage)
-            time.sleep(moments.uniform(0, 2 * each))
-        else:  # while it starts up
-            ensure_workers() if killed else client.submit(spec)
-            time.sleep(moments.uniform(0.2, 2))
-        for process in workers(own_home):
-            process.kill()
-        until(lambda: not workers(own_home))
-        killed = time.time()
+    for stage in (has_started, is_probing, has_stored_another, is_probing) * 5:
+        add_checkpoints(range(len(list(checkpoints.iterdir())), len(stored) + 3))  # there is always work left
+        job = queue.enqueue(queue.Job(spec=spec))
+        process = forked(run_queued_jobs)
+        until(stage)
+        time.sleep(moments.uniform(0, 0.15))
+        process.kill()
+        process.join()
+        queue.cancel(job.id)
         if is_run(out):
             run = RunFolder(out)
             assert run.problems == [] and all(run.frame(key) for key in run.records)
-            now = {epoch: run.epoch_file(epoch).stat().st_mtime_ns for epoch in run.headers}
-            assert finished.items() <= now.items()
-            finished = now
-    assert len(finished) >= 5
-    client.wait(client.submit(spec))
+            now_stored = {epoch: run.epoch_file(epoch).stat().st_mtime_ns for epoch in run.headers}
+            assert stored.items() <= now_stored.items()
+            stored = now_stored
+    assert len(stored) >= 5
+    for folder in (out, tmp_path / "calm"):
+        world.analyze(folder, checkpoints=checkpoints, **CHEAP)
     assert agreement(out, tmp_path / "calm") >= 0.98 and not list(out.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_model_that_raises_or_crashes_fails_that_checkpoint_alone(world, checkpoints, tmp_path):
     for epoch, mark in ((1, 111.0), (2, 222.0)):
         state = torch.load(checkpoints / f"epoch_{epoch}.pth")
         state["head.bias"][0] = mark
         torch.save(state, checkpoints / f"epoch_{epoch}.pth")
-    job = client.wait(client.submit(world.spec(tmp_path / "run", f"{MISBEHAVING}:Fragile", checkpoints)))
+    spec = without_analyses(world.spec(tmp_path / "run", f"{MISBEHAVING}:Fragile", checkpoints, **CHEAP))
+    job = client.wait(client.submit(spec))
     assert epochs_of(tmp_path / "run") == [3] and job.message.endswith("It lacks epochs 1, 2.")
     assert "Epoch 2 was not analysed. epoch_2.pth was skipped" in RunFolder(tmp_path / "run").problems[1]
-    assert (
-        "epoch_1.pth: ValueError: marked" in job.problems[0]
-        and "epoch_2.pth was skipped: the process died" in job.problems[1]
-    )
+    assert "epoch_1.pth: ValueError: marked" in job.problems[0]
+    assert "epoch_2.pth was skipped: the process died" in job.problems[1]
 
 
-def test_a_deleted_dataset_and_a_full_disk_fail_with_their_cause_and_can_be_retried(world, analysed, tmp_path):
+def test_a_deleted_dataset_and_a_full_disk_fail_with_their_cause_and_can_be_retried(
+    world, analysed, tmp_path, monkeypatch
+):
+    in_place_of_workers(monkeypatch, run_queued_jobs)
+    monkeypatch.setattr(os, "fsync", os.fsync)  # so that it is put back, as the model replaces it
     data, full = tmp_path / "data", tmp_path / "disk-is-full"
-    job = client.submit(
-        world.spec(tmp_path / "run", f"{MISBEHAVING}:on_a_small_disk", data=data, model_args={"flag": str(full)})
-    )
+    model = f"{MISBEHAVING}:on_a_small_disk"
+    job = client.submit(world.spec(tmp_path / "run", model, data=data, model_args={"flag": str(full)}))
     with pytest.raises(AtlasError, match="data does not exist"):
         client.wait(job)
     shutil.copytree(world.data, data)
@@ -162,29 +247,30 @@ def test_a_deleted_dataset_and_a_full_disk_fail_with_their_cause_and_can_be_retr
     assert agreement(tmp_path / "run", analysed) == 1
 
 
-def test_two_writers_on_one_run_take_turns(world, tmp_path, monkeypatch):
-    jobs = []
-    for layer in ("first", "third"):
-        environment = {**os.environ, "CONFUSION_ATLAS_HOME": str(tmp_path / f"home-{layer}")}
-        jobs.append(
-            subprocess.Popen([*ATLAS, *map(str, world.command(tmp_path / "run")), "--layers", layer], env=environment)
-        )
-    assert [job.wait(200) for job in jobs] == [0, 0]
+def test_two_writers_on_one_run_take_turns(world, tmp_path):
+    def probe(layer):
+        os.environ["CONFUSION_ATLAS_HOME"] = str(tmp_path / f"home-{layer}")
+        world.analyze(tmp_path / "run", layers=[layer])
+
+    writers = [forked(lambda: probe("first")), forked(lambda: probe("third"))]
+    for writer in writers:
+        writer.join(200)
+    assert [writer.exitcode for writer in writers] == [0, 0]
     run = RunFolder(tmp_path / "run")
     assert sorted(run.layers) == ["first", "output", "third"] and len(run.records) == 3 * 5 * 2
 
 
 @pytest.fixture
 def three_gpus(tmp_path, monkeypatch):
-    """As far as nvidia-smi tells. torch sees none of them, and so computes on the CPU."""
+    """As far as nvidia-smi tells. torch sees none of them."""
     lines = [f"GPU {number}: NVIDIA A100 (UUID: GPU-{uuid}-0f)" for number, uuid in enumerate(("a1", "a2", "b3"))]
     program = tmp_path / "nvidia-smi"
     program.write_text("#!/bin/sh\n" + "".join(f"echo '{line}'\n" for line in lines))
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    gpus._installed.cache_clear()
+    gpus._installed_uuids.cache_clear()
     yield
-    gpus._installed.cache_clear()
+    gpus._installed_uuids.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -204,28 +290,36 @@ def three_gpus(tmp_path, monkeypatch):
 def test_a_job_s_workers_follow_the_gpus_that_it_saw(visible, device, expected, three_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # of whoever asks, which is not the job's
     spec = World(tmp_path, tmp_path).spec(tmp_path, device=device)
-    job = queue.Job(spec=spec, context=queue.Context(environment={"CUDA_VISIBLE_DEVICES": visible}))
+    job = queue.Job(spec=spec, context=records.Context(environment={"CUDA_VISIBLE_DEVICES": visible}))
     assert devices_for(job) == expected and default_devices() == ["cuda:0"]
 
 
-def test_jobs_that_see_different_gpus_run_side_by_side(three_gpus, world, tmp_path, monkeypatch):
+def test_jobs_that_see_different_gpus_run_side_by_side(three_gpus, tmp_path, own_home, monkeypatch):
     jobs = []
     for visible in ("2", "1"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-        jobs.append(client.submit(world.spec(tmp_path / visible, f"{MISBEHAVING}:Slow", device="auto")))
-    until(lambda: [job.state for job in queue.all_jobs()] == ["running", "running"], 60)
+        spec = World(tmp_path, tmp_path).spec(tmp_path / visible, device="auto")
+        context = records.Context(python=python_that_waits(tmp_path / visible))
+        jobs.append(queue.enqueue(queue.Job(spec=spec, context=context)))
+    ensure_workers()
+    until(lambda: len(list(tmp_path.glob("*/environment"))) == 2, 60)
     assert [queue.cancel(job.id).worker for job in jobs] == ["cuda:2", "cuda:1"]
+    assert "CUDA_VISIBLE_DEVICES=2" in (tmp_path / "2" / "environment").read_text().splitlines()
+    until(lambda: not workers(own_home))
 
 
 @pytest.mark.parametrize("damage", ["deleted", "corrupted"])
-def test_damaged_caches_cost_only_time(damage, world, run, own_home):
-    command = ["export", run, "--table", "metrics", "--epoch", 3, "--layer", "output"]
-    before = atlas(*command).stdout
-    atlas("jobs")
+def test_damaged_caches_cost_only_time(damage, world, run, own_home, monkeypatch):
+    export = ["export", run, "--table", "metrics", "--epoch", 3, "--layer", "output"]
+    before = command(*export).stdout
+    queue.enqueue(queue.Job(spec=world.spec(run), state="done"))
     world.analyze(run)
-    for file in [path for path in own_home.rglob("*") if path.is_file()]:
+    # The damaged folder gets another name, so that this process opens it afresh, as the next command would.
+    damaged = shutil.copytree(own_home, own_home.with_name("damaged"))
+    for file in [path for path in damaged.rglob("*") if path.is_file()]:
         file.unlink() if damage == "deleted" else file.write_bytes(b"rubbish" * 999)
-    assert atlas(*command).stdout == before
-    assert "no jobs" in atlas("jobs").stderr
-    assert "Analysed 3 of 3" in world.analyze(run, lambdas=[0.5]).summary
+    monkeypatch.setenv("CONFUSION_ATLAS_HOME", str(damaged))
+    assert command(*export).stdout == before
+    assert "no jobs" in command("jobs").stderr
+    assert "Analysed 3 of 3" in world.analyze(run, layers=["third"], lambdas=[0.5]).summary
     assert 0.5 in set(open_run(run).table("probes")["lambda"])

@@ -8,7 +8,7 @@ from functools import cache
 
 
 @cache
-def _installed() -> list[str]:
+def _installed_uuids() -> list[str]:
     """The UUID of each GPU, in the order of their numbers."""
     if not shutil.which("nvidia-smi"):
         return []
@@ -21,17 +21,25 @@ def visible_gpus(environment: Mapping[str, str | None]) -> dict[str, str]:
 
     ``CUDA_VISIBLE_DEVICES`` lists numbers, beginnings of UUIDs or MIG instances, and ends at one that names nothing.
     """
-    installed, visible = _installed(), environment.get("CUDA_VISIBLE_DEVICES")
-    found: dict[str, str] = {}
-    for entry in installed if visible is None else map(str.strip, visible.split(",")):
-        matches = [
-            str(number)
-            for number, uuid in enumerate(installed)
-            if entry == str(number) or (entry.startswith("GPU-") and uuid.startswith(entry))
-        ]
-        if installed and entry.startswith("MIG-"):
-            matches = [entry.replace("/", "-")]
-        if len(matches) != 1:
+    visible = environment.get("CUDA_VISIBLE_DEVICES")
+    entries = _installed_uuids() if visible is None else visible.split(",")
+    gpus: dict[str, str] = {}
+    for position, entry in enumerate(entries):
+        name = _machine_name(entry.strip())
+        if name is None:
             break
-        found[f"cuda:{len(found)}"] = f"cuda:{matches[0]}"
-    return found
+        gpus[f"cuda:{position}"] = name
+    return gpus
+
+
+def _machine_name(entry: str) -> str | None:
+    """The GPU that an entry of ``CUDA_VISIBLE_DEVICES`` means, or ``None`` unless it means exactly one."""
+    uuids = _installed_uuids()
+    if uuids and entry.startswith("MIG-"):
+        return f"cuda:{entry.replace('/', '-')}"
+    numbers = [
+        number
+        for number, uuid in enumerate(uuids)
+        if entry == str(number) or (entry.startswith("GPU-") and uuid.startswith(entry))
+    ]
+    return f"cuda:{numbers[0]}" if len(numbers) == 1 else None

@@ -8,12 +8,16 @@ from contextlib import suppress
 import psutil
 
 POLL_SECONDS = 0.1
-WORKER = "CONFUSION_ATLAS_WORKER"
+"""Shorter than a new worker takes to start, so that a dead worker's job has ended before it is taken over."""
+WORKER_PID_VARIABLE = "CONFUSION_ATLAS_WORKER"
 """The variable in which a job finds its worker's process id. On Windows that is not its parent's."""
 
 
 def when_gone(pid: int, end: Callable[[], object]) -> None:
-    """It polls: on Windows, a thread that waits on standard input stops native libraries from loading."""
+    """Call ``end`` in a background thread once that process has ended.
+
+    It polls, because on Windows a thread that waits on a pipe to standard input stops native libraries from loading.
+    """
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

@@ -1,7 +1,7 @@
 """The two workers that compute for the runs that people are looking at.
 
-One does what the page is waiting for, at the usual priority. The other resamples every frame, and gives way to all
-other work.
+The worker ``FINDER`` does what the page is waiting for, at the usual priority. The worker ``NAME`` resamples every
+frame, and gives way to all other work. Both leave their results in the cache of derived results.
 """
 
 import os
@@ -9,76 +9,57 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from functools import lru_cache, partial
 from pathlib import Path
 
 from filelock import Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
-from confusion_atlas.jobs.queue import all_jobs
-from confusion_atlas.runs.caches import derived, open_cache, recall
+from confusion_atlas.jobs.records import all_records
+from confusion_atlas.runs.caches import keep, open_cache, recall
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.statistics import chances, stabilities
 from confusion_atlas.views.viewed_run import ViewedRun
 
-NAME, FINDER = "statistics", "findings"
-MOST_CLASSES_RESAMPLED_AT_ONCE = 200
+NAME = "statistics"
+FINDER = "findings"
+MAX_CLASSES_RESAMPLED_AT_ONCE = 200
+"""Resampling a larger graph takes too long to be done at the usual priority."""
 INTEREST_SECONDS = 10
+"""An open page asks again well within this time, so a request that is older comes from a closed one."""
 LINGER_SECONDS = 5
-IN_VIEW, FINDINGS, SERIES, REST = range(4)
+"""The finder stays for this long, so that the next frame that someone picks need not wait for a process to start."""
+POLL_SECONDS = 0.2
+"""Often enough for a newly picked frame not to be kept waiting."""
+LOWEST_PRIORITY = 19
+
+Task = Callable[[], object]
+
+
+class Urgency(Enum):
+    """What there is to compute, the most urgent first."""
+
+    FRAME_IN_VIEW = auto()
+    FINDINGS = auto()
+    SERIES_IN_VIEW = auto()
+    WHOLE_RUN = auto()
 
 
 class Interest(BaseModel):
+    """Someone is looking at the frame ``key`` of a run, with communities found by ``detection``."""
+
     path: Path
     revision: str
     key: FrameKey
     detection: Detection = DEFAULT_DETECTION
 
-
-def ask_for(run: ViewedRun, key: FrameKey) -> None:
-    """Say that someone is looking at this frame. Unless that is repeated, the worker soon stops."""
-    if not _is_settled(run, key):
-        interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection).model_dump_json()
-        open_cache("interests").set(interest, time.time(), expire=INTEREST_SECONDS, retry=True)
-        start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
-        if _awaited(run, key):
-            start_unless_running(FINDER, ["confusion_atlas.jobs.statistics", FINDER])
-
-
-def _is_settled(run: ViewedRun, key: FrameKey) -> bool:
-    """The mark outlives results that the cache has evicted, or that another version made."""
-    marked = recall(["settled", run.path, run.revision, run.detection]) is not None
-    return marked and bool(chances(run, key, False)) and set(findings(run, computing=[]).pending) <= {"quick"}
-
-
-def _is_small(run: ViewedRun) -> bool:
-    return len(run.classes) <= MOST_CLASSES_RESAMPLED_AT_ONCE
-
-
-def _awaited(run: ViewedRun, key: FrameKey) -> list[Callable[[], object]]:
-    """What the page is waiting for and takes seconds at most, in the order in which it is wanted."""
-    pending, small = findings(run, computing=[]).pending, _is_small(run)
-    tasks: list[Callable[[], object]] = [partial(findings, run, computing=["search"])] * ("search" in pending)
-    tasks += [
-        partial(measure, run, key) for measure in (chances, stabilities) if small and measure(run, key, False) is None
-    ]
-    return tasks + [partial(findings, run)] * (small and "resampling" in pending)
-
-
-def _interests() -> list[Interest]:
-    """The newest first."""
-    store = open_cache("interests")
-    store.expire()
-    newest = sorted(store.iterkeys(), key=lambda text: -store.get(text, 0))
-    found = []
-    for text in newest:
-        with suppress(ValidationError):  # of another version
-            found.append(Interest.model_validate_json(text))
-    return found
+    def open_run(self) -> ViewedRun:
+        return _opened(self.path, self.revision).under(self.detection)
 
 
 @lru_cache(maxsize=32)
@@ -86,61 +67,120 @@ def _opened(path: Path, revision: str) -> ViewedRun:
     return ViewedRun(path)
 
 
-def _tasks(run: ViewedRun, key: FrameKey, urgency: int) -> Iterator[tuple[object, Callable[[], object]]]:
-    if urgency == FINDINGS:
-        yield "findings", partial(findings, run)
+def ask_for(run: ViewedRun, key: FrameKey) -> None:
+    """Say that someone is looking at this frame. Unless that is repeated, the workers soon stop."""
+    if _is_settled(run, key):
         return
-    keys = [key] if urgency == IN_VIEW else run.keys_of(key.series) if urgency == SERIES else run.records
-    for each in keys:
-        yield ("chances", each), partial(chances, run, each)
-        if urgency != SERIES:
-            yield ("stabilities", each), partial(stabilities, run, each)
+    interest = Interest(path=run.path, revision=run.revision, key=key, detection=run.detection)
+    open_cache("interests").set(interest.model_dump_json(), time.time(), expire=INTEREST_SECONDS, retry=True)
+    start_unless_running(NAME, ["confusion_atlas.jobs.statistics"])
+    if _awaited_tasks(run, key):
+        start_unless_running(FINDER, ["confusion_atlas.jobs.statistics", FINDER])
 
 
-def _work_on_one(tried: set[object]) -> bool:
-    """Do the most urgent task. While a job is probing, only what is on someone's screen counts as one."""
-    interests, busy = _interests(), any(job.active for job in all_jobs())
-    for urgency in (IN_VIEW, FINDINGS) if busy else (IN_VIEW, FINDINGS, SERIES, REST):
+def _settled_mark(run: ViewedRun) -> list[object]:
+    """The cache key which says that everything has been computed for this run."""
+    return ["settled", run.path, run.revision, run.detection]
+
+
+def _is_settled(run: ViewedRun, key: FrameKey) -> bool:
+    """Whether nothing is left to compute. The mark alone does not tell, since the cache may have evicted results."""
+    if recall(_settled_mark(run)) is None or not chances(run, key, False):
+        return False
+    return set(findings(run, computing=[]).pending) <= {"quick"}
+
+
+def _awaited_tasks(run: ViewedRun, key: FrameKey) -> list[Task]:
+    """What the page is waiting for and takes seconds at most, in the order in which it is wanted."""
+    pending = findings(run, computing=[]).pending
+    tasks: list[Task] = []
+    if "search" in pending:
+        tasks.append(partial(findings, run, computing=["search"]))
+    if len(run.classes) > MAX_CLASSES_RESAMPLED_AT_ONCE:
+        return tasks
+    for statistic in (chances, stabilities):
+        if statistic(run, key, False) is None:
+            tasks.append(partial(statistic, run, key))
+    if "resampling" in pending:
+        tasks.append(partial(findings, run))
+    return tasks
+
+
+def _interests() -> list[Interest]:
+    """Those that have not expired, the newest first."""
+    store = open_cache("interests")
+    store.expire()
+    newest_first = sorted(store.iterkeys(), key=lambda text: -store.get(text, 0))
+    return [Interest.model_validate_json(text) for text in newest_first]
+
+
+def _tasks(run: ViewedRun, key_in_view: FrameKey, urgency: Urgency) -> Iterator[tuple[object, Task]]:
+    """The tasks of that urgency, each with a name that tells it from the run's others."""
+    if urgency is Urgency.FINDINGS:
+        yield "findings", partial(findings, run)
+    elif urgency is Urgency.SERIES_IN_VIEW:
+        for key in run.keys_of(key_in_view.series):
+            yield ("chances", key), partial(chances, run, key)
+    else:
+        for key in [key_in_view] if urgency is Urgency.FRAME_IN_VIEW else run.records:
+            yield ("chances", key), partial(chances, run, key)
+            yield ("stabilities", key), partial(stabilities, run, key)
+
+
+def _do_most_urgent_task(tried: set[object]) -> bool:
+    """Whether there was one that is not in ``tried``. While a job is active, only what is on a screen counts."""
+    interests = _interests()
+    a_job_is_active = any(job.active for job in all_records())
+    urgencies = [Urgency.FRAME_IN_VIEW, Urgency.FINDINGS] if a_job_is_active else list(Urgency)
+    for urgency in urgencies:
         for interest in interests:
             with suppress(AtlasError, KeyError):  # the run changed or is damaged, and the page says so
-                run = _opened(interest.path, interest.revision).under(interest.detection)
+                run = interest.open_run()
                 for name, task in _tasks(run, interest.key, urgency):
-                    if (mark := (run.path, run.revision, run.detection, name)) not in tried:
-                        tried.add(mark)
+                    identity = (run.path, run.revision, run.detection, name)
+                    if identity not in tried:
+                        tried.add(identity)
                         task()
                         return True
-                if urgency == REST:
-                    derived(["settled", run.path, run.revision, run.detection], lambda: "yes")
+                if urgency is Urgency.WHOLE_RUN and recall(_settled_mark(run)) is None:
+                    keep(_settled_mark(run), "yes")
     return False
 
 
-def work() -> None:
+def resample_in_the_background() -> None:
+    """Be the worker ``NAME``, for as long as anyone is looking at a run."""
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(LOWEST_PRIORITY)
     # Linux shares the CPU out among process sessions first, and each worker leads one of its own.
     with suppress(OSError):
-        Path("/proc/self/autogroup").write_text("19")
+        Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))
     tried: set[object] = set()
     with suppress(Timeout), worker_lock(NAME).acquire(timeout=1):
         while _interests():
-            if not _work_on_one(tried):
-                time.sleep(0.2)
+            if not _do_most_urgent_task(tried):
+                time.sleep(POLL_SECONDS)
 
 
-def find() -> None:
+def compute_what_is_awaited() -> None:
+    """Be the worker ``FINDER``, until no new frame has been asked for in ``LINGER_SECONDS``."""
+    served: list[Interest] = []
     with suppress(Timeout), worker_lock(FINDER).acquire(timeout=1):
-        tried: set[str] = set()
-        last = time.monotonic()
-        while time.monotonic() - last < LINGER_SECONDS:
-            if (interest := next((each for each in _interests() if each.model_dump_json() not in tried), None)) is None:
-                time.sleep(0.2)
+        idle_since = time.monotonic()
+        while time.monotonic() - idle_since < LINGER_SECONDS:
+            waiting = [interest for interest in _interests() if interest not in served]
+            if not waiting:
+                time.sleep(POLL_SECONDS)
                 continue
-            tried.add(interest.model_dump_json())
-            with suppress(AtlasError, KeyError):
-                for task in _awaited(_opened(interest.path, interest.revision).under(interest.detection), interest.key):
+            newest = waiting[0]
+            served.append(newest)
+            with suppress(AtlasError, KeyError):  # as above
+                for task in _awaited_tasks(newest.open_run(), newest.key):
                     task()
-            last = time.monotonic()
+            idle_since = time.monotonic()
 
 
 if __name__ == "__main__":
-    find() if sys.argv[1:] == [FINDER] else work()
+    if sys.argv[1:] == [FINDER]:
+        compute_what_is_awaited()
+    else:
+        resample_in_the_background()

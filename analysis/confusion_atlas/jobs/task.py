@@ -7,87 +7,106 @@ import time
 import traceback
 from pathlib import Path
 
-from confusion_atlas.jobs import queue
+from confusion_atlas.jobs import queue, records
 from confusion_atlas.jobs.analyses import queue_after
-from confusion_atlas.jobs.environments import watch_reads
-from confusion_atlas.jobs.lifetimes import WORKER, when_gone
+from confusion_atlas.jobs.environments import fingerprint_named_variables
+from confusion_atlas.jobs.lifetimes import WORKER_PID_VARIABLE, when_gone
 from confusion_atlas.runs.folder import read_manifest
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.secrets import redacted
 from confusion_atlas.values.specs import AnalysisSpec
 
-MOST_CRASHES = 2
+MAX_CRASHES = 2
+"""One death during a checkpoint may be chance. After the second, that checkpoint is skipped."""
 REPORT_SECONDS = 0.3
+"""The least time between reports of progress within one step. Each is a write that waits for the disk."""
 
 
 class JobReporter(Reporter):
-    def __init__(self, job: queue.Job) -> None:
-        self.job = job
-        self._reported, self._reads = 0.0, watch_reads()
+    """Keeps what is reported in the job's record, without the environment's secrets."""
 
-    def _change(self, **fields: object) -> None:
-        fields["context"] = self.job.context.model_copy(update={"reads": self.job.context.reads | self._reads})
-        self.job = queue.change(self.job.id, lambda job: fields if job.state == "running" else {})
+    def __init__(self, record: records.JobRecord) -> None:
+        self._record = record
+        self._last_report = 0.0
+        self._given_environment = dict(os.environ)  # the user's code may go on to change it
+
+    def _change(self, **changes: object) -> None:
+        """A job that has been cancelled meanwhile stays as it is."""
+        self._record = records.change(self._record.id, lambda record: changes if record.state == "running" else {})
 
     def progress(self, message: str, share: float) -> None:
-        if message != self.job.message or time.monotonic() - self._reported > REPORT_SECONDS:
-            self._reported = time.monotonic()
+        if message != self._record.message or time.monotonic() - self._last_report > REPORT_SECONDS:
+            self._last_report = time.monotonic()
             self._change(message=message, share=share)
 
     def note(self, text: str) -> None:
-        self._change(notes=list(dict.fromkeys([*self.job.notes, redacted(text, os.environ)])))
+        self._change(notes=_with_line(self._record.notes, text))
 
     def problem(self, text: str) -> None:
-        self._change(problems=list(dict.fromkeys([*self.job.problems, redacted(text, os.environ)])))
+        self._change(problems=_with_line(self._record.problems, text))
 
     def opened(self, spec: AnalysisSpec) -> None:
-        self._change()
-        queue.remember(read_manifest(self.job.target).id, self.job.model_copy(update={"spec": spec}))
+        reads = fingerprint_named_variables(self._given_environment)
+        context = self._record.context.model_copy(update={"reads": reads})
+        self._change(context=context)
+        maker = queue.Job(id=self._record.id, spec=spec, context=context)
+        queue.remember(read_manifest(maker.target).id, maker)
 
     def begin(self, piece: str | None) -> bool:
         if piece is None:
             self._change(piece=None, attempts=0)
-        elif self.job.crashes.count(piece) >= MOST_CRASHES:
+            return True
+        if self._record.crashes.count(piece) >= MAX_CRASHES:
             return False
-        else:
-            self._change(piece=piece)
+        self._change(piece=piece)
         return True
 
-    def finish(self, state: str, message: str) -> None:
-        share = 1.0 if state == "done" else self.job.share
-        self._change(state=state, message=redacted(message, os.environ), piece=None, share=share)
+    def succeed(self, summary: str) -> None:
+        self._change(state="done", message=redacted(summary, os.environ), piece=None, share=1.0)
+
+    def fail(self, cause: str) -> None:
+        self._change(state="failed", message=redacted(cause, os.environ), piece=None)
 
 
-def _carry_out(job: queue.Job, device: str, reporter: Reporter) -> str:
-    if job.kind.device:
-        import torch
+def _with_line(lines: list[str], text: str) -> list[str]:
+    """The lines with the redacted text at their end, unless they have it."""
+    line = redacted(text, os.environ)
+    return lines if line in lines else [*lines, line]
 
-        if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
-            torch.cuda.set_device(device)
-        sys.path.insert(0, str(Path.cwd()))
-    return job.kind.carry_out(job.spec, reporter)
+
+def _prepare_for_a_model(device: str) -> None:
+    """Make ``device`` torch's current GPU, and let a model spec name a module in the submitter's folder."""
+    import torch
+
+    if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
+        torch.cuda.set_device(device)
+    sys.path.insert(0, str(Path.cwd()))
 
 
 def run(job_id: str, device: str) -> None:
-    # If the worker dies, the next one takes the job over.
-    when_gone(int(os.environ.pop(WORKER, os.getppid())), lambda: os._exit(1))
-    reporter = JobReporter(queue.get_job(job_id))
+    """Carry the job out, and record how it ended."""
+    job = queue.get_job(job_id)
+    reporter = JobReporter(job)
     try:
-        summary = _carry_out(reporter.job, device, reporter)
-        queue_after(reporter.job)
-        reporter.finish("done", summary)
+        if job.kind.device:
+            _prepare_for_a_model(device)
+        summary = job.kind.carry_out(job.spec, reporter)
+        queue_after(job)
+        reporter.succeed(summary)
     except AtlasError as error:
-        reporter.finish("failed", str(error))
+        reporter.fail(str(error))
     except OSError as error:
-        reporter.finish("failed", f"{error}. Finished checkpoints are kept: put that right, and retry.")
+        reporter.fail(f"{error}. Finished checkpoints are kept: put that right, and retry.")
     except Exception as error:
         traceback.print_exc()
-        reporter.finish("failed", f"{type(error).__name__}: {error}")
+        reporter.fail(f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
     gc.set_threshold(10_000)  # or collecting takes a fifth of the time that torch needs to start
+    # If the worker dies, the next one takes the job over.
+    when_gone(int(os.environ.pop(WORKER_PID_VARIABLE)), lambda: os._exit(1))
     run(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(0)  # a model's stray threads must not hold up the next job

@@ -1,7 +1,7 @@
 """The worker: claims one device's jobs and runs each in a process of its own.
 
 The user's model is thus imported afresh for each job, a crash takes only that job with it, and
-cancelling is immediate. The worker itself stays small and never imports torch.
+cancelling is immediate. The worker itself stays small: it imports neither torch nor any analysis.
 """
 
 import math
@@ -15,16 +15,18 @@ from pathlib import Path
 import psutil
 from filelock import Timeout
 
-from confusion_atlas.jobs import environments, queue
+from confusion_atlas.jobs import environments, records
 from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.launcher import devices_for, worker_lock
-from confusion_atlas.jobs.lifetimes import WORKER
-from confusion_atlas.jobs.queue import Job
+from confusion_atlas.jobs.lifetimes import WORKER_PID_VARIABLE
+from confusion_atlas.jobs.records import Changes, JobRecord
 from confusion_atlas.runs.home import home
 from confusion_atlas.values.secrets import redacted
 
 POLL_SECONDS = 0.2
+"""Often enough for starting and cancelling to feel immediate."""
 HEARTBEAT_SECONDS = 5
+"""Far below ``records.STALE_SECONDS``, after which another worker takes the job over."""
 KEEPING_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 """Otherwise glibc hands each batch's activations back to the system, and the next batch faults them in again."""
 
@@ -36,28 +38,30 @@ def work(device: str) -> bool:
 
 def _work(device: str, idle_seconds: float) -> bool:
     """Run jobs until none has come for ``idle_seconds``. ``device`` is named as the whole machine numbers it."""
-
-    def accepts(job: Job) -> bool:
-        return device in devices_for(job)
-
     while True:
         try:
-            lock = worker_lock(device).acquire(timeout=1)
+            acquired = worker_lock(device).acquire(timeout=1)
         except Timeout:
             return False
-        with lock as held:
-            last, file = time.monotonic(), Path(held.lock_file)
-            ours = _inode(file)
-            # If the cache folder is deleted, the lock goes with it, and another worker may take the new one.
-            while time.monotonic() - last < idle_seconds and _inode(file) == ours:
-                if job := queue.claim(device, accepts):
-                    _supervise(job, devices_for(job)[device])
-                    last = time.monotonic()
-                else:
-                    time.sleep(POLL_SECONDS)
+        with acquired as lock:
+            _run_jobs(device, idle_seconds, Path(lock.lock_file))
         # Whoever submitted a job just now saw our lock, and started no worker.
-        if idle_seconds < math.inf and not any(job.state == "queued" and accepts(job) for job in queue.all_jobs()):
+        queued = [job for job in records.all_records() if job.state == "queued" and device in devices_for(job)]
+        if idle_seconds < math.inf and not queued:
             return True
+
+
+def _run_jobs(device: str, idle_seconds: float, lock_file: Path) -> None:
+    """Stops too if the lock was deleted with the cache folder, since another worker may then take the new one."""
+    locked_inode = _inode(lock_file)
+    idle_since = time.monotonic()
+    while time.monotonic() - idle_since < idle_seconds and _inode(lock_file) == locked_inode:
+        job = records.claim(device, accepts=lambda job: device in devices_for(job))
+        if job is None:
+            time.sleep(POLL_SECONDS)
+        else:
+            _supervise(job, devices_for(job)[device])
+            idle_since = time.monotonic()
 
 
 def _inode(file: Path) -> int | None:
@@ -66,21 +70,15 @@ def _inode(file: Path) -> int | None:
     return None
 
 
-def _supervise(job: Job, device: str) -> None:
-    given = {
-        **KEEPING_FREED_MEMORY,
-        **(environments.kept(job.id) or os.environ),
-        **job.context.environment,
-        "CONFUSION_ATLAS_HOME": str(home()),
-    }
-    given[WORKER] = str(os.getpid())
-    environment = {name: value for name, value in given.items() if value is not None}
+def _supervise(job: JobRecord, device: str) -> None:
+    """Run the job's process until it ends or the job is cancelled."""
+    environment = _environment_for(job)
     log_path = home("logs") / f"{job.id}.log"
     try:
         with log_path.open("ab") as log:
             task = subprocess.Popen(
                 [job.context.python, "-P", "-m", "confusion_atlas.jobs.task", job.id, device],
-                stdin=subprocess.PIPE,  # a job of the first release ends when this closes
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd=job.context.folder,
@@ -89,38 +87,63 @@ def _supervise(job: Job, device: str) -> None:
             )
     except OSError as error:
         message = f"The job could not be started: {error}."
-        queue.change(job.id, lambda _: {"state": "failed", "message": message})
+        records.change(job.id, lambda _: {"state": "failed", "message": message})
         return
     try:
-        while task.poll() is None and (now := queue.find_job(job.id)) and now.state != "cancelled":
-            if time.time() - now.heartbeat > HEARTBEAT_SECONDS:
-                queue.change(job.id, lambda _: {"heartbeat": time.time()})
-            time.sleep(POLL_SECONDS)
+        _keep_heartbeat(job.id, task)
     finally:
-        _end(task)
-        _tidy(log_path, environment)
-    cause = f"signal {-task.returncode}" if task.returncode < 0 else f"exit status {task.returncode}"
-    if queue.find_job(job.id):
-        queue.change(job.id, lambda job: _after_exit(job, f"The process died ({cause}). Its output is in {log_path}."))
+        _kill_with_children(task)
+        _redact_log(log_path, environment)
+    ending = f"signal {-task.returncode}" if task.returncode < 0 else f"exit status {task.returncode}"
+    cause = f"The process died ({ending}). Its output is in {log_path}."
+    if records.find_record(job.id) is not None:
+        records.change(job.id, lambda record: _changes_after_exit(record, cause))
 
 
-def _tidy(log: Path, environment: dict[str, str]) -> None:
+def _environment_for(job: JobRecord) -> dict[str, str]:
+    """The submitter's environment, with what the job takes over from the one that made its run."""
+    variables = {
+        **KEEPING_FREED_MEMORY,
+        **(environments.kept(job.id) or os.environ),
+        **job.context.environment,
+        "CONFUSION_ATLAS_HOME": str(home()),
+        WORKER_PID_VARIABLE: str(os.getpid()),
+    }
+    return {name: value for name, value in variables.items() if value is not None}
+
+
+def _keep_heartbeat(job_id: str, task: subprocess.Popen[bytes]) -> None:
+    """Returns when the process has ended, or the job has been cancelled or deleted."""
+    while task.poll() is None:
+        record = records.find_record(job_id)
+        if record is None or record.state == "cancelled":
+            return
+        if time.time() - record.heartbeat > HEARTBEAT_SECONDS:
+            records.change(job_id, lambda _: {"heartbeat": time.time()})
+        time.sleep(POLL_SECONDS)
+
+
+def _kill_with_children(task: subprocess.Popen[bytes]) -> None:
+    if task.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(task.pid).children(recursive=True):
+                child.kill()
+        task.kill()
+    task.wait()
+
+
+def _redact_log(log: Path, environment: dict[str, str]) -> None:
+    """Take the environment's secrets out of the log, or delete it if it is empty."""
     with suppress(OSError):
-        if text := log.read_text("utf-8", "replace"):
+        text = log.read_text("utf-8", "replace")
+        if text:
             log.write_text(redacted(text, environment), "utf-8")
         else:
             log.unlink()
 
 
-def _end(task: subprocess.Popen[bytes]) -> None:
-    with suppress(psutil.Error):
-        for child in psutil.Process(task.pid).children(recursive=True) if task.poll() is None else ():
-            child.kill()
-    task.kill()
-    task.communicate()
-
-
-def _after_exit(job: Job, cause: str) -> dict[str, object]:
+def _changes_after_exit(job: JobRecord, cause: str) -> Changes:
+    """None for a job that ended in order. One that died during a checkpoint is queued again, and any other fails."""
     if job.state != "running":
         return {}
     if job.piece is None:

@@ -1,4 +1,4 @@
-"""How long work tells its caller what it is doing."""
+"""The reporter, through which a long computation tells its caller what it is doing."""
 
 import warnings
 
@@ -7,21 +7,24 @@ from confusion_atlas.values.specs import AnalysisSpec
 
 
 class Reporter:
-    """The default shows no progress and turns problems into warnings. The worker keeps both with the job."""
+    """This base class shows no progress and turns problems into warnings. A job keeps both in its record."""
 
     def progress(self, message: str, share: float) -> None:
-        """``share`` is of the whole work, from 0 to 1."""
+        """Report the step in hand, and the share of the whole work that is done, from 0 to 1."""
 
     def note(self, text: str) -> None:
-        """Something worth knowing."""
+        """Report something that is worth knowing, and is no problem."""
 
     def problem(self, text: str) -> None:
-        """A piece of the work failed, or its result is suspect. The rest goes on."""
+        """Report that a part of the work failed, or that its result is suspect. The rest goes on."""
         warnings.warn(text, AtlasWarning, stacklevel=2)
 
     def opened(self, spec: AnalysisSpec) -> None:
-        """The run ``spec.out`` now exists, and that spec can compute more of it."""
+        """Report that the run ``spec.out`` now exists, and that this spec can compute more of it."""
 
     def begin(self, piece: str | None) -> bool:
-        """Announce a piece of work, or with ``None`` its end. False if it is to be skipped."""
+        """Whether to go ahead with the named checkpoint: not if it keeps killing the process.
+
+        ``None`` reports that the checkpoint in hand is finished.
+        """
         return True

@@ -1,6 +1,7 @@
 """The commands for the queue and its worker."""
 
 import sys
+import warnings
 from typing import Annotated
 
 from typer import Option
@@ -15,7 +16,11 @@ def worker(device: given.Device = "auto") -> None:
     from confusion_atlas.jobs.worker import work
     from confusion_atlas.values.specs import options_of
 
-    device = {"auto": default_devices()[0], "cuda": "cuda:0"}.get(options_of({"device": device}).device, device)
+    device = options_of({"device": device}).device  # which refuses a name that is no device
+    if device == "auto":
+        device = default_devices()[0]
+    elif device == "cuda":
+        device = "cuda:0"
     print(f"Waiting for jobs on {device}. Ctrl-C stops.", file=sys.stderr)
     if not work(device):
         raise AtlasError(f"A worker is running on {device} already.")
@@ -32,14 +37,18 @@ def jobs(
     """List your jobs, oldest first."""
     from confusion_atlas.jobs import client, launcher, queue
 
-    if cancel:
-        queue.cancel(cancel)
-    if retry:
-        client.retry(retry)
+    with warnings.catch_warnings(record=True) as caught:
+        if cancel:
+            queue.cancel(cancel)
+        if retry:
+            client.retry(retry)
+        all_jobs = queue.all_jobs()
+    for warning in caught:
+        print(f"Warning: {warning.message}", file=sys.stderr)
     launcher.ensure_workers()
-    for job in queue.all_jobs():
+    for job in all_jobs:
         print(f"{job.id}  {job.state:9}  {job.share:4.0%}  {job.spec.kind:10}  {job.target}  {job.message}")
         for problem in job.problems:
             print(f"          Warning: {problem}")
-    if not queue.all_jobs():
+    if not all_jobs:
         print("There are no jobs.", file=sys.stderr)
