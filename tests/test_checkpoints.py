@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from confusion_atlas import AtlasError, open_run
+from confusion_atlas import AtlasError, AtlasWarning, open_run
 from confusion_atlas.models.checkpoints import find_checkpoints
 from confusion_atlas.models.weights import read_weights
 from tiny_net import Tiny
@@ -117,9 +117,10 @@ def test_a_truncated_and_a_diverged_checkpoint_are_named_and_the_rest_analysed(w
     state["second.0.weight"][0] = torch.nan
     torch.save(state, checkpoints / "epoch_4.pth")
     os.truncate(checkpoints / "epoch_2.pth", 1000)
-    cut_short, diverged = world.analyze(tmp_path / "run", checkpoints=checkpoints).problems
+    cut_short, diverged = world.analyze(tmp_path / "run", checkpoints=checkpoints, layers=["second"]).problems
     assert "epoch_2.pth cannot be read" in cut_short and "epoch_4.pth" in diverged and "NaN" in diverged
-    assert set(open_run(tmp_path / "run").table("probes")["epoch"]) == {1, 3}
+    with pytest.warns(AtlasWarning, match="Epoch [24] was not analysed"):
+        assert set(open_run(tmp_path / "run").table("probes")["epoch"]) == {1, 3}
 
 
 def test_folders_saved_by_transformers_load_in_order(tmp_path):

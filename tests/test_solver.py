@@ -26,7 +26,7 @@ def probe(features, true, predicted, lam):
     assert standardise(features, FITTING)
     solver = Solver(features[:FITTING], true[:FITTING], choose_penalty(FITTING, 196))
     fitted = solver.fit(lam, predicted[:FITTING], 10)
-    return fitted, fitted.predict(features[FITTING:])[0].numpy(), features.numpy()
+    return fitted, fitted.predict(features[FITTING:])[0].numpy()
 
 
 @pytest.fixture(params=["guessed", "measured"])
@@ -36,15 +36,25 @@ def curvature(request, monkeypatch):
         monkeypatch.setattr("confusion_atlas.probing.solver.MIN_MEASURED_PRODUCTS", 0)
 
 
-@pytest.mark.parametrize("lam", [0, 0.3, 1])
-def test_the_solver_agrees_with_scikit_learn(problem, lam, curvature):
-    _, true, predicted = problem
-    fitted, ours, features = probe(*problem, lam)
-    rows, labels = np.tile(features[:FITTING], (2, 1)), np.concatenate([true[:FITTING], predicted[:FITTING]])
+@pytest.fixture(scope="module", params=[0, 0.3, 1])
+def by_scikit_learn(request, problem):
+    """A λ, and the held-out predictions for it. Each fitting row counts once with either label."""
+    lam = request.param
+    features, true, predicted = problem
+    features = features.clone()
+    standardise(features, FITTING)
+    rows = np.tile(features[:FITTING], (2, 1))
+    labels = np.concatenate([true[:FITTING], predicted[:FITTING]])
     weights = np.repeat([lam, 1 - lam], FITTING)
     kept = weights > 0
-    theirs = LogisticRegression(C=1 / (fitted.penalty * FITTING), max_iter=2000, tol=1e-6)
-    theirs = theirs.fit(rows[kept], labels[kept], weights[kept]).predict(features[FITTING:])
+    reference = LogisticRegression(C=1 / (choose_penalty(FITTING, 196) * FITTING), max_iter=2000, tol=1e-6)
+    return lam, reference.fit(rows[kept], labels[kept], weights[kept]).predict(features[FITTING:].numpy())
+
+
+def test_the_solver_agrees_with_scikit_learn(problem, by_scikit_learn, curvature):
+    true = problem[1]
+    lam, theirs = by_scikit_learn
+    fitted, ours = probe(*problem, lam)
     assert fitted.converged and (ours == theirs).mean() >= 0.98
     assert abs((ours == true[FITTING:].numpy()).mean() - (theirs == true[FITTING:].numpy()).mean()) <= 0.003
     if lam in (0, 1):  # the model never predicts class 6

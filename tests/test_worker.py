@@ -250,14 +250,14 @@ def test_a_deleted_dataset_and_a_full_disk_fail_with_their_cause_and_can_be_retr
 def test_two_writers_on_one_run_take_turns(world, tmp_path):
     def probe(layer):
         os.environ["CONFUSION_ATLAS_HOME"] = str(tmp_path / f"home-{layer}")
-        world.analyze(tmp_path / "run", layers=[layer])
+        world.analyze(tmp_path / "run", layers=[layer], lambdas=[1])
 
     writers = [forked(lambda: probe("first")), forked(lambda: probe("third"))]
     for writer in writers:
         writer.join(200)
     assert [writer.exitcode for writer in writers] == [0, 0]
     run = RunFolder(tmp_path / "run")
-    assert sorted(run.layers) == ["first", "output", "third"] and len(run.records) == 3 * 5 * 2
+    assert sorted(run.layers) == ["first", "output", "third"] and len(run.records) == 3 * 3 * 2
 
 
 @pytest.fixture
@@ -313,7 +313,7 @@ def test_damaged_caches_cost_only_time(damage, world, run, own_home, monkeypatch
     export = ["export", run, "--table", "metrics", "--epoch", 3, "--layer", "output"]
     before = command(*export).stdout
     queue.enqueue(queue.Job(spec=world.spec(run), state="done"))
-    world.analyze(run)
+    world.analyze(run, **CHEAP)
     # The damaged folder gets another name, so that this process opens it afresh, as the next command would.
     damaged = shutil.copytree(own_home, own_home.with_name("damaged"))
     for file in [path for path in damaged.rglob("*") if path.is_file()]:
