@@ -13,7 +13,7 @@ from confusion_atlas.values.errors import AtlasError, unknown
 DROPPED = -1
 """In the place of a label."""
 
-_COLUMNS = {"id": (*ID_HEADINGS, *FILE_HEADINGS), "label": ("label",), "decision": ("decision",)}
+_COLUMNS = {"sample": (*ID_HEADINGS, *FILE_HEADINGS), "label": ("label",), "decision": ("decision",)}
 _CONFIRMATIONS = ("keep", "relabel")
 _DECISIONS = (*_CONFIRMATIONS, "drop")
 _UNDECIDED = ("", "disputed")
@@ -25,7 +25,7 @@ def read_label_table(path: Path, classes: list[str]) -> pd.DataFrame:
     The label is a class's index, or ``DROPPED``. In a table without a column of decisions every row is a decision,
     but none is confirmed, since nothing says that a person has looked at its sample.
     """
-    sheet = read_columns(path, _COLUMNS, ["id"])
+    sheet = read_columns(path, _COLUMNS, ["sample"])
     if sheet is None or "label" not in sheet:
         raise AtlasError(f"{path.name} needs a header with the columns sample and label.")
     has_decisions = "decision" in sheet
@@ -38,7 +38,7 @@ def read_label_table(path: Path, classes: list[str]) -> pd.DataFrame:
         )
     rows = pd.DataFrame(
         {
-            "id": _unescaped(sheet["id"]).str.replace("\\", "/"),
+            "id": _unescaped(sheet["sample"]).str.replace("\\", "/"),
             "label": _class_indices(path, _unescaped(sheet["label"]), decisions == "drop", classes),
             "is_decision": decisions.isin(_DECISIONS) if has_decisions else True,
             "is_confirmed": decisions.isin(_CONFIRMATIONS),

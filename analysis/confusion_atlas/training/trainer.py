@@ -37,6 +37,8 @@ class Trainer:
             raise unknown("recipe", recipe, RECIPES)
         self.spec = spec
         data = _read_images(spec)
+        self.notes = data.notes
+        """What the user should know of how the dataset was read."""
         assert isinstance(data.train, ImageSamples)
         _, side, _, channels = data.train.pixels.shape
 
