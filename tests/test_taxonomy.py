@@ -86,6 +86,17 @@ def test_unknown_classes_chains_several_parents_several_roots_and_cycles(tmp_pat
         build_hierarchy([*EDGES, ("thing", "animal")], LEAVES)
 
 
+@pytest.mark.parametrize("slip", ["Animal", "animal.", "\uff41nimal"])
+def test_a_type_that_is_spelt_in_two_ways_is_refused(slip, tmp_path):
+    def read(*edges):
+        pd.DataFrame(edges, columns=["child", "parent"]).to_csv(tmp_path / "tree.csv", index=False)
+        return find_reference(str(tmp_path / "tree.csv"), LEAVES, {}, None)
+
+    with pytest.raises(AtlasError, match=f"both '{slip}' and 'animal'"):
+        read(("cat", slip), *EDGES[1:])
+    assert read(("cat", "Cat"), ("dog", "animal"), ("fox", slip), ("animal", slip)).nodes[:3] == LEAVES[:3]
+
+
 def test_a_grouping_hangs_under_those_that_it_nests_in():
     groupings = {
         "kind": ["pet", "pet", "wild", "bus", "bus"],

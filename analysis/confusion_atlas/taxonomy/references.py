@@ -1,8 +1,9 @@
 """Finding the reference hierarchy for a run's classes: bundled, from WordNet, from groupings or from a file."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 from pathlib import Path
 from typing import Any
 
@@ -109,8 +110,28 @@ def _read_pairs(path: Path, first: str, second: str) -> list[tuple[str, str]]:
 
 def _of_file(path: Path, classes: list[str]) -> Reference:
     edges = _read_pairs(path, "child", "parent")
+    _refuse_misspelt_types(path, edges, classes)
     known = {node for edge in edges for node in edge}
     return Reference(name=path.stem, edges=edges, nodes=[name if name in known else None for name in classes])
+
+
+def _refuse_misspelt_types(path: Path, edges: list[tuple[str, str]], classes: list[str]) -> None:
+    """Refuse a root that is another type's name in another case, or with a full stop.
+
+    A slip of that kind would cut a branch off the tree, and change every score without a sign.
+    """
+    children = {child for child, _ in edges}
+    types = {node for edge in edges for node in edge} - set(classes)
+    spellings = defaultdict(list)
+    for name in sorted(types):
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    for alike in spellings.values():
+        for root, other in permutations(alike, 2):
+            if root not in children and (other, root) not in edges:
+                raise AtlasError(
+                    f"{path.name} has both {root!r} and {other!r}, which would be two types. Spell them alike if "
+                    "they are one, and else give one of them another name."
+                )
 
 
 def _of_wordnet(classes: list[str], senses_file: Path | None) -> Reference:

@@ -35,7 +35,7 @@ def _spellings(name: str) -> list[str]:
     first_synonym = re.split(r"[,/(]", name)[0].strip().lower()
     words = re.split(r"[\s_]+", first_synonym)
     spellings = ["_".join(words), "".join(words)]
-    if words[-1] == "tree":  # WordNet has "maple", and no "maple tree"
+    if words[-1] == "tree":  # "maple tree" is a maple, which says more than its last word
         spellings.append(words[0])
     spellings.append(words[-1])
     return [spelling for spelling in spellings if spelling and not spelling.isdecimal()]
