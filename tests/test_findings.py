@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import AtlasWarning, from_predictions, open_run
+from confusion_atlas.exporters.tables import table
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.importers.files import import_files
 from confusion_atlas.views.viewed_run import ViewedRun
@@ -31,7 +32,8 @@ def imported(tmp_path, frames, **options):
 
 
 def of_kind(run, kind):
-    return run.table("findings").query("kind == @kind")
+    """``run.table`` would start a worker for the audit and the causes, which these findings do not need."""
+    return table(ViewedRun(run.path), "findings").query("kind == @kind")
 
 
 def test_the_crowd_s_known_mistakes_lead_the_list(published):
@@ -41,9 +43,12 @@ def test_the_crowd_s_known_mistakes_lead_the_list(published):
     assert run.table("findings")["score"].is_monotonic_decreasing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accuracy", [0.7, 0.98])
-def test_noise_gives_a_finding_no_more_often_than_the_level_that_is_shipped(accuracy, tmp_path):
+def test_noise_gives_a_finding_no_more_often_than_the_level_that_is_shipped(accuracy, tmp_path, monkeypatch):
     """At a true rate of 5%, more than 9 of 100 would come once in 35 times."""
+    # No finding reads the layout, which would take a third of the time.
+    monkeypatch.setattr("confusion_atlas.graphs.views.lay_out", lambda *_: np.zeros((60, 2)))
     alarms = 0
     for seed in range(100):
         run = ViewedRun(from_predictions(*noise(seed, accuracy, 60), tmp_path / str(seed)).path)

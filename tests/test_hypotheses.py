@@ -1,3 +1,4 @@
+import base64
 import io
 import shutil
 
@@ -9,10 +10,12 @@ from torch.utils.data import TensorDataset
 
 from confusion_atlas import AtlasError, Recorder
 from confusion_atlas.experiments.image_changes import read_edit
-from confusion_atlas.experiments.stored import outcomes_of
+from confusion_atlas.experiments.job import run_experiment
+from confusion_atlas.experiments.stored import keep_upload, original, outcomes_of
 from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.values.specs import Experiment, ExperimentSpec
 from tiny_net import Tiny
-from worlds import CLASSES, NORMALISATION, fashion, tensors
+from worlds import CLASSES, NORMALISATION, Listener, fashion, tensors
 
 COAT, PULLOVER = 4, 2
 
@@ -74,6 +77,28 @@ def test_an_image_is_saved_edited_and_tried(live, tmp_path):
     shutil.rmtree(path / "thumbnails")
     record.test_hypothesis(COAT, PULLOVER, "blur")
     assert [each.pairs[0][0].jpeg is None for each in outcomes_of(RunFolder(path), COAT, PULLOVER)][:2] == [True, False]
+
+
+def test_a_job_tests_the_checkpoint_of_its_epoch(world, run, checkpoints):
+    def carry_out(**fields):
+        experiment = Experiment(epoch=2, true=COAT, predicted=PULLOVER, **fields)
+        analysis = world.spec(run, checkpoints=checkpoints)
+        run_experiment(ExperimentSpec(out=run, analysis=analysis, experiment=experiment), Listener())
+        return experiment
+
+    folder = RunFolder(run)
+    frame = folder.frame(folder.find(2))
+    carry_out(change="blur")
+    assert outcomes_of(folder, COAT, PULLOVER)[0].effects[0].before == frame.confusions.cell(COAT, PULLOVER) / 20
+
+    png = original(folder, carry_out(change="none", sample=85))
+    carry_out(change="upload", sample=85, upload=keep_upload(base64.b64encode(png).decode()))
+    before, after = outcomes_of(folder, COAT, PULLOVER)[0].pairs[0]
+    assert before.predicted == after.predicted == frame.predicted[85]
+
+    (checkpoints / "epoch_2.pth").unlink()
+    with pytest.raises(AtlasError, match="epoch 2 is no longer in"):
+        carry_out(change="blur")
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
