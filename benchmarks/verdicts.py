@@ -1,106 +1,149 @@
-"""How often a comparison names one class's drop, and how often it fails an equally good retraining.
+"""How often the check names one class's drop, and how often it fails an equally good retraining.
 
-python benchmarks/verdicts.py DATA WORK [DATASET...] [--tuning]
+python benchmarks/verdicts.py DATA WORK [CASE...] [--tuning]
 
 DATA holds banking77/{train,test}.csv and cifar100-{train,test}.tar.gz. The trained models are kept in WORK.
---tuning uses the heads on which the defaults were chosen, none of which is among those reported.
+--tuning uses the seeds on which the method was developed, none of which is among those reported.
 """
 
 import sys
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, permutations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.metrics import recall_score
 
 from confusion_atlas.comparing.changes import changes
+from confusion_atlas.comparing.concerns import REGRESSION
+from confusion_atlas.comparing.policy import METRICS, Policy
 from confusion_atlas.comparing.sides import Side
-from confusion_atlas.comparing.verdict import verdict
-from confusion_atlas.graphs import comparison as unpaired
+from confusion_atlas.comparing.verdict import Verdict, judge
 from confusion_atlas.runs.samples import METADATA
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.views.image_properties import properties
-from retraining import DATASETS, head, network, splits
+from retraining import features, splits
+from verdict_models import VIEWS, discriminant, features_of_views, perceptron
 
-DROPS = {"banking77": 0.45, "cifar100": 0.30}
-THRESHOLDS = (0.1, 0.2, 0.3)
-TRIALS, NETWORKS, DROPS_PER_PAIR = 100, 5, 5
-TUNING_SEEDS = range(200, 220)
+HEAD_SEEDS = range(101)
+NETWORK_SEEDS = range(6)
+TUNING_SEEDS = range(200, 211)
+COSTLY_CLASS = 0
+"""Under the metric cost, missing this class costs 10, and any other error 1."""
 
 
-def sample_table(inputs: np.ndarray, true: np.ndarray) -> pa.Table:
-    """With the columns that a run measures for itself, since each slice is a further chance of a false alarm."""
+@dataclass(frozen=True)
+class Case:
+    """A test set and a kind of model. With ``images_per_class``, each of so many images is a group of its views."""
+
+    dataset: str
+    drop: float
+    networks: bool = False
+    classes: int | None = None
+    images_per_class: int | None = None
+
+
+CASES = {
+    "cifar100-heads": Case("cifar100", 0.30),
+    "cifar100-networks": Case("cifar100", 0.30, networks=True),
+    "banking77-heads": Case("banking77", 0.45),
+    "banking77-networks": Case("banking77", 0.45, networks=True),
+    "10-classes-33-groups": Case("cifar100", 0.30, classes=10, images_per_class=33),
+    "100-classes-33-groups": Case("cifar100", 0.30, images_per_class=33),
+    "10-classes-100-groups": Case("cifar100", 0.30, classes=10, images_per_class=100),
+}
+
+
+def test_set(data: Path, work: Path, case: Case) -> tuple[np.ndarray, pa.Table]:
+    """The features and the sample table. It has the columns that a run measures, as each slice can be a false alarm."""
+    inputs, true = splits(data, work, case.dataset)[1]
     columns = pd.DataFrame({"text": inputs}) if inputs.ndim == 1 else properties(inputs).add_prefix(METADATA)
-    return pa.Table.from_pandas(columns.assign(true=true))
+    columns["true"] = true
+    if case.images_per_class is None:
+        return features(data, work, case.dataset)[1], pa.Table.from_pandas(columns)
+    chosen = columns.groupby("true").sample(case.images_per_class, random_state=0)
+    images = chosen.index[chosen["true"] < (case.classes or np.inf)].to_numpy()
+    rows = np.repeat(images, VIEWS)
+    samples = columns.iloc[rows].assign(**{f"{METADATA}image": [f"image {row}" for row in rows]})
+    views = features_of_views(data, work)[images].reshape(len(rows), -1)
+    return views, pa.Table.from_pandas(samples, preserve_index=False)
 
 
 def side(samples: pa.Table, scores: np.ndarray) -> Side:
-    names, predicted = [str(at) for at in range(scores.shape[1])], scores.argmax(1)
+    names = [str(index) for index in range(scores.shape[1])]
+    predicted = scores.argmax(1)
     confusions = Confusions.of(len(names), samples["true"].to_numpy(), predicted)
     return Side("", names, names, Frame(FrameKey(0, OUTPUT, None, "val"), confusions, predicted), samples)
 
 
 def harmed(scores: np.ndarray, true: np.ndarray, drop: float, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """One class's logit is lowered, as by a lack of training rows, until it loses ``drop`` of its own recall."""
-    right = scores.argmax(1) == true
-    lost = np.rint(drop * np.bincount(true)).astype(int)
-    victim = rng.choice(np.flatnonzero(np.bincount(true, right) > lost))
-    top = np.sort(scores[right & (true == victim)])
-    margins = np.sort(top[:, -1] - top[:, -2])
+    """The scores with one class's logit lowered, as by a lack of training rows, until its recall falls by ``drop``."""
+    correct = scores.argmax(1) == true
+    to_lose = np.rint(drop * np.bincount(true)).astype(int)
+    victim = int(rng.choice(np.flatnonzero(np.bincount(true, correct) > to_lose)))
+    ranked = np.sort(scores[correct & (true == victim)])
+    margins = np.sort(ranked[:, -1] - ranked[:, -2])
     lowered = scores.copy()
-    lowered[:, victim] -= margins[lost[victim] - 1 : lost[victim] + 1].mean()
-    return lowered, int(victim)
+    lowered[:, victim] -= margins[to_lose[victim] - 1 : to_lose[victim] + 1].mean()
+    return lowered, victim
 
 
-def judged(before: Side, after: Side) -> dict[str, tuple[bool, set[int]]]:
-    """For each method: whether it fails the new model, and the classes that it names."""
-    found = changes([before], [after])
-    named = {each.row["class"] for each in verdict(found).concerns if each.kind == "classes" and each.row["regression"]}
-    cells = unpaired.changes([before.frame.confusions], [after.frame.confusions])
-    blamed = {"unpaired test of each cell": cells.true[(cells.q <= 0.05) & (cells.after > cells.before)]}
-    was, now = (recall_score(each.true, each.frame.predicted, average=None) for each in (before, after))
-    blamed |= {
-        f"recall falls over {100 * most:.0f} points": np.flatnonzero(was - now > most + 1e-9) for most in THRESHOLDS
-    }
-    return {"compare --check": (found.regressed, named)} | {
-        name: (len(own) > 0, set(own)) for name, own in blamed.items()
-    }
+def trial(old: np.ndarray, new: np.ndarray, samples: pa.Table, case: Case, rng: np.random.Generator) -> dict[str, bool]:
+    """What the check says of one pair of retrainings, as they are and with a drop planted in the second."""
+    group = "image" if case.images_per_class else None
+    costs = {(str(COSTLY_CLASS), str(other)): 10.0 for other in range(old.shape[1]) if other != COSTLY_CLASS}
+
+    def verdict(scores: np.ndarray, policy: Policy, dropped: tuple[str, ...] = ()) -> Verdict:
+        return judge(changes([side(samples, old)], [side(samples, scores)], policy=policy, drop_columns=dropped))
+
+    outcomes = {}
+    for metric in METRICS:
+        equal = verdict(new, Policy(metric, group=group, costs=costs if metric == "cost" else {}))
+        overall = equal.changes.overall
+        outcomes[f"equal ones fail, {metric}"] = not equal.passed
+        outcomes[f"the interval leaves out 0, {metric}"] = overall["low"] > 0 or overall["high"] < 0
+    if group:
+        undeclared = verdict(new, Policy())
+        outcomes["without --group, the column is named"] = undeclared.changes.groups is not None
+        outcomes["without --group, equal ones fail"] = not undeclared.passed
+        independent = verdict(new, Policy(), dropped=(group,))
+        overall = independent.changes.overall
+        outcomes["as independent rows, equal ones fail"] = not independent.passed
+        outcomes["as independent rows, the interval leaves out 0"] = overall["low"] > 0 or overall["high"] < 0
+
+    lowered, victim = harmed(new, samples["true"].to_numpy(), case.drop, rng)
+    concerns = verdict(lowered, Policy(group=group)).concerns
+    of_victim = [concern for concern in concerns if concern.kind == "classes" and concern.row["class"] == victim]
+    outcomes["the drop is named"] = bool(of_victim)
+    outcomes["the drop is named and fails the check"] = any(concern.status == REGRESSION for concern in of_victim)
+    return outcomes
 
 
-def rates(pairs, samples: pa.Table, drop: float, drops: int) -> pd.DataFrame:
-    rng, true, seen = np.random.default_rng(0), samples["true"].to_numpy(), defaultdict(lambda: defaultdict(list))
-    for old, new in pairs:
-        before = side(samples, old)
-        for method, (fails, _) in judged(before, side(samples, new)).items():
-            seen["equally good ones failed"][method].append(fails)
-        for _ in range(drops):
-            scores, victim = harmed(new, true, drop, rng)
-            for method, (_, named) in judged(before, side(samples, scores)).items():
-                seen["drop named"][method].append(victim in named)
-    return pd.DataFrame(
-        {rate: {name: f"{sum(own)} of {len(own)}" for name, own in by.items()} for rate, by in seen.items()}
-    )
+def measure(data: Path, work: Path, name: str, tuning: bool) -> None:
+    case = CASES[name]
+    inputs, samples = test_set(data, work, case)
+    train = partial(perceptron if case.networks else discriminant, data, work, case.dataset)
+    seeds = NETWORK_SEEDS if case.networks else HEAD_SEEDS
+    if tuning:
+        seeds = TUNING_SEEDS[:3] if case.networks else TUNING_SEEDS
+    models = [train(seed, inputs)[:, : case.classes] for seed in seeds]
+    accuracies = [(scores.argmax(1) == samples["true"].to_numpy()).mean() for scores in models]
+    print(f"\n{name}: {len(samples):,} samples, accuracy {np.mean(accuracies):.1%} ± {np.std(accuracies):.1%}")
 
-
-def main(data: Path, work: Path, dataset: str, tuning: bool) -> None:
-    inputs, true = splits(data, work, dataset)[1]
-    samples, drop = sample_table(inputs, true), DROPS[dataset]
-    seeds = TUNING_SEEDS if tuning else range(TRIALS + 1)
-    heads = pairwise(head(data, work, dataset, seed) for seed in seeds)
-    print(f"\n{dataset}, heads, a drop of {100 * drop:.0f} points\n{rates(heads, samples, drop, 1)}", flush=True)
-    if not tuning:
-        networks = [network(data, work, dataset, seed) for seed in range(NETWORKS)]
-        accuracies = ", ".join(f"{(scores.argmax(1) == true).mean():.1%}" for scores in networks)
-        print(
-            f"\n{dataset}, networks ({accuracies})\n{rates(permutations(networks, 2), samples, drop, DROPS_PER_PAIR)}"
-        )
+    rng = np.random.default_rng(0)
+    results = defaultdict(list)
+    for old, new in permutations(models, 2) if case.networks else pairwise(models):
+        for question, answer in trial(old, new, samples, case, rng).items():
+            results[question].append(answer)
+    for question, answers in results.items():
+        print(f"  {question}: {sum(answers)} of {len(answers)}", flush=True)
 
 
 if __name__ == "__main__":
-    data, work, *chosen = (word for word in sys.argv[1:] if word != "--tuning")
+    data, work, *names = (word for word in sys.argv[1:] if word != "--tuning")
     Path(work).mkdir(parents=True, exist_ok=True)
-    for dataset in chosen or DATASETS:
-        main(Path(data), Path(work), dataset, "--tuning" in sys.argv)
+    for name in names or CASES:
+        measure(Path(data), Path(work), name, "--tuning" in sys.argv)

@@ -80,9 +80,8 @@ def test_eighteen_broken_of_forty_are_named_though_accuracy_rose(save):
     after = np.where((np.arange(3080) % 40 == 39) & (true > 20), true, before)
     after[:18] = 1 + np.arange(18) % 6
     found = compare(*save(*(pd.DataFrame({"true": true, "predicted": own}) for own in (before, after))))
-    assert found.verdict.startswith(
-        "Better overall, but worse in 1 class: 0 (87.5% → 42.5%, −45.0 points, 95% interval"
-    )
+    assert found.verdict.startswith("Worse in 1 class: 0 (87.5% → 42.5%, −45.0 points, 95% interval")
+    assert "Better overall: accuracy 87.5% → 88.7%" in found.verdict
     first = found.table("classes").iloc[0]
     assert (first["fixed"], first["broken"]) == (0, 18) and first["q"] == pytest.approx(77 * 2 / 2**18)
 
@@ -175,7 +174,7 @@ def test_a_slice_that_got_worse_is_named_and_a_model_s_own_column_is_not(save):
         for table in (before, after)
     )
     found = compare(*save(before, after.assign(loss=after["hard"] * 2.5)))
-    assert found.regressed and found.verdict.startswith("Better overall, but worse in 1 slice: light = night (")
+    assert found.regressed and found.verdict.startswith("Worse in 1 slice: light = night (")
     assert set(found.table("slices")["column"]) == {"light"} and "not sliced: hard, loss" in str(found)
     first = found.table("slices").iloc[0]
     assert first["after"] == (after["true"] == after["predicted"])[night].mean() and pd.isna(first["class"])
@@ -220,7 +219,7 @@ def test_an_easier_mix_of_classes_is_no_gain(save):
     assert (
         accuracy_score(after["true"], after["predicted"]) - accuracy_score(before["true"], before["predicted"]) > 0.07
     )
-    assert compare(*save(before, after)).verdict.startswith("No clear change")
+    assert compare(*save(before, after), allow_missing=True).verdict.startswith("No clear change")
 
 
 def test_seeds_tell_luck_from_harm(tmp_path):
@@ -264,12 +263,12 @@ def test_the_check_fails_only_beyond_the_tolerance(save):
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        (["--tolerance", "5"], "such as 0.05 or 5%"),
-        (["--tolerance", "0,05"], "tolerance cannot be"),
+        (["--tolerance", "5"], "Write 5%"),
+        (["--tolerance", "0,05"], "ambiguous"),
         (["--tolerance", "nan"], "tolerance cannot be"),
         (["--table", "class"], "Choose from: classes"),
         (["--table", "slices"], "no column to slice by"),
-        (["--out", "x.pdf"], "End it in .html or .md"),
+        (["--out", "x.pdf"], "End it in .html, .md or .json"),
         (["--table", "classes", "--out", "after.csv"], "one of the inputs"),
         (["--mapping", "m.csv"], "no class called 'kat'"),
         (["--mapping", "after.csv"], "needs two columns"),

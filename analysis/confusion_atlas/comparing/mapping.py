@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from confusion_atlas.comparing.matching import Group
+from confusion_atlas.comparing.matching import ClassMatch
 from confusion_atlas.values.errors import AtlasError, listing, unknown
 
-SIDES = ("before", "after")
+BEFORE = "before"
+AFTER = "after"
 BOTH = "both"
 
 
-class Rule(NamedTuple):
+class Renaming(NamedTuple):
     """On that ``side``, the class ``name`` counts as ``scored_as``, as a label and as a prediction."""
 
     name: str
@@ -19,8 +20,8 @@ class Rule(NamedTuple):
     side: str = BOTH
 
 
-def rules_of_pairs(pairs: Iterable[tuple[str, str]]) -> list[Rule]:
-    """From (old, new) names. An old name with several new ones was split, and its parts are scored as the whole.
+def mapping_of_pairs(pairs: Iterable[tuple[str, str]]) -> list[Renaming]:
+    """The mapping that (old, new) names state. An old name with several new ones was split, and is scored whole.
 
     Where a name is both replaced and a replacement, as when classes are renumbered, the pairs lead from before
     to after. Otherwise they hold on both sides.
@@ -28,50 +29,60 @@ def rules_of_pairs(pairs: Iterable[tuple[str, str]]) -> list[Rule]:
     targets: dict[str, list[str]] = defaultdict(list)
     for old, new in dict.fromkeys(pairs):
         targets[old].append(new)
-    merged = {old: news[0] for old, news in targets.items() if len(news) == 1 and news != [old]}
-    side = SIDES[0] if merged.keys() & set(merged.values()) else BOTH
-    parts = [Rule(new, old) for old, news in targets.items() if len(news) > 1 for new in news if new != old]
-    return [Rule(old, new, side) for old, new in merged.items()] + parts
+    replaced = {old: news[0] for old, news in targets.items() if len(news) == 1 and news != [old]}
+    renumbered = bool(replaced.keys() & set(replaced.values()))
+    mapping = [Renaming(old, new, BEFORE if renumbered else BOTH) for old, new in replaced.items()]
+    for old, news in targets.items():
+        if len(news) > 1:
+            mapping += [Renaming(part, old) for part in news if part != old]
+    return mapping
 
 
-def rules_of_groups(groups: Sequence[Group], before: Sequence[str], after: Sequence[str]) -> list[Rule]:
-    """A group goes by its name after, or if it was split by its name before."""
-    rules = []
-    for olds, news in groups:
-        old_names, new_names = [before[at] for at in olds], [after[at] for at in news]
-        split = len(olds) == 1 < len(news) and (old_names[0] in new_names or old_names[0] not in after)
-        whole = old_names[0] if split else " + ".join(new_names)
-        for side, names in zip(SIDES, (old_names, new_names), strict=True):
-            rules += [Rule(name, whole, side) for name in names if name != whole]
-    return rules
+def mapping_of_matches(matches: Sequence[ClassMatch], before: Sequence[str], after: Sequence[str]) -> list[Renaming]:
+    """The mapping that scores each match as one class: under its name after, or if it was split its name before."""
+    mapping = []
+    for match in matches:
+        old_names = [before[index] for index in match.before]
+        new_names = [after[index] for index in match.after]
+        was_split = len(old_names) == 1 and len(new_names) > 1
+        old_name_is_free = old_names[0] in new_names or old_names[0] not in after
+        whole = old_names[0] if was_split and old_name_is_free else " + ".join(new_names)
+        mapping += [Renaming(name, whole, BEFORE) for name in old_names if name != whole]
+        mapping += [Renaming(name, whole, AFTER) for name in new_names if name != whole]
+    return mapping
 
 
-def check_rules(rules: Sequence[Rule], before: Sequence[str], after: Sequence[str]) -> None:
-    known = {SIDES[0]: set(before), SIDES[1]: set(after), BOTH: {*before, *after}}
-    seen: dict[tuple[str, str], str] = {}
-    for name, scored_as, side in rules:
-        if side not in known:
-            raise unknown("side", side, known)
-        if name not in known[side]:
-            where = "" if side == BOTH else f" {side}"
-            raise AtlasError(f"The mapping does not fit. {unknown(f'class{where} called', name, sorted(known[side]))}")
-        for own in SIDES if side == BOTH else [side]:
-            if seen.setdefault((own, name), scored_as) != scored_as:
-                raise AtlasError(f"The mapping scores {name!r} as {seen[own, name]!r} and as {scored_as!r}. Keep one.")
+def check_mapping(mapping: Sequence[Renaming], before: Sequence[str], after: Sequence[str]) -> None:
+    """Refuse a mapping that names a class which its side lacks, or that scores one class in two ways."""
+    classes = {BEFORE: set(before), AFTER: set(after), BOTH: {*before, *after}}
+    targets: dict[tuple[str, str], str] = {}
+    for name, scored_as, side in mapping:
+        if side not in classes:
+            raise unknown("side", side, classes)
+        if name not in classes[side]:
+            kind = "class called" if side == BOTH else f"class {side} called"
+            raise AtlasError(f"The mapping does not fit. {unknown(kind, name, sorted(classes[side]))}")
+        for affected in (BEFORE, AFTER) if side == BOTH else (side,):
+            target = targets.setdefault((affected, name), scored_as)
+            if target != scored_as:
+                raise AtlasError(f"The mapping scores {name!r} as {target!r} and as {scored_as!r}. Keep one.")
 
 
-def renamed(classes: Sequence[str], rules: Sequence[Rule], side: str) -> list[str]:
-    new = {rule.name: rule.scored_as for rule in rules if rule.side in (side, BOTH)}
-    return [new.get(name, name) for name in classes]
+def renamed(classes: Sequence[str], mapping: Sequence[Renaming], side: str) -> list[str]:
+    """What each of a side's classes is scored as."""
+    targets = {entry.name: entry.scored_as for entry in mapping if entry.side in (side, BOTH)}
+    return [targets.get(name, name) for name in classes]
 
 
-def in_words(rules: Sequence[Rule], most: int = 3) -> str:
-    """``cat and dog as pet; lorry as truck``."""
-    members: dict[str, dict[str, None]] = defaultdict(dict)
-    for rule in rules:
-        members[rule.scored_as][rule.name] = None
-    told = [
-        f"{' and '.join(names) if len(names) == 2 else listing(names, 3)} as {whole}"
-        for whole, names in members.items()
-    ]
-    return "; ".join(told[:most]) + (f"; and {len(told) - most} more" if len(told) > most else "")
+def mapping_in_words(mapping: Sequence[Renaming], limit: int = 3) -> str:
+    """The first entries, as in ``cat and dog as pet; lorry as truck``."""
+    members: dict[str, list[str]] = defaultdict(list)
+    for name, scored_as in dict.fromkeys((entry.name, entry.scored_as) for entry in mapping):
+        members[scored_as].append(name)
+    clauses = []
+    for whole, names in members.items():
+        parts = " and ".join(names) if len(names) == 2 else listing(names, limit)
+        clauses.append(f"{parts} as {whole}")
+    if len(clauses) > limit:
+        clauses[limit:] = [f"and {len(clauses) - limit} more"]
+    return "; ".join(clauses)

@@ -1,43 +1,52 @@
 """What a user names as the two sides of a comparison: runs, folders of seeds or files, each with a choice of frame."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from confusion_atlas.comparing.sides import Side, described
+from confusion_atlas.comparing.sides import Side, distinguishing_words
 from confusion_atlas.importers.class_files import natural_order
 from confusion_atlas.importers.files import read_files
 from confusion_atlas.importers.imported import Imported
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.runs.resolver import FrameResolver
 from confusion_atlas.runs.samples import has_own_ids
-from confusion_atlas.runs.splits import guess_roles, held_out_rank, undecided_splits
+from confusion_atlas.runs.splits import guess_roles, held_out_rank, is_trained_on, undecided_splits
 from confusion_atlas.values import names
 from confusion_atlas.values.errors import AtlasError, listing, unknown
 from confusion_atlas.values.frames import FrameKey
 
-_FIELDS = {"epoch": int, "layer": str, "lambda": float, "split": str, "seed": int}
+_FIELD_TYPES = {"epoch": int, "layer": str, "lambda": float, "split": str, "seed": int}
 
 Choice = dict[str, Any]
+"""The values that were named after the ``@``, by field."""
+
+
+class Request(NamedTuple):
+    """One seed of one side, as the user named it."""
+
+    path: Path
+    choice: Choice
 
 
 class Source:
-    """A run, or what a file holds."""
+    """A run, or what a file holds. ``columns`` names the column of each role in a file."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path.resolve(), name
+    def __init__(self, path: Path, name: str, columns: Mapping[str, str] | None = None) -> None:
         if not path.exists():
             raise AtlasError(f"{path} does not exist. Give a run, a folder of runs or a file of predictions.")
-        self.held: RunFolder | Imported = RunFolder(path) if is_run(path) else read_files([path])
-        if isinstance(self.held, RunFolder):
+        self.path = path.resolve()
+        self.name = name
+        self.content: RunFolder | Imported = RunFolder(path) if is_run(path) else read_files([path], columns=columns)
+        if isinstance(self.content, RunFolder):
             # Going on with an earlier epoch would pass judgement on the wrong model.
-            if self.held.problems:
-                raise AtlasError(self.held.problems[0])
-            self.resolver = self.held.resolver
+            if self.content.problems:
+                raise AtlasError(self.content.problems[0])
+            self.resolver = self.content.resolver
         else:
-            keys = [frame.key for frame in self.held.frames]
+            keys = [frame.key for frame in self.content.frames]
             layers = list(dict.fromkeys(key.layer for key in keys))
             self.resolver = FrameResolver(keys, layers, guess_roles(key.split for key in keys))
         self.keys = list(self.resolver.keys)
@@ -48,91 +57,126 @@ class Source:
             key = self._resolve(choice)
         except AtlasError as error:
             raise AtlasError(f"{self.name}: {error}") from None
-        for name, value in hints.items():
+        for field, value in hints.items():
             with suppress(AtlasError):
-                key = self._resolve({name: value, **choice})
-                choice = {name: value, **choice}
-        if "split" not in choice and (candidates := undecided_splits(self.resolver.roles)):
+                key = self._resolve({field: value, **choice})
+                choice = {field: value, **choice}
+        if "split" not in choice:
+            self._check_held_out(key.split)
+        return key
+
+    def _resolve(self, choice: Choice) -> FrameKey:
+        return self.resolver.find(*(choice.get(field) for field in _FIELD_TYPES))
+
+    def _check_held_out(self, split: str) -> None:
+        """A split that nobody named must not be one that the model may have seen."""
+        if candidates := undecided_splits(self.resolver.roles):
             raise AtlasError(
                 f"{self.name} has the splits {listing(candidates)}, and their names do not tell which is held out. "
                 f"Name it, as in {self.name}@split={candidates[-1]}."
             )
-        return key
+        if is_trained_on(self.resolver.roles[split]):
+            raise AtlasError(
+                f"{self.name} has no held-out predictions to be judged on. To compare on training samples, "
+                f"write {self.name}@split={split}."
+            )
 
-    def _resolve(self, choice: Choice) -> FrameKey:
-        return self.resolver.find(*(choice.get(name) for name in _FIELDS))
+    def previous_epoch(self, key: FrameKey) -> FrameKey:
+        """The same series one epoch back, or ``key`` itself at the first epoch."""
+        past = [other for other in self.keys if other.series == key.series and other.epoch < key.epoch]
+        return max(past, key=lambda other: other.epoch, default=key)
 
     def side(self, key: FrameKey) -> Side:
-        if isinstance(self.held, RunFolder):
-            return Side.of(self.held, key, self.name)
-        frame, samples = self.held.frames[self.keys.index(key)], self.held.samples.get(key.split)
-        classes, name = self.held.classes, described(self.name, key, self.keys)
-        own_ids = samples is not None and has_own_ids(samples)
-        return Side(name, names.distinct(classes), names.short(classes), frame, samples, own_ids, path=self.path)
+        if isinstance(self.content, RunFolder):
+            return Side.of(self.content, key, self.name)
+        samples = self.content.samples.get(key.split)
+        return Side(
+            name=", ".join([self.name, *distinguishing_words(key, self.keys)]),
+            classes=names.distinct(self.content.classes),
+            labels=names.short(self.content.classes),
+            frame=self.content.frames[self.keys.index(key)],
+            samples=samples,
+            own_ids=samples is not None and has_own_ids(samples),
+            path=self.path,
+            reading=self.content.reading,
+            notes=self.content.notes,
+        )
 
 
-def read_sides(before: Sequence[str | Path], after: Sequence[str | Path]) -> tuple[list[Side], list[Side]]:
-    """Each entry is a seed. A frame that one side chooses by layer, λ or split is sought on the other too."""
+def read_sides(
+    before: Sequence[str | Path], after: Sequence[str | Path], columns: Mapping[str, str] | None = None
+) -> tuple[list[Side], list[Side]]:
+    """The seeds before and after. A frame that one side chooses by layer, λ or split is sought on the other too."""
     if not before or not after:
         raise AtlasError("Each side needs at least one run or file.")
-    olds, news = ([seed for given in side for seed in _seeds(*_parsed(given))] for side in (before, after))
-    shown = _short_names([path for path, _ in olds + news])
-    sources = {path: Source(path, name) for path, name in shown.items()}
-    hints = {name: value for _, choice in (olds[0], news[0]) for name, value in choice.items() if name != "epoch"}
-    first, last = sources[olds[0][0]], sources[news[0][0]]
-    common = _common_held_out_splits(first, last)
-    if first.path == last.path:
-        hints = {
-            name: value
-            for name, value in hints.items()
-            if name != "layer" or olds[0][1].get("epoch") != news[0][1].get("epoch")
-        }
-    if common:
-        hints.setdefault("split", max(common, key=lambda split: held_out_rank(split, last.resolver.roles)))
-    keys = [[sources[path].find(choice, hints) for path, choice in side] for side in (olds, news)]
-    if first.path == last.path and keys[0][0] == keys[1][0] and "epoch" not in olds[0][1]:
-        past = [key for key in first.keys if key.series == keys[0][0].series and key.epoch < keys[0][0].epoch]
-        keys[0][0] = max(past, key=lambda key: key.epoch, default=keys[0][0])
-    old, new = (
-        [sources[path].side(key) for path, key in dict.fromkeys(zip((path for path, _ in side), own, strict=True))]
-        for side, own in zip((olds, news), keys, strict=True)
-    )
-    return old, new
+    old_requests, new_requests = _requests(before), _requests(after)
+    short_names = _short_names([request.path for request in old_requests + new_requests])
+    sources = {path: Source(path, name, columns) for path, name in short_names.items()}
+    old_source, new_source = sources[old_requests[0].path], sources[new_requests[0].path]
+
+    hints = _hints(old_requests[0].choice, new_requests[0].choice, old_source, new_source)
+    old_keys = [sources[path].find(choice, hints) for path, choice in old_requests]
+    new_keys = [sources[path].find(choice, hints) for path, choice in new_requests]
+    named_twice = old_source.path == new_source.path and old_keys[0] == new_keys[0]
+    if named_twice and "epoch" not in old_requests[0].choice:
+        old_keys[0] = old_source.previous_epoch(old_keys[0])
+
+    def distinct_sides(requests: list[Request], keys: list[FrameKey]) -> list[Side]:
+        frames = dict.fromkeys((request.path, key) for request, key in zip(requests, keys, strict=True))
+        return [sources[path].side(key) for path, key in frames]
+
+    return distinct_sides(old_requests, old_keys), distinct_sides(new_requests, new_keys)
 
 
-def _common_held_out_splits(first: Source, last: Source) -> list[str]:
-    """The splits that both sides have and hold out. A training split that they share is no ground to judge on."""
-    shared = {key.split for key in first.keys} & {key.split for key in last.keys}
-    return [split for split in shared if last.resolver.roles[split] == "held_out"]
+def _hints(old_choice: Choice, new_choice: Choice, old: Source, new: Source) -> Choice:
+    """What both sides should have in common: all that either chose but the epoch, and a split that both hold out."""
+    hints = old_choice | new_choice
+    hints.pop("epoch", None)
+    if old.path == new.path and old_choice.get("epoch") == new_choice.get("epoch"):
+        hints.pop("layer", None)  # within one epoch of one run, the layers are what is compared
+    shared_splits = {key.split for key in old.keys} & {key.split for key in new.keys}
+    held_out = [split for split in shared_splits if new.resolver.roles[split] == "held_out"]
+    if held_out:
+        hints.setdefault("split", max(held_out, key=lambda split: held_out_rank(split, new.resolver.roles)))
+    return hints
 
 
-def _parsed(given: str | Path) -> tuple[Path, Choice]:
-    """``runs/a@3`` or ``runs/a@epoch=3,layer=fc``. A path that exists is taken as it is."""
+def _requests(side: Sequence[str | Path]) -> list[Request]:
+    """A request for each seed. A folder of runs stands for all the runs in it."""
+    requests = []
+    for given in side:
+        path, choice = _parse(given)
+        runs = [] if is_run(path) or not path.is_dir() else [inner for inner in path.iterdir() if is_run(inner)]
+        runs.sort(key=lambda run: natural_order(run.name))
+        requests += [Request(seed, choice) for seed in runs or [path]]
+    return requests
+
+
+def _parse(given: str | Path) -> Request:
+    """The path and the choice in ``runs/a@3`` or ``runs/a@epoch=3,layer=fc``. A path that exists is taken as it is."""
     path, _, words = str(given).rpartition("@")
     if Path(given).exists() or not path or not Path(path).exists():
-        return Path(given), {}
+        return Request(Path(given), {})
     choice = {}
     for word in words.split(","):
-        name, _, value = (part.strip() for part in word.rpartition("="))
-        name = {"step": "epoch", "": "epoch" if value.isdecimal() else "layer"}.get(name, name)
-        if name not in _FIELDS:
-            raise unknown("way to choose a frame called", name, _FIELDS)
+        field, _, value = map(str.strip, word.rpartition("="))
+        if field == "step" or (not field and value.isdecimal()):
+            field = "epoch"
+        elif not field:
+            field = "layer"
+        if field not in _FIELD_TYPES:
+            raise unknown("way to choose a frame called", field, _FIELD_TYPES)
         try:
-            choice[name] = _FIELDS[name](value)
+            choice[field] = _FIELD_TYPES[field](value)
         except ValueError as error:
-            raise AtlasError(f"The {name} cannot be {value!r}. Give a number, as in {path}@{name}=1.") from error
-    return Path(path), choice
-
-
-def _seeds(path: Path, choice: Choice) -> list[tuple[Path, Choice]]:
-    inner = [] if is_run(path) or not path.is_dir() else [each for each in path.iterdir() if is_run(each)]
-    return [(each, choice) for each in sorted(inner, key=lambda each: natural_order(each.name)) or [path]]
+            raise AtlasError(f"The {field} cannot be {value!r}. Give a number, as in {path}@{field}=1.") from error
+    return Request(Path(path), choice)
 
 
 def _short_names(paths: list[Path]) -> dict[Path, str]:
-    """Without the folders that they share, which a report should not give away."""
-    whole = {path: path.resolve() for path in paths}
-    if len({path.name for path in whole.values()}) == len(set(whole.values())):
-        return {path: own.name for path, own in whole.items()}
-    start = os.path.commonpath([own.parent for own in whole.values()])
-    return {path: own.relative_to(start).as_posix() for path, own in whole.items()}
+    """A name for each path, without the folders that they share, which a report should not give away."""
+    resolved = {path: path.resolve() for path in paths}
+    if len({full.name for full in resolved.values()}) == len(set(resolved.values())):
+        return {path: full.name for path, full in resolved.items()}
+    common = os.path.commonpath([full.parent for full in resolved.values()])
+    return {path: full.relative_to(common).as_posix() for path, full in resolved.items()}

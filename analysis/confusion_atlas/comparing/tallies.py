@@ -1,156 +1,175 @@
-"""Counting hits by class, by confusion and by slice, on both sides."""
+"""Counting hits overall, by class, by confusion and by slice, on both sides."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
+from scipy.sparse import csr_array
 
 from confusion_atlas.comparing.alignment import Aligned, Scored
+from confusion_atlas.comparing.groups import Groups, indicator, with_group_spread, with_spread_of_other_values
 from confusion_atlas.comparing.statistics import Tally
 from confusion_atlas.slices.search import ALL_CLASSES
-from confusion_atlas.values.errors import listing
 from confusion_atlas.views.slicing import FEWEST_SAMPLES, Slicing, cut
 
-FEWEST_MOVES = 6
+MIN_INFORMATIVE = 6
 """With fewer samples that changed, no exact test reaches 5%."""
-MOST_SLICED_CELLS = 5_000_000
-_OUTCOME = re.compile(
-    r"(?i)(^|[\W_])(loss|correct|wrong|error|score|prob\w*|conf(idence)?|margin|entropy|logit)s?($|[\W_])"
-)
+MAX_SLICES_WITHIN_CLASSES = 5_000_000
+"""Each takes a number in each of six arrays, so this many take 240 MB. Beyond it, slices are over all classes."""
+MIX_LEVEL = 0.001
+"""Two draws from one population differ in their mix of classes too, and need no weighting for that."""
 
 
 def _tally(
     aligned: Aligned,
-    counts: Callable[[Scored], tuple[np.ndarray, np.ndarray]],
+    hits: Callable[[Scored], np.ndarray],
+    sizes: Callable[[Scored], np.ndarray],
     gains: Callable[[Scored, Scored], np.ndarray],
 ) -> Tally:
-    """``counts`` gives a side's hits and sizes, and ``gains`` the hits of a second side that the first lacks."""
-    parts = [
-        np.stack(part).astype(float)
-        for side in (aligned.before, aligned.after)
-        for part in zip(*map(counts, side), strict=True)
-    ]
-    tally = Tally(*parts)
+    """The tally of every seed. ``gains`` counts the hits of a second seed that a first one lacks."""
+
+    def stacked(count: Callable[[Scored], np.ndarray], seeds: list[Scored]) -> np.ndarray:
+        return np.stack([count(seed) for seed in seeds]).astype(float)
+
+    tally = Tally(
+        hits_before=stacked(hits, aligned.before),
+        size_before=stacked(sizes, aligned.before),
+        hits_after=stacked(hits, aligned.after),
+        size_after=stacked(sizes, aligned.after),
+    )
     if not aligned.paired:
         return tally
     gained = np.mean([gains(old, new) for old in aligned.before for new in aligned.after], axis=0)
-    return replace(tally, gained=gained, lost=gained - tally.after.mean(0) + tally.before.mean(0))
+    net_gain = tally.hits_after.mean(axis=0) - tally.hits_before.mean(axis=0)
+    return replace(tally, gained=gained, lost=gained - net_gain)
 
 
-def by_class(aligned: Aligned) -> Tally:
-    return _tally(
+def by_class(aligned: Aligned, groups: Groups | None) -> tuple[np.ndarray, Tally]:
+    """The classes that have samples in every seed, and their correct predictions."""
+    class_count = len(aligned.classes)
+    tally = _tally(
         aligned,
-        lambda own: (own.confusions.correct, own.confusions.support),
-        lambda old, new: np.bincount(np.asarray(new.true), new.right & ~old.right, len(aligned.classes)),
+        hits=lambda seed: seed.confusions.correct,
+        sizes=lambda seed: seed.confusions.support,
+        gains=lambda old, new: np.bincount(new.true, new.correct & ~old.correct, class_count),
     )
+    if groups is not None:
+        tally = with_group_spread(tally, aligned, groups, members=lambda seed: indicator(seed.true, class_count))
+    classes = np.flatnonzero(tally.comparable)
+    return classes, tally.take(classes)
 
 
-def overall(classes: Tally, paired: bool) -> tuple[Tally, list[str]]:
-    """Test sets that differ in their mix of classes are compared at the mix after: an easier mix is no gain."""
-    total = Tally.joined([classes], lambda parts: parts[0].sum(-1, keepdims=True))
-    sizes = np.stack([classes.of_before.mean(0), classes.of_after.mean(0)])
-    if paired or sizes.shape[1] < 2 or scipy.stats.chi2_contingency(sizes).pvalue > 0.001:
-        return total, []
-    shares = sizes[1] / sizes[1].sum()
-    accuracy = (classes.before / classes.of_before * shares).sum(1, keepdims=True)
-    effective = 1 / (shares**2 / classes.of_before).sum(1, keepdims=True)
-    note = (
-        "The two test sets differ in their mix of classes, so accuracy before is weighted to the mix after. "
-        f"As it stands it is {(total.before / total.of_before).mean():.1%}."
-    )
-    return replace(total, before=accuracy * effective, of_before=effective), [note]
+def mixes_differ(aligned: Aligned, classes: Tally) -> bool:
+    """Whether two test sets have other shares of the classes. They are then compared at the mix after."""
+    if aligned.paired or not aligned.counted or classes.size_after.shape[1] < 2:
+        return False
+    sizes = np.stack([classes.size_before.mean(axis=0), classes.size_after.mean(axis=0)])
+    return bool(scipy.stats.chi2_contingency(sizes).pvalue <= MIX_LEVEL)
 
 
-def by_confusion(aligned: Aligned) -> tuple[pd.DataFrame, Tally]:
-    """Every confusion that either side has. A hit is a sample in the cell."""
-    size = len(aligned.classes)
-    cells = np.unique(
-        np.concatenate([(c.true * size + c.predicted)[c.errors] for c in (own.confusions for own in aligned.all)])
-    )
+def overall(aligned: Aligned, groups: Groups | None, classes: Tally, reweight: bool) -> Tally:
+    """The one row of all correct predictions. With ``reweight``, those before are weighted to the mix after."""
+    tally = classes.without_groups().map(lambda counts: counts.sum(axis=-1, keepdims=True))
+    if reweight:
+        sizes = classes.size_after.mean(axis=0)
+        mix = sizes / sizes.sum()
+        accuracy = (classes.shares_before * mix).sum(axis=1, keepdims=True)
+        effective_size = 1 / (mix**2 / classes.size_before).sum(axis=1, keepdims=True)
+        tally = replace(tally, hits_before=accuracy * effective_size, size_before=effective_size)
+    if groups is None:
+        return tally
+    return with_group_spread(tally, aligned, groups, members=lambda seed: indicator(np.zeros_like(seed.true), 1))
 
-    def totals(true: Any, predicted: Any, weights: np.ndarray) -> np.ndarray:
-        wrong = true != predicted
-        return np.bincount(np.searchsorted(cells, (true * size + predicted)[wrong]), weights[wrong], len(cells))
+
+def by_confusion(aligned: Aligned, groups: Groups | None) -> tuple[pd.DataFrame, Tally]:
+    """The ``true`` and ``predicted`` class of every confusion that a side has. A hit is a sample in that cell."""
+    class_count = len(aligned.classes)
+    matrices = [seed.confusions for seed in aligned.seeds]
+    cells = np.unique(np.concatenate([(m.true * class_count + m.predicted)[m.errors] for m in matrices]))
+    true, predicted = np.divmod(cells, class_count)
+
+    def row_of(labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(cells, labels * class_count + predictions)
+
+    def count(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        wrong = labels != predictions
+        return np.bincount(row_of(labels[wrong], predictions[wrong]), weights[wrong], len(cells))
 
     tally = _tally(
         aligned,
-        lambda own: (
-            totals(own.confusions.true, own.confusions.predicted, own.confusions.count),
-            own.confusions.support[cells // size],
-        ),
-        lambda old, new: totals(new.true, new.predicted, np.asarray(new.predicted != old.predicted)),
+        hits=lambda seed: count(seed.confusions.true, seed.confusions.predicted, seed.confusions.count),
+        sizes=lambda seed: seed.confusions.support[true],
+        gains=lambda old, new: count(new.true, new.predicted, new.predicted != old.predicted),
     )
+    if groups is not None:
+        tally = with_group_spread(
+            tally,
+            aligned,
+            groups,
+            members=lambda seed: indicator(seed.true, class_count),
+            hits=lambda seed: indicator(row_of(seed.true, seed.predicted), len(cells), where=~seed.correct),
+            population=true,
+        )
     kept = np.flatnonzero(tally.comparable)
-    return pd.DataFrame({"true": cells[kept] // size, "predicted": cells[kept] % size}), tally.take(kept)
+    return pd.DataFrame({"true": true[kept], "predicted": predicted[kept]}), tally.take(kept)
 
 
-def shared_columns(aligned: Aligned) -> tuple[pd.DataFrame, list[str]]:
-    """The columns to slice by: a row for each pair, or without pairs for each sample of each side in turn."""
-    if any(own.rows is None for own in aligned.all):
-        return pd.DataFrame(), []
+def by_slice(aligned: Aligned, groups: Groups | None, columns: pd.DataFrame) -> tuple[pd.DataFrame, Tally] | None:
+    """The ``column``, ``value`` and ``class`` of each slice, and its correct predictions. ``None`` without slices.
 
-    def table(own: Scored, images: bool) -> pd.DataFrame:
-        return own.side.metadata(images).iloc[np.asarray(own.rows)].reset_index(drop=True)
-
-    if aligned.paired:
-        new = table(aligned.after[0], True)
-        old = table(aligned.before[0], not aligned.after[0].side.has_images)
-        both = new.columns.intersection(old.columns)
-        outputs = [name for name in both if not _alike(old[name], new[name])]
-        columns = new.join(old.drop(columns=both))
-        outputs += [name for name in columns.columns.difference(both) if _OUTCOME.search(name)]
-    else:
-        parts = [table(own, all(each.side.has_images for each in aligned.all)) for own in aligned.all]
-        columns = pd.concat(parts, join="inner", ignore_index=True)
-        outputs = [name for name in columns if _OUTCOME.search(name)]
-    # A model's own loss or confidence picks out that model's mistakes, so the other would always look better there.
-    note = f"These columns seem to describe a model and not the samples, and are not sliced: {listing(outputs)}."
-    return columns.drop(columns=outputs), [note] * bool(outputs)
-
-
-def _alike(old: pd.Series, new: pd.Series) -> bool:
-    known = old.notna() & new.notna()
-    if old.dtype.kind in "iuf" and new.dtype.kind in "iuf":
-        same = np.isclose(old[known].astype(float), new[known].astype(float), rtol=1e-4, atol=0)
-    else:
-        same = old[known].astype(str).to_numpy() == new[known].astype(str).to_numpy()
-    return bool((~same).sum() <= 0.01 * len(same))
-
-
-def by_slice(aligned: Aligned, columns: pd.DataFrame) -> tuple[pd.DataFrame, Tally] | None:
-    """Each slice over all classes, and within each class in which enough changed for a test."""
+    Each is counted over all classes, and within each class in which enough changed for a test.
+    """
     slicings = cut(columns).columns
     if not slicings:
         return None
-    within = sum(len(each.values) for each in slicings) * len(aligned.classes) <= MOST_SLICED_CELLS
-    keys, tallies = zip(*(_of_column(aligned, slicing, within) for slicing in slicings), strict=True)
-    return pd.concat(keys, ignore_index=True), Tally.joined(tallies, lambda parts: np.concatenate(parts, -1))
+    slice_count = sum(len(slicing.values) for slicing in slicings)
+    within_classes = slice_count * len(aligned.classes) <= MAX_SLICES_WITHIN_CLASSES
+    parts = [_by_value(aligned, groups, slicing, within_classes) for slicing in slicings]
+    keys = pd.concat([keys for keys, _ in parts], ignore_index=True)
+    return keys, Tally.concatenate([tally for _, tally in parts])
 
 
-def _of_column(aligned: Aligned, slicing: Slicing, within: bool) -> tuple[pd.DataFrame, Tally]:
-    size = len(aligned.classes) if within else 1
-    cells = aligned.per_side(slicing.cell)
-    slicing_of = {own: replace(slicing, cell=cell) for own, cell in zip(aligned.all, cells, strict=True)}
+def _by_value(
+    aligned: Aligned, groups: Groups | None, slicing: Slicing, within_classes: bool
+) -> tuple[pd.DataFrame, Tally]:
+    """One column's slices. Each value first has a row for all classes, and then one for each class."""
+    class_count = len(aligned.classes) if within_classes else 1
+    rows_per_value = class_count + 1
+    cells = aligned.per_seed(slicing.cell)
 
-    def totals(own: Scored, weights: np.ndarray | None) -> np.ndarray:
-        """For each slice, all classes and then each."""
-        each = slicing_of[own].totals(weights, np.asarray(own.true) if within else 0, size)
-        return np.column_stack([each.sum(1), each]).ravel()
+    def class_of(seed: Scored) -> np.ndarray:
+        return seed.true if within_classes else np.zeros_like(seed.true)
+
+    def count(seed: Scored, weights: np.ndarray | None) -> np.ndarray:
+        by_class = replace(slicing, cell=cells[seed]).totals(weights, class_of(seed), class_count)
+        return np.column_stack([by_class.sum(axis=1), by_class]).ravel()
 
     tally = _tally(
         aligned,
-        lambda own: (totals(own, own.right), totals(own, None)),
-        lambda old, new: totals(new, new.right & ~old.right),
+        hits=lambda seed: count(seed, seed.correct),
+        sizes=lambda seed: count(seed, None),
+        gains=lambda old, new: count(new, new.correct & ~old.correct),
     )
-    at, own = np.divmod(np.arange(tally.after.shape[1]), size + 1)
-    own, samples = own + ALL_CLASSES, tally.of_after[0]
+    sizes = tally.size_after[0]
+    values, offsets = np.divmod(np.arange(len(sizes)), rows_per_value)
+    classes = np.where(offsets == 0, ALL_CLASSES, offsets - 1)
     # A slice that holds all of a class, or nothing else, says the same as another row.
-    part = (samples < aligned.after[0].confusions.support[own]) & (samples < samples[at * (size + 1)])
-    testable = part & (samples >= FEWEST_SAMPLES) & (tally.moves >= FEWEST_MOVES)
-    kept = np.flatnonzero(tally.comparable & ((own == ALL_CLASSES) | testable))
-    values = np.array(slicing.values, dtype=object)
-    return pd.DataFrame({"column": slicing.column, "value": values[at[kept]], "class": own[kept]}), tally.take(kept)
+    is_proper_part = (sizes < aligned.after[0].confusions.support[classes]) & (sizes < sizes[values * rows_per_value])
+    testable = is_proper_part & (sizes >= FEWEST_SAMPLES) & (tally.informative >= MIN_INFORMATIVE)
+    kept = np.flatnonzero(tally.comparable & ((classes == ALL_CLASSES) | testable))
+    names = np.array(slicing.values, dtype=object)
+    keys = pd.DataFrame({"column": slicing.column, "value": names[values[kept]], "class": classes[kept]})
+
+    def members(seed: Scored) -> csr_array:
+        in_slice = (csr_array(slicing.members) @ indicator(cells[seed], slicing.members.shape[1])).tocoo()
+        all_classes = in_slice.row.astype(np.int64) * rows_per_value
+        rows = np.concatenate([all_classes, all_classes + 1 + class_of(seed)[in_slice.col]])
+        return csr_array((np.ones(len(rows)), (rows, np.tile(in_slice.col, 2))), (len(sizes), len(seed.true)))[kept]
+
+    if groups is None:
+        return keys, tally.take(kept)
+    if slicing.column == groups.column:
+        return keys, with_spread_of_other_values(tally.take(kept), groups)
+    return keys, with_group_spread(tally.take(kept), aligned, groups, members)

@@ -1,189 +1,216 @@
-"""A comparison in words."""
+"""The one result of a comparison, from which the exit status, the sentence, the headline and the reports all come."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
-import numpy as np
-import pandas as pd
-
+from confusion_atlas.comparing.caveats import caveats, details
 from confusion_atlas.comparing.changes import Changes
-from confusion_atlas.comparing.mapping import in_words
+from confusion_atlas.comparing.check import Rule, apply_rules
+from confusion_atlas.comparing.concerns import REGRESSION, TOLERATED, UNCLEAR, Concern, find_concerns
+from confusion_atlas.comparing.policy import METRICS
+from confusion_atlas.comparing.wording import capitalised, counted, figures, missing_in_words, tolerance_in_words
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.slices.search import ALL_CLASSES
 from confusion_atlas.values.errors import listing
 
-MOST_NAMED = 3
+MAX_WITH_FIGURES = 3
+MAX_FURTHER_CLASSES = 20
+"""So many classes are named after those with figures. Longer lists are for the tables."""
+
+_KIND_NAMES = {"classes": "class", "slices": "slice", "confusions": "confusion"}
 
 Tone = Literal["good", "plain", "wary", "bad"]
 
 
 @dataclass(frozen=True)
-class Concern:
-    """A class, slice or confusion that is worse and is not explained by another. ``row`` is of the table ``kind``."""
-
-    kind: str
-    name: str
-    row: dict[str, Any]
-
-    def __str__(self) -> str:
-        return f"{self.name} ({figures(self.row)})"
-
-
-@dataclass(frozen=True)
 class Verdict:
-    """``sentence`` is the verdict. Where a table has the figures, ``headline`` and ``brief`` stand for it."""
+    """``sentence`` is the verdict, and starts with any failure. ``headline`` is its gist, such as ``Better``.
 
-    tone: Tone
+    Beside a table of the ``concerns``, ``title`` and ``brief`` stand for the sentence.
+    """
+
+    changes: Changes
+    rules: list[Rule]
+    concerns: list[Concern]
     headline: str
-    brief: str
     sentence: str
+    brief: str
     caveats: list[str]
     details: list[str]
-    concerns: list[Concern]
+
+    @property
+    def passed(self) -> bool:
+        return all(rule.passed for rule in self.rules)
+
+    @property
+    def result(self) -> str:
+        return "Passes the check" if self.passed else "Fails the check"
+
+    @property
+    def title(self) -> str:
+        return f"{self.result}: {self.headline[0].lower()}{self.headline[1:]}"
+
+    @property
+    def tolerance(self) -> str:
+        return f"tolerance: {tolerance_in_words(self.changes)}"
+
+    @property
+    def tone(self) -> Tone:
+        if not self.passed:
+            return "bad"
+        if self.concerns or self.changes.overall["worse"] or self.changes.missing:
+            return "wary"
+        return "good" if _is_better(self.changes) else "plain"
 
 
-def points(change: float, digits: int = 1) -> str:
-    return f"{round(100 * change, digits) + 0:+.{digits}f}".replace("-", "−")
+class Statement(NamedTuple):
+    """A part of the verdict: its ``gist`` for the headline, if any, and its ``sentence``.
+
+    Where the sentence repeats the gist or a table's figures, ``brief`` stands for it under the headline.
+    """
+
+    gist: str
+    sentence: str
+    brief: str | None = None
 
 
-def figures(row: Any) -> str:
-    """``87.5% → 42.5%, −45.0 points, 95% interval −58.9 to −26.8``."""
-    digits = 2 if 0 < abs(row["change"]) < 0.002 else 1
-    change = f"{row['before']:.{digits}%} → {row['after']:.{digits}%}, {points(row['change'], digits)} points"
-    if np.isnan(row["low"]):
-        return change
-    return f"{change}, 95% interval {points(row['low'], digits)} to {points(row['high'], digits)}"
-
-
-def row_name(kind: str, row: Any, labels: list[str], taken_for: str = "→") -> str:
-    if kind == "classes":
-        return labels[row["class"]]
-    if kind == "confusions":
-        return f"{labels[row['true']]} {taken_for} {labels[row['predicted']]}"
-    banded = (
-        " under " in f" {row['value']}" or row["value"].endswith((" or more", " or later")) or "before " in row["value"]
-    )
-    where = f"{row['column']} {row['value']}" if banded else f"{row['column']} = {row['value']}"
-    return where if row["class"] == ALL_CLASSES else f"{labels[row['class']]} with {where}"
-
-
-def verdict(found: Changes) -> Verdict:
-    overall, aligned = found.overall, found.aligned
-    terms = " on equal terms" if aligned.rules else ""
-    if not aligned.counted:
-        headline, brief = (
-            "Cannot be tested",
-            f"A side has row fractions and no counts. Mean recall{terms} {figures(overall)}.",
-        )
-        return Verdict("wary", headline, brief, f"{headline}. {brief}", _label_sets(found), [], [])
-
-    concerns, accuracy = _concerns(found), f"accuracy{terms} {figures(overall)}"
-    better = overall["change"] > 0 and overall["q"] <= LEVEL
-    parts = "class" if found.slices is None else "class or slice"
-    if overall["worse"]:
-        headline = "Worse" if found.regressed else "Worse, within the tolerance"
-        sentence = f"{headline}: {accuracy}" + (f"; most clearly in {_named(concerns)}." if concerns else ".")
-    elif concerns:
-        start = "Better overall" if better else "No clear change overall"
-        headline = f"{start}, but worse in {_counted(concerns)}" + ("" if found.regressed else ", within the tolerance")
-        sentence = f"{headline}: {_named(concerns)}. Overall {accuracy}."
+def judge(changes: Changes) -> Verdict:
+    """The verdict on those changes."""
+    rules = apply_rules(changes)
+    concerns = find_concerns(changes)
+    failed = [rule for rule in rules if not rule.passed]
+    if not changes.aligned.counted:
+        reason = f"A side has row fractions and no counts. Mean recall{_terms(changes)} {figures(changes.overall)}."
+        statements = [Statement("cannot be tested", f"Cannot be tested. {reason}", reason)]
+    elif failed:
+        statements = _failing(changes, failed, concerns)
     else:
-        headline = "Better" if better else "No clear change"
-        sentence = f"{headline}: {accuracy}, and no {parts} is clearly worse."
-    caveats = [*_label_sets(found), *([] if found.regressed else [_hidden(found)])]
-    tone: Tone = "bad" if found.regressed else "wary" if overall["worse"] or concerns else "good" if better else "plain"
-    names = listing((each.name for each in concerns), MOST_NAMED)
-    brief = f"A{accuracy[1:]}. " + (f"Worse in {names}." if concerns else f"No single {parts} is clearly worse.")
-    return Verdict(tone, headline, brief, sentence, caveats, _tally(found), concerns)
-
-
-def check_in_words(found: Changes) -> str:
-    overall, part = (f"{100 * share:g}" for share in found.tolerance)
-    limit = f"{overall} point{'s' * (overall != '1')}" + (
-        "" if overall == part else f" overall, {part} in a class or slice"
+        statements = [_passing(changes, concerns)]
+    if changes.missing and changes.policy.allow_missing:
+        statements.append(Statement("", f"The candidate lacks {missing_in_words(changes.missing)}, which is allowed."))
+    return Verdict(
+        changes=changes,
+        rules=rules,
+        concerns=concerns,
+        headline=capitalised("; ".join(statement.gist for statement in statements if statement.gist)),
+        sentence=" ".join(statement.sentence for statement in statements),
+        brief=" ".join(statement.brief or statement.sentence for statement in statements),
+        caveats=caveats(changes, rules),
+        details=details(changes),
     )
-    return f"{'Regression' if found.regressed else 'No regression'} beyond the tolerance ({limit})."
 
 
-def _concerns(found: Changes) -> list[Concern]:
-    """Regressions first, by the least harm that their interval allows. A part that its whole explains is left out."""
-
-    def rows(table: pd.DataFrame | None) -> list[dict[str, Any]]:
-        return [] if table is None else table[table["worse"]].to_dict("records")
-
-    def explained(row: dict[str, Any], whole: Any, sign: int = 1) -> bool:
-        if whole is None or not whole["worse"] or row["regression"] > whole["regression"]:
-            return False
-        return bool(sign < 0 or row["high"] >= whole["low"])
-
-    classes = {row["class"]: row for row in rows(found.classes)}
-    across = {(row["column"], row["value"]): row for row in rows(found.slices) if row["class"] == ALL_CLASSES}
-    told = [("classes", row) for row in classes.values()]
-    for row in rows(found.slices):
-        wholes = [classes.get(row["class"]), across.get((row["column"], row["value"]))]
-        if not any(explained(row, whole) for whole in (wholes if row["class"] != ALL_CLASSES else [found.overall])):
-            told.append(("slices", row))
-    told += [("confusions", row) for row in rows(found.confusions) if not explained(row, classes.get(row["true"]), -1)]
-    told.sort(
-        key=lambda each: (
-            not each[1]["regression"],
-            each[0] == "confusions",
-            each[1]["high"] if each[0] != "confusions" else -each[1]["low"],
-        )
-    )
-    return [Concern(kind, row_name(kind, row, found.aligned.labels, "taken for"), row) for kind, row in told]
+def _failing(changes: Changes, failed: list[Rule], concerns: list[Concern]) -> list[Statement]:
+    """Each failure, then the overall figure, and then what is worse without failing."""
+    kinds = {rule.kind for rule in failed}
+    regressions = [concern for concern in concerns if concern.status == REGRESSION]
+    lesser = [concern for concern in concerns if concern.status != REGRESSION]
+    statements = []
+    if "missing" in kinds:
+        lack = f"the candidate lacks {missing_in_words(changes.missing)}."
+        statements.append(Statement("incomplete", f"Incomplete: {lack}", capitalised(lack)))
+    if "overall" in kinds:
+        statements.append(_worse_overall("worse", changes, regressions))
+    elif regressions:
+        gist = f"worse in {_count_kinds(regressions)}"
+        sentence = f"{capitalised(gist)}: {_with_figures(regressions)}."
+        statements.append(Statement(gist, sentence, f"Worse in {_names(regressions)}."))
+    statements += _other_failures(failed)
+    if "overall" not in kinds:
+        trend = "On the samples that are left," if "missing" in kinds else f"{_trend(changes)}:"
+        statements.append(Statement("", f"{trend} {_overall(changes)}."))
+    if lesser:
+        start = f"Also worse, {_excuse(lesser)}"
+        statements.append(Statement("", f"{start}: {_with_figures(lesser)}.", f"{start}: {_names(lesser)}."))
+    return statements
 
 
-def _named(concerns: list[Concern]) -> str:
-    rest = len(concerns) - MOST_NAMED
-    return "; ".join(map(str, concerns[:MOST_NAMED])) + (f"; and {rest:,} more" if rest > 0 else "")
+def _other_failures(failed: list[Rule]) -> list[Statement]:
+    statements = []
+    if floors := [rule for rule in failed if rule.kind == "floor"]:
+        gist = f"below the floor in {counted(len(floors), 'class', 'classes')}"
+        recalls = "; ".join(f"{rule.subject} (recall {rule.finding}; floor {100 * rule.limit:g}%)" for rule in floors)
+        statements.append(Statement(gist, f"{capitalised(gist)}: {recalls}.", f"Below the floor: {recalls}."))
+    for rule in failed:
+        if rule.kind == "column":
+            question = f"does {rule.subject} describe the samples or a model? Accuracy fell in {rule.finding}."
+            statements.append(
+                Statement(f"undecided on {rule.subject}", f"Undecided: {question}", capitalised(question))
+            )
+        elif rule.kind == "groups":
+            gist = f"untested in {counted(int(rule.value), 'class', 'classes')}"
+            reason = f"there are too few values of {rule.subject} to test the fall of {rule.finding}."
+            statements.append(Statement(gist, f"Untested: {reason}", capitalised(reason)))
+    return statements
 
 
-def _counted(concerns: list[Concern]) -> str:
-    kinds = {"classes": "class", "slices": "slice", "confusions": "confusion"}
-    counts = {kind: sum(each.kind == kind for each in concerns) for kind in kinds}
-    *first, last = [f"{count:,} {kinds[kind] if count == 1 else kind}" for kind, count in counts.items() if count]
+def _passing(changes: Changes, concerns: list[Concern]) -> Statement:
+    if changes.overall["worse"]:
+        return _worse_overall("worse, within the tolerance", changes, concerns)
+    overall = _overall(changes)
+    if concerns:
+        gist = f"{_trend(changes)}, but worse in {_count_kinds(concerns)}, {_excuse(concerns)}"
+        sentence = f"{gist}: {_with_figures(concerns)}. Overall {overall}."
+        return Statement(gist, sentence, f"{capitalised(overall)}. Worse in {_names(concerns)}.")
+    gist = "Better" if _is_better(changes) else "No clear change"
+    parts = "class" if changes.slices is None else "class or slice"
+    reason = f"{overall}, and no {parts} is clearly worse."
+    return Statement(gist, f"{gist}: {reason}", capitalised(reason))
+
+
+def _worse_overall(gist: str, changes: Changes, concerns: list[Concern]) -> Statement:
+    overall = _overall(changes)
+    if not concerns:
+        return Statement(gist, f"{capitalised(gist)}: {overall}.", f"{capitalised(overall)}.")
+    sentence = f"{capitalised(gist)}: {overall}; most clearly in {_with_figures(concerns)}."
+    return Statement(gist, sentence, f"{capitalised(overall)}. Worse in {_names(concerns)}.")
+
+
+def _trend(changes: Changes) -> str:
+    """What an overall change that is no regression amounts to."""
+    if changes.overall["worse"]:
+        return "Worse overall, within the tolerance"
+    return "Better overall" if _is_better(changes) else "No clear change overall"
+
+
+def _is_better(changes: Changes) -> bool:
+    return bool(changes.overall["loss"] < 0 and changes.overall["q"] <= LEVEL)
+
+
+def _terms(changes: Changes) -> str:
+    return " on equal terms" if changes.aligned.mapping else ""
+
+
+def _overall(changes: Changes) -> str:
+    return f"{METRICS[changes.metric]}{_terms(changes)} {figures(changes.overall, changes.metric)}"
+
+
+def _excuse(concerns: list[Concern]) -> str:
+    """Why those do not fail the check."""
+    statuses = {concern.status for concern in concerns}
+    if statuses == {TOLERATED}:
+        return TOLERATED
+    return "though not clearly enough to fail" if statuses == {UNCLEAR} else "though not enough to fail"
+
+
+def _count_kinds(concerns: list[Concern]) -> str:
+    """``2 classes, 1 slice and 1 confusion``."""
+    counts = Counter(concern.kind for concern in concerns)
+    *first, last = [counted(counts[kind], singular, kind) for kind, singular in _KIND_NAMES.items() if counts[kind]]
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _label_sets(found: Changes) -> list[str]:
-    rules, unmatched = found.aligned.rules, found.aligned.unmatched
-    mapped = [f"Both sides are scored under one mapping: {in_words(rules)}."] if rules else []
-    return mapped + [f"Not compared, for want of samples on one side: {listing(unmatched, MOST_NAMED)}."] * bool(
-        unmatched
-    )
+def _with_figures(concerns: list[Concern]) -> str:
+    """The first few with their figures, then further classes by name, and the number of the rest."""
+    rest = concerns[MAX_WITH_FIGURES:]
+    classes = [concern.name for concern in rest if concern.kind == "classes"][:MAX_FURTHER_CLASSES]
+    parts = [str(concern) for concern in concerns[:MAX_WITH_FIGURES]]
+    if classes:
+        parts.append(", ".join(classes))
+    if len(rest) > len(classes):
+        parts.append(f"and {len(rest) - len(classes):,} more")
+    return "; ".join(parts)
 
 
-def _tally(found: Changes) -> list[str]:
-    classes, overall = found.classes, found.overall
-    up, down = ((np.sign(classes["change"].round(9)) == sign) for sign in (1, -1))
-    clear = classes["q"] <= LEVEL
-    flips = (
-        f"{overall['fixed']:,} samples were fixed and {overall['broken']:,} broken. " if found.aligned.paired else ""
-    )
-    return [
-        f"{flips}Of {len(classes):,} classes, recall rose in {up.sum():,} ({(up & clear).sum():,} significantly) "
-        f"and fell in {down.sum():,} ({(down & clear).sum():,} significantly)."
-    ]
-
-
-def _hidden(found: Changes) -> str:
-    """What silence is worth."""
-    typical, blind = np.sort(found.detectable)[len(found.detectable) // 2], int(np.isinf(found.detectable).sum())
-    low = found.overall["low"]
-    overall = f"{-100 * low:.1f} points overall, and of " if low < 0 else ""
-    if np.isinf(typical):
-        size = f"any size in {blind:,} of the {len(found.detectable):,} classes, which have too few samples"
-    elif len(found.detectable) == 2 and not blind:
-        labels = [found.aligned.labels[at] for at in sorted(found.classes["class"])]
-        size = " and ".join(
-            f"{100 * fall:.1f} points in {name}" for fall, name in zip(found.detectable, labels, strict=True)
-        )
-    else:
-        size = (
-            f"about {100 * typical:.0f} points in a typical class"
-            if typical >= 0.02
-            else f"{100 * typical:.1f} points in a typical class"
-        )
-        size += f" (of any size in {blind:,} with few samples or low recall)" if blind else ""
-    return f"These samples could hide a drop of {overall}{size}."
+def _names(concerns: list[Concern]) -> str:
+    return listing((concern.name for concern in concerns), MAX_WITH_FIGURES)
