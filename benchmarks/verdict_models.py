@@ -28,7 +28,9 @@ def features_of_views(data: Path, work: Path) -> np.ndarray:
         model = retraining._convnet().eval()
         model.load_state_dict(torch.load(work / "cifar100-network-0.pt"))
         moved = np.pad(images, [(0, 0), (2, 0), (2, 0), (0, 0)], "edge")[:, :-2, :-2]
-        raw = [retraining._through(model[:-1], np.ascontiguousarray(view)) for view in (images, images[:, :, ::-1], moved)]
+        raw = [
+            retraining._through(model[:-1], np.ascontiguousarray(view)) for view in (images, images[:, :, ::-1], moved)
+        ]
         scale = (raw[0] - raw[0].mean(0)).std() / (test - test.mean(0)).std()  # as the training features were scaled
         np.save(kept, np.stack([test + (view - raw[0]) / scale for view in raw], axis=1))
     return np.load(kept)

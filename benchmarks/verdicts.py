@@ -37,13 +37,17 @@ COSTLY_CLASS = 0
 
 @dataclass(frozen=True)
 class Case:
-    """A test set and a kind of model. With ``images_per_class``, each of so many images is a group of its views."""
+    """A test set and a kind of model.
+
+    With ``images_per_class``, each of so many images is a group: of its views, or of ``copies`` of its first view.
+    """
 
     dataset: str
     drop: float
     networks: bool = False
     classes: int | None = None
     images_per_class: int | None = None
+    copies: bool = False
 
 
 CASES = {
@@ -51,9 +55,9 @@ CASES = {
     "cifar100-networks": Case("cifar100", 0.30, networks=True),
     "banking77-heads": Case("banking77", 0.45),
     "banking77-networks": Case("banking77", 0.45, networks=True),
-    "10-classes-33-groups": Case("cifar100", 0.30, classes=10, images_per_class=33),
-    "100-classes-33-groups": Case("cifar100", 0.30, images_per_class=33),
-    "10-classes-100-groups": Case("cifar100", 0.30, classes=10, images_per_class=100),
+    "views-10-classes": Case("cifar100", 0.30, classes=10, images_per_class=33),
+    "copies-10-classes": Case("cifar100", 0.30, classes=10, images_per_class=33, copies=True),
+    "views-100-classes": Case("cifar100", 0.30, images_per_class=33),
 }
 
 
@@ -68,8 +72,10 @@ def test_set(data: Path, work: Path, case: Case) -> tuple[np.ndarray, pa.Table]:
     images = chosen.index[chosen["true"] < (case.classes or np.inf)].to_numpy()
     rows = np.repeat(images, VIEWS)
     samples = columns.iloc[rows].assign(**{f"{METADATA}image": [f"image {row}" for row in rows]})
-    views = features_of_views(data, work)[images].reshape(len(rows), -1)
-    return views, pa.Table.from_pandas(samples, preserve_index=False)
+    views = features_of_views(data, work)[images]
+    if case.copies:
+        views = np.repeat(views[:, :1], VIEWS, axis=1)
+    return views.reshape(len(rows), -1), pa.Table.from_pandas(samples, preserve_index=False)
 
 
 def side(samples: pa.Table, scores: np.ndarray) -> Side:
@@ -87,7 +93,7 @@ def harmed(scores: np.ndarray, true: np.ndarray, drop: float, rng: np.random.Gen
     ranked = np.sort(scores[correct & (true == victim)])
     margins = np.sort(ranked[:, -1] - ranked[:, -2])
     lowered = scores.copy()
-    lowered[:, victim] -= margins[to_lose[victim] - 1 : to_lose[victim] + 1].mean()
+    lowered[:, victim] -= margins[to_lose[victim] - 1] + 1e-4
     return lowered, victim
 
 

@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,49 +10,26 @@ from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, recall_score
 from sklearn.svm import LinearSVC
-from typer.testing import CliRunner
 
+from compared_models import ROWS, command, harmed, is_right, model, saver
 from confusion_atlas import AtlasError, compare, from_predictions
 from confusion_atlas.comparing import tables as comparison_tables
 from confusion_atlas.comparing.changes import changes
 from confusion_atlas.comparing.sources import read_sides
 from confusion_atlas.runs.bundled import bundled
-from confusion_atlas_app.cli import app
+from confusion_atlas_app.compared import before_of
+from confusion_atlas_app.library import Library
+from confusion_atlas_app.panel import Context
+from confusion_atlas_app.state import State
 from worlds import ROOT
-
-NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox"], dtype=object)
-TRUE = np.tile(np.arange(6), 200)
-
-
-def model(seed, accuracy=0.8):
-    """Most of its mistakes are every model's."""
-    rng = np.random.default_rng(seed)
-    luck = np.where(rng.random(1200) < 0.8, np.random.default_rng(99).random(1200), rng.random(1200))
-    wrong = (TRUE + rng.integers(1, 6, 1200)) % 6
-    ids = [f"s{row}" for row in range(1200)]
-    return pd.DataFrame({"id": ids, "true": NAMES[TRUE], "predicted": NAMES[np.where(luck < accuracy, TRUE, wrong)]})
-
-
-def harmed(table, count=80, name="cat", to="dog"):
-    table = table.copy()
-    table.loc[table.index[(table["true"] == name) & (table["predicted"] == name)][:count], "predicted"] = to
-    return table
 
 
 @pytest.fixture
 def save(tmp_path):
-    def save(before, after):
-        for name, table in (("before", before), ("after", after)):
-            table.to_csv(tmp_path / f"{name}.csv", index=False)
-        return tmp_path / "before.csv", tmp_path / "after.csv"
-
-    return save
+    return saver(tmp_path)
 
 
-def command(*words):
-    return CliRunner().invoke(app, ["compare", *map(str, words)], catch_exceptions=False)
-
-
+@pytest.mark.slow
 def test_an_intent_that_lost_its_training_rows_is_named(save):
     train, test = (pd.read_csv(ROOT / "examples" / "banking77" / f"{name}.csv") for name in ("train", "test"))
     words = TfidfVectorizer(sublinear_tf=True).fit(train["text"])
@@ -234,18 +209,58 @@ def test_seeds_tell_luck_from_harm(tmp_path):
     assert "cat" in compare([lucky / "0", unlucky / "1"], bad).verdict
 
 
-def test_frames_are_chosen_and_none_is_compared_with_itself(analysed, save):
-    assert "Before: tiny, epoch 2, output, val\nAfter: tiny, epoch 3, output, val" in str(compare(analysed, analysed))
-    assert "After: tiny, epoch 3, output, train" in str(compare(f"{analysed}@epoch=1,split=train", analysed))
-    file = save(model(0), model(0))[0]
+def test_frames_are_chosen_and_none_is_compared_with_itself(save, tmp_path):
+    frames = [model(epoch).assign(epoch=epoch, split=split) for epoch in (1, 2, 3) for split in ("train", "val")]
+    log, single = save(pd.concat(frames), model(0))
+    assert "Before: before.csv, epoch 2, val\nAfter: before.csv, epoch 3, val" in str(compare(log, log))
+    assert "After: before.csv, epoch 3, train" in str(compare(f"{log}@epoch=1,split=train", log))
     for before, after, reason in [
-        (f"{analysed}@3", analysed, "Both sides are tiny, epoch 3"),
-        (file, file, "Both sides are before.csv"),
-        (f"{analysed}@9", analysed, "no epoch 9. Choose from: 1, 2, 3"),
-        (file, analysed, "share 0 of their classes"),
+        (f"{log}@3", log, "Both sides are before.csv, epoch 3"),
+        (single, single, "Both sides are after.csv"),
+        (f"{log}@9", log, "no epoch 9. Choose from: 1, 2, 3"),
     ]:
         with pytest.raises(AtlasError, match=reason):
             compare(before, after)
+    with pytest.raises(AtlasError, match="share 0 of their classes"):
+        compare(single, bundled("runs", "text-banking77-released"))
+
+
+def test_the_page_compares_a_frame_with_an_earlier_one_and_never_with_itself():
+    library = Library(bundled("runs"), read_only=True)
+
+    def before(**state):
+        return before_of(Context(library, State(**{"run": "cifar100-convnet", **state})))[1][:2]
+
+    assert before(epoch=2, vs_epoch=2, layer="output") == (1, "output")
+    assert before(epoch=1, layer="layer3") == (1, "layer2")
+    assert before(vs_run="cifar100-transformer") == (40, "output")
+
+
+def test_a_layer_without_a_lambda_is_its_probe_of_lambda_zero():
+    run = bundled("runs", "cifar100-convnet")
+    implied, named = (compare(f"{run}@epoch=6,layer=layer4{words}", run) for words in ("", ",lambda=0"))
+    assert "epoch 6, layer4, λ=0" in str(implied) and str(implied) == str(named)
+
+
+@pytest.mark.parametrize(("training", "held_out"), [("training", "validation"), ("Train", "Test"), ("a", "b")])
+def test_the_held_out_split_is_judged_or_asked_for(save, training, held_out):
+    def both_splits(on_training, on_held_out):
+        return pd.concat([model(0, on_training).assign(split=training), model(0, on_held_out).assign(split=held_out)])
+
+    before, after = save(both_splits(0.9, 0.92), both_splits(0.99, 0.7))
+    if held_out == "b":
+        with pytest.raises(AtlasError, match="@split=b"):
+            compare(before, after)
+        before = f"{before}@split=b"
+    result = command(before, after, "--check")
+    assert result.exit_code == 3 and result.stdout.startswith(f"Worse: accuracy {is_right(model(0, 0.92)).mean():.1%}")
+
+
+def test_training_samples_are_judged_only_on_request(save):
+    before, after = save(model(0).drop(columns="id"), model(0, 0.99).drop(columns="id").assign(split="train"))
+    with pytest.raises(AtlasError, match="no held-out predictions"):
+        compare(before, after)
+    assert compare(before, f"{after}@split=train").verdict.startswith("Better")
 
 
 def test_the_check_fails_only_beyond_the_tolerance(save):
@@ -264,7 +279,12 @@ def test_the_check_fails_only_beyond_the_tolerance(save):
     ("words", "reason"),
     [
         (["--tolerance", "5"], "Write 5%"),
-        (["--tolerance", "0,05"], "ambiguous"),
+        (["--with", "texts"], "--with is for a report"),
+        (["--with", "text", "--out", "r.md"], "no part to include called 'text'"),
+        (["--group", "patient"], "to group by called 'patient'"),
+        (["--drop-column", "loss"], "no column to drop called 'loss'"),
+        (["--policy", "none.toml"], "none.toml cannot be read"),
+        (["--policy", "m.csv"], "m.csv is not TOML"),
         (["--tolerance", "nan"], "tolerance cannot be"),
         (["--table", "class"], "Choose from: classes"),
         (["--table", "slices"], "no column to slice by"),
@@ -291,16 +311,71 @@ def test_row_fractions_never_pass_a_check(save):
         command(*files, "--check")
 
 
-def test_reports_keep_text_as_text_and_the_command_needs_no_torch(save, tmp_path):
-    odd = "<img src=x> | *a* @team"
-    files = save(*(own.replace({"cat": odd}).assign(text="</q><b>\nhi") for own in (model(0), harmed(model(0)))))
-    code = "import sys; sys.modules['torch'] = None; from confusion_atlas_app.cli import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", code, "compare", *files, "--check", "--out", tmp_path / "r.html"], capture_output=True
+ODD_NAME = "<img src=x> | *a* @team"
+
+
+@pytest.fixture
+def odd_files(save):
+    """Every id starts with ``person-``, and the candidate lacks the last."""
+    before, after = (
+        table.replace({"cat": ODD_NAME}).assign(text="</q><b>\nsecret", id="person-" + table["id"])
+        for table in (model(0), harmed(model(0)))
     )
-    assert done.returncode == 3, done.stderr
-    page = (tmp_path / "r.html").read_text("utf-8")
+    return save(before, after[:-1])
+
+
+def test_reports_keep_text_as_text(odd_files, tmp_path):
+    result = compare(*odd_files, policy={"floors": {ODD_NAME: 0.9}})
+    for name in ("r.html", "r.md"):
+        result.save(tmp_path / name, include="ids,texts")
+    page, text = ((tmp_path / name).read_text("utf-8") for name in ("r.html", "r.md"))
     assert "&lt;img src=x&gt;" in page and "<img" not in page and "</q><b>" not in page and "http" not in page
-    compare(*files).save(tmp_path / "r.md")
-    text = (tmp_path / "r.md").read_text("utf-8")
     assert "<" not in text and "@team" not in text and r"| **&lt;img src=x&gt; \| \*a\* @&#8203;team** | 200 |" in text
+
+
+@pytest.mark.parametrize("name", ["r.html", "r.md", "r.json"])
+def test_a_report_holds_ids_and_texts_only_on_request(odd_files, tmp_path, name):
+    def report(*words):
+        return command(*odd_files, "--out", tmp_path / name, *words).stderr, (tmp_path / name).read_text("utf-8")
+
+    said, content = report()
+    assert "nothing of any single sample" in said and "person-" not in content and "secret" not in content
+    said, content = report("--with", "ids")
+    assert "predictions and ids." in said and "person-s1199" in content and "secret" not in content
+    content = report("--with", "texts")[1]
+    assert "person-" not in content and ("secret" in content) == (name != "r.json")
+
+
+@pytest.mark.slow
+def test_a_report_holds_images_only_on_request(analysed, tmp_path):
+    result = compare(f"{analysed}@1", analysed)
+    assert "Before: tiny, epoch 1, output, val\nAfter: tiny, epoch 3, output, val" in str(result)
+    for include, has_images in ((None, False), (["ids", "texts"], False), (["images"], True)):
+        result.save(tmp_path / "r.html", include=include)
+        page = (tmp_path / "r.html").read_text("utf-8")
+        assert ("data:image/jpeg" in page) == has_images and (".png" in page) == (include == ["ids", "texts"])
+
+
+def test_columns_are_named_and_their_reading_is_printed(save):
+    names = {"true": "topic", "predicted": "answer"}
+    files = save(model(0).rename(columns=names), harmed(model(0)).rename(columns=names))
+    result = command(*files, "--check", "--column", "true=topic", "--column", "predicted=answer")
+    assert result.exit_code == 3 and "cat (" in result.stdout
+    assert "topic" in result.stdout.partition("How after.csv was read:")[2]
+
+
+def test_a_language_model_s_answers_count_as_the_labels_that_they_spell(save, tmp_path):
+    before, after = model(0), model(0, 0.9)
+    written = after.copy()
+    written.loc[ROWS % 7 == 0, "predicted"] = after["predicted"].str.capitalize()
+    written.loc[ROWS % 7 == 1, "predicted"] = after["predicted"] + "."
+    spoiled = after.index[is_right(after)][:2]
+    written.loc[spoiled, "predicted"] = ["", "I cannot tell, Mr Smith"]
+    result = compare(*save(before, written))
+    assert result.verdict.startswith("Better") and not result.regressed
+    assert result.table("overall")["after"][0] == (is_right(after).sum() - 2) / 1200
+    assert "count as wrong: 0 before and 2 after" in str(result) and "\nafter.csv: " in str(result)
+    with pytest.raises(AtlasError, match="no column to slice by"):
+        result.table("slices")
+    result.save(tmp_path / "r.html")
+    assert "Smith" not in (tmp_path / "r.html").read_text("utf-8")

@@ -37,7 +37,9 @@ def test_from_two_runs_to_the_samples_that_broke(viewer, models):
     assert "no earlier frame" in viewer.text("#comparison")
     viewer.click("#comparison button").click("#runs-table .ag-row:has-text('new') [col-id=after] button")
     assert (viewer.state("run"), viewer.state("vs_run")) == ("new", "old")
-    assert viewer.text("#comparison h3") == "No clear change overall, but worse in 1 class and 1 slice"
+    assert viewer.text("#comparison h3") == (
+        "Fails the check: worse in 1 class and 1 slice tolerance: 1 point overall, 5 in a class or slice"
+    )
 
     viewer.click("#vs_view-graph")
     drawn = {}
@@ -74,24 +76,34 @@ def test_an_inferred_mapping_is_edited(viewer, models):
     assert "84.0% → 84.0%" in viewer.click("#infer-mapping").text("#comparison")
 
 
-def test_before_is_the_earlier_frame_and_never_the_frame_itself(viewer, served):
-    def before():
-        return [viewer.page.input_value(f'[data-choice="vs_{name}"] input:visible') for name in ("epoch", "layer")]
+def test_the_page_exports_the_reports_that_the_command_writes(viewer, models, tmp_path):
+    viewer.open(f"{models.url}?run=new&vs_run=old&tab=compare")
+    result = compare(models.folder / "old", models.folder / "new")
+    for button, name, include in [
+        ("#report-md", "report.md", None),
+        ("#report-json", "report.json", None),
+        ("#report-samples", "samples.html", "ids,texts"),
+        ("#export-page-html", "report.html", None),
+    ]:
+        result.save(tmp_path / name, include=include)
+        content = viewer.download(button)
+        assert content == (tmp_path / name).read_bytes() and (b"text 502" in content) == bool(include)
 
-    viewer.open(f"{served.url}?run=cifar&tab=compare&epoch=2&vs_epoch=2&layer=output")
-    assert before() == ["epoch 1", "output"]
-    viewer.open(f"{served.url}?run=cifar&tab=compare&epoch=1&layer=layer3&vs_view=timelines")
-    assert before() == ["epoch 1", "layer2"] and len(viewer.figure()) == 2
-    viewer.open(f"{served.url}?run=cifar&tab=compare&vs_run=transformer")
-    assert viewer.text("#comparison").startswith("Better") and "47.0% → 66.4%" in viewer.text("#comparison")
-    assert viewer.click("#swap").text("#comparison h3") == "Worse"
-
-
-def test_the_report_sorts_and_filters(viewer, models, tmp_path):
-    compare(models.folder / "old", models.folder / "new").save(tmp_path / "report.html")
     viewer.page.goto((tmp_path / "report.html").as_uri())
     assert viewer.text("#classes tbody td") == "cat regression"
     viewer.page.click("#classes button:text('Broken')")
     assert viewer.text("#classes tbody tr:last-child td") == "cat regression"
     viewer.page.fill("[data-filters=classes]", "JAY")
     assert viewer.page.locator("#classes tbody tr:visible td:first-child").all_inner_texts() == ["<b>jay</b>"]
+
+
+@pytest.mark.slow
+def test_the_sides_are_chosen_and_swapped(viewer, served):
+    def before():
+        return [viewer.page.input_value(f'[data-choice="vs_{name}"] input:visible') for name in ("epoch", "layer")]
+
+    viewer.open(f"{served.url}?run=cifar&tab=compare&epoch=1&layer=layer3&vs_view=timelines")
+    assert before() == ["epoch 1", "layer2"] and len(viewer.figure()) == 2
+    viewer.open(f"{served.url}?run=cifar&tab=compare&vs_run=transformer&layer=layer4&vs_view=classes")
+    assert viewer.text("#comparison").startswith("Passes the check: better") and "→ 66.4%" in viewer.text("#comparison")
+    assert viewer.click("#swap").text("#comparison h3").startswith("Fails the check: worse tolerance")

@@ -187,12 +187,14 @@ def _slices(aligned: Aligned, groups: Groups | None, columns: pd.DataFrame, tole
 def _untestable(keys: pd.DataFrame, tally: Tally, aligned: Aligned, tolerance: float, level: float) -> pd.DataFrame:
     if tally.groups is None:
         return pd.DataFrame()
+    fewest_groups = -np.log2(level)  # at which it is significant that they all fell
+    if tally.groups.min() >= fewest_groups:
+        return pd.DataFrame()
     keys = keys.assign(groups=tally.groups)
     grouped = _tested(keys, tally, aligned, "classes", tolerance)
     independent = _tested(keys, tally.without_groups(), aligned, "classes", tolerance)
     would_fail = grouped["class"].isin(independent.loc[independent["regression"], "class"])
-    too_few = 0.5 ** grouped["groups"] > level
-    return grouped[would_fail & too_few & ~grouped["regression"]]
+    return grouped[would_fail & (grouped["groups"] < fewest_groups) & ~grouped["regression"]]
 
 
 def _tested(keys: pd.DataFrame, tally: Tally, aligned: Aligned, family: str, tolerance: float) -> pd.DataFrame:
@@ -224,27 +226,28 @@ def _table(
     def whole_numbers(counts: np.ndarray | None) -> pd.api.extensions.ExtensionArray:
         return pd.array(np.full(len(keys), np.nan) if counts is None else np.rint(counts), "Int64")
 
-    table = keys.assign(
-        before=estimate.before,
-        after=estimate.after,
-        fixed=whole_numbers(fixed),
-        broken=whole_numbers(broken),
-        q=q,
-        samples=whole_numbers(samples),
-        change=estimate.change,
-        low=estimate.low,
-        high=estimate.high,
-        worse=(q <= LEVEL) & (loss > 0),
-        regression=(q_check <= LEVEL) & exceeds(loss, tolerance),
-        q_check=q_check,
-        p_harm=p_harm,
-        loss=loss,
-    )
-    return _clearest_harm_first(table)
+    figures = {
+        "before": estimate.before,
+        "after": estimate.after,
+        "fixed": whole_numbers(fixed),
+        "broken": whole_numbers(broken),
+        "q": q,
+        "samples": whole_numbers(samples),
+        "change": estimate.change,
+        "low": estimate.low,
+        "high": estimate.high,
+        "worse": (q <= LEVEL) & (loss > 0),
+        "regression": (q_check <= LEVEL) & exceeds(loss, tolerance),
+        "q_check": q_check,
+        "p_harm": p_harm,
+        "loss": loss,
+    }
+    return _clearest_harm_first(pd.DataFrame(dict(keys.items()) | figures))
 
 
 def _clearest_harm_first(table: pd.DataFrame) -> pd.DataFrame:
-    return table.sort_values(["regression", "p_harm", "loss"], ascending=[False, True, False], ignore_index=True)
+    order = np.lexsort([-table["loss"].to_numpy(), table["p_harm"].to_numpy(), ~table["regression"].to_numpy()])
+    return table.take(order).reset_index(drop=True)
 
 
 def exceeds(loss: np.ndarray, tolerance: float) -> np.ndarray:

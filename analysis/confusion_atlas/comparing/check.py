@@ -90,10 +90,8 @@ def _table_rule(changes: Changes, kind: RuleKind, table: pd.DataFrame, requireme
     if regressions:
         further = f", and {regressions - 1:,} more" if regressions > 1 else ""
         finding = f"{name} ({figures(row)}){further}"
-    elif row["loss"] > 0:
-        finding = f"the nearest is {name} ({figures(row)})"
     else:
-        finding = f"the least clear gain is {name} ({figures(row)})"
+        finding = f"the nearest to failing is {name} ({figures(row)})"
     numbers = row["change"], row["low"], row["high"], changes.policy.tolerance.part
     return Rule(kind, requirement, finding, not regressions, name, *numbers)
 

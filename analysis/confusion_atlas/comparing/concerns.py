@@ -72,7 +72,7 @@ def status_of(row: Row, changes: Changes) -> str:
 
 
 def _worse_rows(table: pd.DataFrame) -> list[Row]:
-    return table[table["worse"]].to_dict("records") if len(table) else []
+    return table[table["worse"]].to_dict("records") if len(table) and table["worse"].any() else []
 
 
 def _covers(whole: Row, part: Row) -> bool:
