@@ -128,6 +128,34 @@ def trial(old: np.ndarray, new: np.ndarray, samples: pa.Table, case: Case, rng: 
     return outcomes
 
 
+def simulate_patients(tuning: bool) -> None:
+    """No training: two equal models, each good or bad by its own luck on each of 60 patients of unequal size."""
+    rng = np.random.default_rng(int(tuning))
+    results = defaultdict(list)
+    for _ in range(40 if tuning else 200):
+        patient = rng.choice(60, 1200, p=rng.dirichlet(np.full(60, 3)))
+        true = rng.integers(6, size=1200)
+        samples = pa.table({"true": true, f"{METADATA}patient": patient})
+        correct = [rng.random(1200) < rng.beta(2, 0.5, 60)[patient] for _ in range(2)]
+        before, after = ([side(samples, np.eye(6)[np.where(hits, true, (true + 1) % 6)])] for hits in correct)
+        ways = {
+            "as independent rows": changes(before, after, drop_columns=["patient"]),
+            "with --group": changes(before, after, policy=Policy(group="patient")),
+            "without --group": changes(before, after),
+        }
+        for way, result in ways.items():
+            results[f"{way}, the interval leaves out 0"].append(result.overall["low"] > 0 or result.overall["high"] < 0)
+            results[f"{way}, equal ones fail"].append(not judge(result).passed)
+        results["without --group, the column is named"].append(ways["without --group"].groups is not None)
+    print("\nsimulated-patients")
+    report(results)
+
+
+def report(results: dict[str, list[bool]]) -> None:
+    for question, answers in results.items():
+        print(f"  {question}: {sum(answers)} of {len(answers)}", flush=True)
+
+
 def measure(data: Path, work: Path, name: str, tuning: bool) -> None:
     case = CASES[name]
     inputs, samples = test_set(data, work, case)
@@ -144,12 +172,14 @@ def measure(data: Path, work: Path, name: str, tuning: bool) -> None:
     for old, new in permutations(models, 2) if case.networks else pairwise(models):
         for question, answer in trial(old, new, samples, case, rng).items():
             results[question].append(answer)
-    for question, answers in results.items():
-        print(f"  {question}: {sum(answers)} of {len(answers)}", flush=True)
+    report(results)
 
 
 if __name__ == "__main__":
     data, work, *names = (word for word in sys.argv[1:] if word != "--tuning")
     Path(work).mkdir(parents=True, exist_ok=True)
-    for name in names or CASES:
-        measure(Path(data), Path(work), name, "--tuning" in sys.argv)
+    for name in names or [*CASES, "simulated-patients"]:
+        if name == "simulated-patients":
+            simulate_patients("--tuning" in sys.argv)
+        else:
+            measure(Path(data), Path(work), name, "--tuning" in sys.argv)

@@ -92,15 +92,14 @@ def _groups(changes: Changes) -> list[str]:
 
 def _hidden_drop(changes: Changes) -> str:
     """What a pass is worth: how large a drop these samples could fail to show."""
-    if changes.metric == "cost":
-        rise = changes.overall["high"]
-        overall = (
-            f"a rise of {100 * rise:.1f} in the cost per 100 samples, and a drop of " if rise > 0 else "a drop of "
-        )
+    harm = round(100 * (changes.overall["high"] if changes.metric == "cost" else -changes.overall["low"]), 1)
+    if harm <= 0:
+        overall = "a drop of"
+    elif changes.metric == "cost":
+        overall = f"a rise of {harm:.1f} in the cost per 100 samples, and a drop of"
     else:
-        drop = -changes.overall["low"]
-        overall = f"a drop of {100 * drop:.1f} points overall, and of " if drop > 0 else "a drop of "
-    return f"These samples could hide {overall}{_hidden_in_classes(changes)}."
+        overall = f"a drop of {harm:.1f} points overall, and of"
+    return f"These samples could hide {overall} {_hidden_in_classes(changes)}."
 
 
 def _hidden_in_classes(changes: Changes) -> str:
@@ -109,7 +108,7 @@ def _hidden_in_classes(changes: Changes) -> str:
     undetectable = int(np.isinf(detectable).sum())
     units = "samples" if changes.groups is None else "groups"
     if np.isinf(typical):
-        return f"any size in {undetectable:,} of the {len(detectable):,} classes, which have too few {units}"
+        return f"any size in {undetectable:,} of the {len(detectable):,} classes, which have too few {units} or too low a recall"
     if len(detectable) == 2 and not undetectable:
         labels = changes.aligned.labels
         return " and ".join(f"{100 * fall:.1f} points in {labels[index]}" for index, fall in detectable.items())

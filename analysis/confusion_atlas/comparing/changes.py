@@ -13,7 +13,7 @@ from confusion_atlas.comparing.floors import recalls_against_floors
 from confusion_atlas.comparing.groups import Groups, detect_groups, named_groups
 from confusion_atlas.comparing.mapping import Renaming
 from confusion_atlas.comparing.mapping_files import class_speller
-from confusion_atlas.comparing.metrics import estimate_metric
+from confusion_atlas.comparing.metrics import Costs, estimate_metric
 from confusion_atlas.comparing.missing import Missing, find_missing
 from confusion_atlas.comparing.policy import Policy
 from confusion_atlas.comparing.sides import Side
@@ -81,6 +81,7 @@ def changes(
     if repeated := [old for old in before for new in after if old.is_same_frame(new)]:
         raise AtlasError(f"Both sides are {repeated[0].name}. Choose another run, epoch or layer for one of them.")
     aligned = align(before, after, mapping)
+    floors, costs = _floors_and_costs(policy, aligned)
     missing = find_missing(aligned)
     columns = sample_columns(aligned, drop_columns)
     if within is not None:
@@ -96,9 +97,8 @@ def changes(
     detectable = detectable_fall(class_tally, class_level, pool_seeds=True) if aligned.counted else np.inf
 
     reweight = tallies.mixes_differ(aligned, class_tally)
-    unjudged = _overall_rows(aligned, groups, class_tally, policy, reweight)
+    unjudged = _overall_rows(aligned, groups, class_tally, policy, costs, reweight)
     overall = unjudged.pop(policy.metric if aligned.counted else "accuracy")
-    floors = {_class_index(name, aligned): floor for name, floor in policy.floors.items()}
     return Changes(
         aligned=aligned,
         policy=policy,
@@ -126,20 +126,28 @@ def _narrowed(aligned: Aligned, columns: Columns, column: str, value: str) -> tu
     return aligned, replace(columns, values=columns.values[inside].reset_index(drop=True), notes=[*columns.notes, note])
 
 
-def _class_index(given: str, aligned: Aligned) -> int:
-    """The common class that a policy names."""
-    name = class_speller(aligned.classes)(given)
-    for spellings in (aligned.classes, aligned.labels):
-        if name in spellings:
-            return spellings.index(name)
-    for entry in aligned.mapping:
-        if entry.name == name:
-            raise AtlasError(f"The policy names {name!r}, which is scored as {entry.scored_as!r}. Name that class.")
-    raise AtlasError(f"The policy does not fit. {unknown('class called', name, aligned.classes)}")
+def _floors_and_costs(policy: Policy, aligned: Aligned) -> tuple[dict[int, float], Costs]:
+    """The policy's floors and costs, with their classes as indices among the common ones."""
+    indices = {label: index for index, label in enumerate(aligned.labels)}
+    indices |= {name: index for index, name in enumerate(aligned.classes)}
+    spell = class_speller(indices)
+
+    def index_of(given: str) -> int:
+        name = spell(given)
+        if name in indices:
+            return indices[name]
+        for entry in aligned.mapping:
+            if entry.name == name:
+                raise AtlasError(f"The policy names {name!r}, which is scored as {entry.scored_as!r}. Name that class.")
+        raise AtlasError(f"The policy does not fit. {unknown('class called', name, aligned.classes)}")
+
+    floors = {index_of(name): floor for name, floor in policy.floors.items()}
+    costs = {(index_of(true), index_of(predicted)): cost for (true, predicted), cost in policy.costs.items()}
+    return floors, costs
 
 
 def _overall_rows(
-    aligned: Aligned, groups: Groups | None, class_tally: Tally, policy: Policy, reweight: bool
+    aligned: Aligned, groups: Groups | None, class_tally: Tally, policy: Policy, costs: Costs, reweight: bool
 ) -> dict[str, pd.Series]:
     """By metric, the row of the accuracy, of the policy's metric, and of its costs if it has any."""
     keys, tolerance = pd.DataFrame(index=[0]), policy.tolerance.overall
@@ -147,10 +155,6 @@ def _overall_rows(
     rows = {"accuracy": _tested(keys, total, aligned, "overall", tolerance).iloc[0]}
     if not aligned.counted:
         return rows
-    costs = {
-        (_class_index(true, aligned), _class_index(predicted, aligned)): cost
-        for (true, predicted), cost in policy.costs.items()
-    }
     for metric in [policy.metric, "cost"] if costs else [policy.metric]:
         if metric not in rows:
             estimate = estimate_metric(aligned, groups, metric, costs, reweight)

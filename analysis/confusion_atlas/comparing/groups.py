@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -40,15 +42,12 @@ def named_groups(aligned: Aligned, column: str) -> Groups:
     """The groups in the column that the user named. Paired sides need it in only one of them."""
     if not aligned.has_samples:
         raise AtlasError(f"A confusion matrix has no samples to group by {column}. Give the predictions.")
-    if aligned.paired:
-        seeds = [aligned.after[0], aligned.before[0]]
-        holders = [seed for seed in seeds if column in _groupable(seed)]
-        sources = holders[:1] or seeds[:1]
-    else:
-        sources = aligned.seeds
     parts = []
-    for seed in sources:
+    for seed in [aligned.after[0]] if aligned.paired else aligned.seeds:
         table = _groupable(seed)
+        if aligned.paired and column not in table and column in _groupable(aligned.before[0]):
+            seed = aligned.before[0]
+            table = _groupable(seed)
         if column not in table:
             raise unknown(f"column of {seed.side.name} to group by called", column, table.columns)
         parts.append(table[column].iloc[seed.rows])
@@ -74,7 +73,7 @@ def detect_groups(aligned: Aligned, columns: pd.DataFrame) -> Groups | None:
     changed, residuals = _residual_changes(aligned)
     best, best_z = None, 0.0
     for name, column in columns.items():
-        codes, distinct = pd.factorize(column.astype("string"))
+        codes, distinct = pd.factorize(column.astype("string") if column.dtype == object else column)
         if len(distinct) < MIN_VALUES:
             continue
         blank = np.flatnonzero(codes < 0)
@@ -144,25 +143,32 @@ def with_group_spread(
     if population is None:
         population = np.arange(tally.hits_after.shape[1])
 
-    def by_group(matrix: csr_array, seed: Scored) -> csr_array:
-        return matrix @ indicator(codes[seed], groups.count).T
+    def by_group(matrix: csr_array, seed: Scored, weights: np.ndarray) -> csr_array:
+        """The matrix's samples, weighted and summed within each group."""
+        sample_starts = np.arange(len(weights) + 1)
+        return matrix @ csr_array((weights.astype(float), codes[seed], sample_starts), (len(weights), groups.count))
 
-    def hits_by_group(seed: Scored) -> csr_array:
-        return by_group(hits(seed) if hits else csr_array(members(seed).multiply(seed.correct)), seed)
-
-    def mean_hits(seeds: list[Scored]) -> csr_array:
-        return sum(map(hits_by_group, seeds[1:]), hits_by_group(seeds[0])) / len(seeds)
+    def hits_by_group(seed: Scored, seed_members: csr_array) -> csr_array:
+        if hits is None:
+            return by_group(seed_members, seed, seed.correct)
+        return by_group(hits(seed), seed, np.ones(len(seed.true)))
 
     if aligned.paired:
-        net_gain = mean_hits(aligned.after) - mean_hits(aligned.before)
+        first = aligned.after[0]
+        shared_members = members(first)
+        after = [hits_by_group(seed, shared_members) for seed in aligned.after]
+        before = [hits_by_group(seed, shared_members) for seed in aligned.before]
+        net_gain = reduce(add, after) / len(after) - reduce(add, before) / len(before)
         net_gain.eliminate_zeros()
-        sizes = by_group(members(aligned.after[0]), aligned.after[0])
+        sizes = by_group(shared_members, first, np.ones(len(first.true)))
         variance, count = jackknife_variance(net_gain, sizes, population)
         return replace(tally, group_error=np.sqrt(variance), groups=count, changed_groups=np.diff(net_gain.indptr))
 
     variances, counts = {}, []
     for seed in aligned.seeds:
-        variances[seed], count = jackknife_variance(hits_by_group(seed), by_group(members(seed), seed), population)
+        seed_members = members(seed)
+        sizes = by_group(seed_members, seed, np.ones(len(seed.true)))
+        variances[seed], count = jackknife_variance(hits_by_group(seed, seed_members), sizes, population)
         counts.append(count)
     variance = np.mean([variances[seed] for seed in aligned.before], axis=0)
     variance += np.mean([variances[seed] for seed in aligned.after], axis=0)
@@ -177,6 +183,7 @@ def jackknife_variance(totals: csr_array, sizes: csr_array, population: np.ndarr
     (r * size_g - total_g) / (size - size_g). The sum of those squares is expanded, so that it stays sparse.
     """
     sizes = csr_array(sizes)
+    sizes.sum_duplicates()  # which sorts each row, so that an entry is found by bisection
     count = np.diff(sizes.indptr)
     whole_size = sizes.sum(axis=1)
     rest = np.maximum(np.repeat(whole_size, count) - sizes.data, 1)

@@ -47,6 +47,8 @@ def _plain(record: dict[str, Any]) -> dict[str, Any]:
     """The record with Python's own numbers, and ``None`` for what is not finite."""
     plain = {}
     for key, value in record.items():
-        is_unknown = pd.isna(value) or (isinstance(value, float) and np.isinf(value))
-        plain[key] = None if is_unknown else value.item() if isinstance(value, np.generic) else value
+        if pd.isna(value) or (isinstance(value, float) and np.isinf(value)):
+            plain[key] = None
+        else:
+            plain[key] = value.item() if isinstance(value, np.generic) else value
     return plain
