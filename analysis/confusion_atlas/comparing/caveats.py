@@ -108,7 +108,8 @@ def _hidden_in_classes(changes: Changes) -> str:
     undetectable = int(np.isinf(detectable).sum())
     units = "samples" if changes.groups is None else "groups"
     if np.isinf(typical):
-        return f"any size in {undetectable:,} of the {len(detectable):,} classes, which have too few {units} or too low a recall"
+        reason = f"which have too few {units} or too low a recall"
+        return f"any size in {undetectable:,} of the {len(detectable):,} classes, {reason}"
     if len(detectable) == 2 and not undetectable:
         labels = changes.aligned.labels
         return " and ".join(f"{100 * fall:.1f} points in {labels[index]}" for index, fall in detectable.items())
