@@ -108,6 +108,7 @@ def test_class_folders_are_read_as_such_beside_a_table(parent, tmp_path):
         ({"train": table() + "003.png,\n"}, "Row 12 of train.csv has no label"),
         ({"train": table(row="{0}.jpg,{1}")}, "has 0.jpg where the dataset has test/0.png, so the extensions differ"),
         ({"train": table(row="{0}.png,cat")}, "At least two classes"),
+        ({"train": table().replace("0.png,cat", "0.png,cat|dog")}, "several labels a sample"),
         ({"train": table(), "val": table()}, "0.png could be test/0.png or train/0.png"),
         ({"train": table(), "val": table(row="train/{0}.png,{1}")}, "train/0.png is listed for training and as held"),
         ({"train_a": table(), "train_b": table()}, "several tables .*: train_a.csv, train_b.csv"),

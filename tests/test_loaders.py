@@ -211,14 +211,14 @@ def test_a_loader_s_fingerprint_is_that_of_its_first_samples_ids_and_labels():
     assert read(DataLoader(DATASET, 8), DataLoader(DATASET, 9)).fingerprint == expected
 
 
-@pytest.mark.parametrize("names", [("val", "val2"), ("clean", "shifted")])
-def test_each_validation_loader_is_a_split(names, model, record):
+def test_each_validation_loader_is_a_split(model, record):
     loaders = [DataLoader(DATASET, 16, sampler=rows) for rows in (VAL, VAL[:30] + 1)]
-    run = record(model, DATASET, loaders if "val" in names else dict(zip(names, loaders, strict=True)), thumbnails_mb=1)
-    assert run.manifest.splits == ["train", *names] and run.find().split == names[0]
-    assert_output(run, model(IMAGES), VAL, names[0])
-    assert_output(run, model(IMAGES), VAL[:30] + 1, names[1])
-    assert len(read_thumbnails(run.split_file(names[1], "thumbnails"), range(30))) == 30
+    assert read(DATASET, loaders).held_out == {"val": 50, "val2": 30}
+    run = record(model, DATASET, {"clean": loaders[0], "shifted": loaders[1]}, thumbnails_mb=1)
+    assert run.manifest.splits == ["train", "clean", "shifted"] and run.find().split == "clean"
+    assert_output(run, model(IMAGES), VAL, "clean")
+    assert_output(run, model(IMAGES), VAL[:30] + 1, "shifted")
+    assert len(read_thumbnails(run.split_file("shifted", "thumbnails"), range(30))) == 30
 
 
 class Shifted(Tiny):

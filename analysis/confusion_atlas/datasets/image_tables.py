@@ -16,6 +16,7 @@ from confusion_atlas.datasets.mismatches import likely_cause
 from confusion_atlas.datasets.texts import INDEX_HEADINGS, LABEL_HEADINGS
 from confusion_atlas.importers.class_files import encode_labels
 from confusion_atlas.importers.metadata import FILE_HEADINGS, ID_HEADINGS, as_metadata, typed_columns
+from confusion_atlas.importers.misreadings import refuse_several_labels
 from confusion_atlas.importers.sheets import SUFFIXES, heading, read_columns
 from confusion_atlas.runs.splits import guess_role, guess_roles, held_out_rank
 from confusion_atlas.values.errors import AtlasError, listing
@@ -88,6 +89,7 @@ def read_image_table(table: Path, other_tables: Sequence[Path], classes: list[st
     if listed.index.has_duplicates:
         twice = listed.index[listed.index.duplicated()][0]
         raise AtlasError(f"The image {twice} is listed for training and as held out. Remove one of its rows.")
+    refuse_several_labels(listed[label_column].unique().tolist(), classes, table.name)
     labels, classes = encode_labels(listed.pop(label_column), classes)
     if len(classes) < 2:
         raise AtlasError(f"Every image of {table.name} has the label {classes[0]}. At least two classes are needed.")
