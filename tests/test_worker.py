@@ -19,6 +19,7 @@ from confusion_atlas import AtlasError, analyze, open_run
 from confusion_atlas.jobs import client, gpus, queue, records
 from confusion_atlas.jobs.launcher import default_devices, devices_for, ensure_workers
 from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.values.features import kept_epochs
 from inline_jobs import command, in_place_of_workers, python_that_waits, run_queued_jobs
 from worlds import ATLAS, NORMALISATION, ROOT, TINY, World, atlas, files_of, until, workers
 
@@ -143,7 +144,7 @@ def test_a_job_ends_with_its_worker_and_one_in_the_foreground_carries_it_on(worl
     out = tmp_path / "run"
     model, arguments = stalling
     job = client.submit(without_analyses(world.spec(out, model, model_args=arguments, **CHEAP)))
-    until(lambda: epochs_of(out))
+    until(lambda: queue.get_job(job.id).piece == "epoch_2.pth")
     (worker,) = [process for process in workers(own_home) if "confusion_atlas.jobs.worker" in process.cmdline()]
     worker.kill()
     until(lambda: not workers(own_home), 30)
@@ -177,6 +178,7 @@ def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path):
     spec = world.spec(out, checkpoints=checkpoints, **CHEAP)
     world.analyze(tmp_path / "warm", **CHEAP)  # which imports all that the forked jobs need
     stored = {}
+    with_features = set()
 
     def add_checkpoints(epochs):
         for epoch in epochs:
@@ -205,8 +207,12 @@ def test_sigkill_at_twenty_moments_loses_nothing(world, tmp_path):
             run = RunFolder(out)
             assert run.problems == [] and all(run.frame(key) for key in run.records)
             now_stored = {epoch: run.epoch_file(epoch).stat().st_mtime_ns for epoch in run.headers}
-            assert stored.items() <= now_stored.items()
+            # An epoch is measured again only for its features, which are written after it, and only for some epochs.
+            owed_features = set(kept_epochs(range(len(list(checkpoints.iterdir()))))) - with_features
+            rewritten = {epoch for epoch in stored if now_stored[epoch] != stored[epoch]}
+            assert rewritten <= owed_features
             stored = now_stored
+            with_features = set(run.feature_layers)
     assert len(stored) >= 5
     for folder in (out, tmp_path / "calm"):
         world.analyze(folder, checkpoints=checkpoints, **CHEAP)
