@@ -6,18 +6,21 @@ from confusion_atlas.runs.folder import RunFolder, is_run
 from worlds import ROOT, until
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_result_even_if_a_node_is_lost(world, analysed, tmp_path, own_home, monkeypatch):
     pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps every node on loopback
+    # Without this file, Ray asks the clouds' metadata addresses where it runs, even with its statistics turned off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     small = {"num_cpus": 1, "object_store_memory": 80_000_000, "node_ip_address": "127.0.0.1"}
-    cluster, out, busy = (
-        Cluster(True, head_node_args={**small, "include_dashboard": False}),
-        tmp_path / "run",
-        tmp_path / "busy",
-    )
+    out = tmp_path / "run"
+    busy = tmp_path / "busy"
+    cluster = Cluster(True, head_node_args={**small, "include_dashboard": False})
     try:
         second = cluster.add_node(**small)
         model = f"{ROOT / 'tests' / 'misbehaving_nets.py'}:StuckOnNode"
