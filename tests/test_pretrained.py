@@ -12,16 +12,19 @@ from confusion_atlas.views.cell_samples import samples_in
 from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import CLASSES, Listener, write_images
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("CONFUSION_ATLAS_TEST_DOWNLOADS"), reason="CONFUSION_ATLAS_TEST_DOWNLOADS is not set"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not os.environ.get("CONFUSION_ATLAS_TEST_DOWNLOADS"), reason="CONFUSION_ATLAS_TEST_DOWNLOADS is not set"
+    ),
+]
 
 
 @pytest.mark.parametrize(
     ("model", "each", "layers", "mean"),
     [
         ("timm:timm/resnet18.a1_in1k", 15, ["layer1", "layer2", "layer3", "layer4"], [0.485, 0.456, 0.406]),
-        pytest.param("hf:google/vit-base-patch16-224", 8, ["0", "4", "7", "11"], [0.5] * 3, marks=pytest.mark.slow),
+        ("hf:google/vit-base-patch16-224", 8, ["0", "4", "7", "11"], [0.5] * 3),
     ],
 )
 def test_a_pretrained_backbone_brings_its_preprocessing_and_is_probed_at_lambda_1(model, each, layers, mean, tmp_path):
@@ -52,7 +55,7 @@ def test_a_distilbert_classifier_reads_a_table_of_texts(tmp_path):
         "distilbert.transformer.layer.5",
         "output",
     ]
-    assert run.views[run.find()].metrics["accuracy"] == run.views[run.find()].metrics["accuracy"] == 1
+    assert run.views[run.find()].metrics["accuracy"] == run.views[run.deepest_probe()].metrics["accuracy"] == 1
     assert set(open_run(run.path).table("probes")["pooling"]) == {"class token"}
     (samples,) = samples_in(run, run.find(), [(1, 1, 9)])
     assert np.all([any(word in sample.text for word in words["positive"]) for sample in samples]) and samples
