@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -7,11 +8,18 @@ import torch
 from sklearn.metrics import confusion_matrix
 
 from confusion_atlas import AtlasError, from_activations, open_run
+from confusion_atlas.models.factories import Model
 from confusion_atlas.pipeline import feature_stores
+from confusion_atlas.pipeline.analysis import Analysis
+from confusion_atlas.pipeline.subject import prepare
 from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.values.preprocessing import Library, Preprocessing
+from confusion_atlas.values.specs import Options
 from confusion_atlas.views.viewed_run import ViewedRun
 from tiny_net import Tiny
-from worlds import CLASSES, fashion, files_of, tensors
+from worlds import CLASSES, Listener, fashion, files_of, tensors
+
+ONE_PROBE = {"layers": ["first"], "lambdas": [1]}
 
 
 def predictions(path):
@@ -59,6 +67,11 @@ def test_only_what_is_lacking_is_computed_and_earlier_epochs_stay(world, analyse
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert predictions(out) == predictions(analysed)
 
+    shutil.copy(checkpoints / "epoch_3.pth", checkpoints / "epoch_1.pth")  # a checkpoint that changed on disk
+    assert "2 of them earlier" in world.analyze(out, checkpoints=checkpoints).summary
+    found = predictions(out)
+    assert all(labels == found[key._replace(epoch=3)] for key, labels in found.items() if key.epoch == 1)
+
 
 def test_epochs_that_arrive_out_of_order_are_painted_in_order(world, analysed, tmp_path):
     for epoch in (3, 1, 2):
@@ -74,14 +87,6 @@ def test_a_further_layer_and_lambda_join_the_run_in_order_of_depth(world, run, a
     world.analyze(run, layers=["second.0"], lambdas=[0.5])
     assert RunFolder(run).layers == ["first", "second.0", "second", "third", "output"]
     assert predictions(analysed).items() < predictions(run).items()
-
-
-def test_a_checkpoint_that_changed_on_disk_is_analysed_again(world, checkpoints, tmp_path):
-    world.analyze(tmp_path / "run", checkpoints=checkpoints)
-    shutil.copy(checkpoints / "epoch_3.pth", checkpoints / "epoch_1.pth")
-    assert "2 of them earlier" in world.analyze(tmp_path / "run", checkpoints=checkpoints).summary
-    found = predictions(tmp_path / "run")
-    assert all(labels == found[key._replace(epoch=3)] for key, labels in found.items() if key.epoch == 1)
 
 
 def test_reusing_a_run_for_something_else_is_refused(world, run, tmp_path):
@@ -104,9 +109,25 @@ def test_reusing_a_run_for_something_else_is_refused(world, run, tmp_path):
     assert files_of(run) == before
 
 
+def test_a_run_in_which_the_first_release_imitated_a_library_is_refused_with_the_reason(world, tmp_path):
+    library = Library("timm", lambda image, size: np.asarray(image.resize(size))[..., None])
+    published = Preprocessing((28, 28), 1, (0.3,), (0.35,), library=library)
+    subject = prepare(Model(Tiny(), published), world.data, None, Options(max_samples=50), Listener())
+    Analysis(subject, tmp_path)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    manifest["source"]["preprocessing"] = Preprocessing((28, 28), 1, (0.3,), (0.35,), crop=0.875).described()
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(AtlasError, match=r"timm's own for this model: release 0\.1 only imitated that"):
+        Analysis(subject, tmp_path)
+
+
 def test_features_spill_to_disk_with_the_same_result_and_an_impossible_budget_is_refused(world, analysed, tmp_path):
-    notes = world.analyze(tmp_path / "run", memory_gb=(feature_stores.OVERHEAD_BYTES + 7e5) / 1e9).notes
-    assert "of disk" in notes[0] and predictions(tmp_path / "run") == predictions(analysed)
+    budget = (feature_stores.OVERHEAD_BYTES + 7e5) / 1e9
+    notes = world.analyze(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth", memory_gb=budget).notes
+    assert any("of disk" in note for note in notes)
+    assert predictions(tmp_path / "run") == {
+        key: labels for key, labels in predictions(analysed).items() if key.epoch == 3
+    }
     with pytest.raises(AtlasError, match="Raise --memory-gb"):
         world.analyze(tmp_path / "other", memory_gb=0.5)
     assert not (tmp_path / "other").exists()
@@ -155,7 +176,7 @@ def test_a_grouping_can_be_the_target(world, analysed, tmp_path):
     pd.DataFrame({"class": CLASSES, "kind": ["shoe" if name in shoes else "other" for name in CLASSES]}).to_csv(
         tmp_path / "g.csv", index=False
     )
-    world.analyze(tmp_path / "run", groups=tmp_path / "g.csv", target="kind")
+    world.analyze(tmp_path / "run", groups=tmp_path / "g.csv", target="kind", **ONE_PROBE)
     query = "epoch == 3 and layer == 'output' and split == 'val' and true in @shoes and predicted in @shoes"
     fine = open_run(analysed).table("confusions").query(query)["count"].sum()
     shoes = ["shoe"]
@@ -169,7 +190,7 @@ def test_a_concept_of_each_sample_can_be_the_target(world, tmp_path):
         for at, image in enumerate(fashion(split, each)[0])
     ]
     pd.DataFrame(rows[:-50], columns=["sample", "label"]).to_csv(tmp_path / "concepts.csv", index=False)
-    world.analyze(tmp_path / "run", target=tmp_path / "concepts.csv")
+    world.analyze(tmp_path / "run", target=tmp_path / "concepts.csv", layers=["first"])
     run = open_run(tmp_path / "run")
     assert RunFolder(run.path).classes == ["bright", "dark"] and len(RunFolder(run.path).samples("val")) == 150
     assert run.table("metrics").query("layer == 'first'")["accuracy"].min() > 0.85

@@ -12,7 +12,15 @@ from confusion_atlas.runs.folder import RunFolder
 from tiny_net import Tiny
 from worlds import tensors
 
-COSTS = Costs(100, (50_000, 10_000), opening=(0.5, 0.0005), recording=(2.0, 0.001), fitting=0.0003)
+COSTS = Costs(
+    100,
+    (50_000, 10_000),
+    opening=0.5,
+    reading_per_sample=0.0005,
+    recording=2.0,
+    forward_per_sample=0.001,
+    per_training_sample=0.0003,
+)
 
 
 @pytest.fixture
@@ -33,8 +41,8 @@ def training(clock, epoch_seconds, epochs, slower=1.0):
     for epoch in range(1, epochs + 1):
         clock.now += epoch_seconds
         with allowance.charged():
-            due = samples is not None and (epoch == epochs or allowance.is_due())
-            if samples is None and (samples := allowance.choose(estimate, None, False, epoch == epochs)):
+            due = samples is not None and (epoch == epochs or allowance.can_record())
+            if samples is None and (samples := allowance.choose_samples(estimate, None, False, epoch == epochs)):
                 clock.now, due = clock.now + slower * COSTS.seconds(samples)[0], True
             if due:
                 with allowance.recording():
@@ -70,9 +78,10 @@ def test_the_recorder_says_what_it_chose_and_a_resume_keeps_the_samples(clock, t
 
     def estimate(*given):
         """A tenth of a second for each sample, whatever this machine takes."""
-        found = real(*given)
-        assert (found.classes, found.sizes) == (10, (400, 300)) and min(*found.opening, *found.recording) > 0
-        return Costs(found.classes, found.sizes, (0, 0), (0, 0.1))
+        costs = real(*given)
+        assert (costs.classes, costs.sizes) == (10, (400, 300))
+        assert min(costs.opening, costs.reading_per_sample, costs.recording, costs.forward_per_sample) > 0
+        return Costs(costs.classes, costs.sizes, opening=0, reading_per_sample=0, recording=0, forward_per_sample=0.1)
 
     def recorded(epochs, seconds):
         record = Recorder(model, *loaders, out=tmp_path / "run", overhead=0.1, lambdas=0, layers="first")

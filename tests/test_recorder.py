@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 import re
@@ -11,6 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from confusion_atlas import AtlasError, AtlasWarning, Recorder, from_predictions
 from confusion_atlas.jobs.queue import all_jobs
+from confusion_atlas.pipeline.lineage import Lineage
 from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.runs.folder import RunFolder
 from tiny_net import Tiny
@@ -48,16 +50,17 @@ def train(recorder_of=None):
     return model
 
 
-def test_training_is_bit_identical_with_and_without_it(tmp_path):
-    recorded = train(lambda model, loader: Recorder(model, loader, out=tmp_path / "run"))
-    torch.testing.assert_close(recorded.state_dict(), train().state_dict(), rtol=0, atol=0)
-    assert list(RunFolder(tmp_path / "run").headers) == [0, 1, 2]
-    assert not any(module._forward_hooks for module in recorded.modules())
+@pytest.fixture(scope="module")
+def unrecorded():
+    return train().state_dict()
 
 
-def test_a_resumed_training_replaces_the_epoch_that_it_repeats(tmp_path):
+def test_training_is_bit_identical_and_a_resume_replaces_the_epoch_that_it_repeats(unrecorded, tmp_path):
     model = train(lambda model, loader: Recorder(model, loader, out=tmp_path / "run"))
+    torch.testing.assert_close(model.state_dict(), unrecorded, rtol=0, atol=0)
     before = RunFolder(tmp_path / "run").headers
+    assert list(before) == [0, 1, 2] and not any(module._forward_hooks for module in model.modules())
+
     with pytest.warns(AtlasWarning, match="the epochs 2 are still those of the earlier training"):
         assert Recorder(model, Augmented(), out=tmp_path / "run")(1)
     after = RunFolder(tmp_path / "run").headers
@@ -65,19 +68,22 @@ def test_a_resumed_training_replaces_the_epoch_that_it_repeats(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_failure_warns_and_the_training_goes_on(tmp_path):
+def test_a_failure_warns_and_the_training_goes_on(unrecorded, tmp_path):
     with pytest.warns(AtlasWarning, match="Epoch . was not recorded. There is no layer 'absent'"):
         recorded = train(lambda model, loader: Recorder(model, loader, out=tmp_path / "run", layers="absent"))
-    torch.testing.assert_close(recorded.state_dict(), train().state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(recorded.state_dict(), unrecorded, rtol=0, atol=0)
     with pytest.raises(AtlasError, match="no option 'layer'"):
         Recorder(recorded, Augmented(), out=tmp_path / "run", layer="first")
 
 
+@pytest.mark.slow
 def test_with_a_spec_it_only_saves_weights_and_the_worker_does_the_rest(world, tmp_path, own_home):
-    train(lambda model, _: Recorder(model, world.data, out=tmp_path / "run", spec=TINY, **NORMALISATION))
+    options = {"spec": TINY, "layers": "third", "lambdas": 1, **NORMALISATION}
+    train(lambda model, _: Recorder(model, world.data, out=tmp_path / "run", **options))
     assert len(list((tmp_path / "run-checkpoints").glob("*.pth"))) == 3
     until(lambda: not any(job.active for job in all_jobs()))
     assert list(RunFolder(tmp_path / "run").headers) == [0, 1, 2]
+    assert not any("Set-up check" in note for job in all_jobs() for note in job.notes)
 
 
 def test_the_automatic_schedule_thins_out_as_accuracy_settles(tmp_path):
@@ -94,6 +100,7 @@ def test_the_automatic_schedule_thins_out_as_accuracy_settles(tmp_path):
     assert chosen == [0, 1, 2, 3, 4, 5, 6, 8, 12, 20, 30]
 
 
+@pytest.mark.slow
 def test_on_two_ranks_one_writes_and_sees_both_shares(tmp_path):
     pytest.importorskip("lightning")
     command = [sys.executable, ROOT / "tests" / "distributed_rank.py", tmp_path]
@@ -112,42 +119,51 @@ def test_on_two_ranks_one_writes_and_sees_both_shares(tmp_path):
     assert "FSDP" in first["sharded"] == second["sharded"]
 
 
-def trained(seed, rate, epochs):
-    """The model before each epoch."""
-    torch.manual_seed(seed)
-    model, (inputs, labels) = Tiny(), tensors("train", 10)
-    optimiser = torch.optim.Adam(model.parameters(), rate)
-    for _ in range(epochs):
-        yield model
-        for rows in torch.randperm(100).split(10):
-            optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()
-            optimiser.step()
+@pytest.mark.parametrize(
+    ("start", "recorded", "warning"),
+    [
+        ("c", {4: "x", 5: "y"}, None),
+        ("b", {3: "x", 4: "y"}, None),
+        ("new", {1: "a", 2: "b", 3: "c", 4: "x"}, None),
+        ("a", {2: "x"}, "Epoch 2 .* the epochs 3 are still those"),
+        ("new", {0: "x"}, "Epoch 0 .* the epochs 1, 2, 3 are still those"),
+        ("new", {1: "a", 2: "x"}, "Epoch 2 .* the epochs 3 are still those"),
+        ("new", {4: "x"}, "Epoch 4 .* beside the epochs 1, 2, 3, but"),
+        ("a", {4: "x"}, "Epoch 4 .* beside the epochs 2, 3, but"),
+    ],
+    ids=["resumed", "one back", "repeated", "two back", "earlier", "same start", "later", "later from the same start"],
+)
+def test_epochs_that_a_training_cannot_show_to_be_its_own_are_a_warning(start, recorded, warning, tmp_path):
+    """Letters stand for the digests of weights."""
+    lineage = Lineage(tmp_path, "epoch", {1: "a", 2: "b", 3: "c"}, start)
+    *earlier, last = [lineage.add(epoch, weights) for epoch, weights in recorded.items()]
+    assert not any(earlier)
+    assert last is None if warning is None else re.search(warning, last)
 
 
 @pytest.mark.parametrize("spec", [None, TINY], ids=["here", "spec"])
-@pytest.mark.parametrize(
-    ("seed", "rate", "epochs", "warning"),
-    [
-        (0, 0.02, {1: 0, 2: 1}, "Epoch 2 .* the epochs 3 are still those"),
-        (1, 0.01, {0: 1}, "Epoch 0 .* the epochs 1, 2, 3 are still those"),
-        (1, 0.01, {4: 3}, "weights of epoch 4 are unlike"),
-        (0, 0.002, {4: 1}, "weights of epoch 4 are unlike"),
-        (0, 0.01, {2: 1, 3: 2, 4: 3}, None),
-        (0, 0.01, {9: 8}, None),
-    ],
-    ids=["same start", "earlier", "later", "later from the same start", "repeated", "resumed"],
-)
-def test_another_training_in_the_same_run_is_told_from_a_resume(
-    seed, rate, epochs, warning, spec, world, tmp_path, monkeypatch, recwarn
-):
-    """``epochs`` gives the number under which the second training records each of its own."""
+def test_a_resume_is_known_by_the_weights_that_the_recorder_is_built_with(spec, world, tmp_path, monkeypatch, recwarn):
+    def warnings_of(model, epochs):
+        data = world.data if spec else Augmented()
+        record = Recorder(model, data, out=tmp_path / "run", spec=spec, layers="third", lambdas=1)
+        recwarn.clear()
+        for epoch in epochs:
+            model.head.bias.data += 0.1
+            assert record(epoch)
+        return [str(warning.message) for warning in recwarn if warning.category is AtlasWarning]
+
     monkeypatch.setattr("confusion_atlas.recorder.submit", lambda spec: None)
-    data = world.data if spec else Augmented()
-    for models, numbers in ((trained(0, 0.01, 3), {1: 0, 2: 1, 3: 2}), (trained(seed, rate, 9), epochs)):
-        record = None
-        for own, model in enumerate(models):
-            record = record or Recorder(model, data, out=tmp_path / "run", spec=spec, layers="third", lambdas=1)
-            assert all(record(epoch) for epoch, at in numbers.items() if at == own)
-    said = [str(own.message) for own in recwarn if own.category is AtlasWarning]
-    assert len(said) == bool(warning) and all(re.search(warning, text) for text in said), said
+    first = Tiny()
+    assert warnings_of(first, [1]) == warnings_of(copy.deepcopy(first), [2]) == []
+    (warning,) = warnings_of(Tiny(), [3, 4])
+    assert "Epoch 3" in warning and "beside the epochs 1, 2, but" in warning
+
+
+def test_a_run_whose_loaders_the_first_release_identified_is_refused_with_the_reason(tmp_path):
+    model = Tiny()
+    options = {"out": tmp_path / "run", "layers": "third", "lambdas": 1}
+    assert Recorder(model, Augmented(), **options)(0)
+    manifest = tmp_path / "run" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace(RunFolder(tmp_path / "run").manifest.source["dataset"], "other"))
+    with pytest.warns(AtlasWarning, match="another dataset, or else begun by release 0.1"):
+        assert not Recorder(model, Augmented(), **options)(1)

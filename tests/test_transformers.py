@@ -50,7 +50,7 @@ def base(tmp_path_factory):
     return folder
 
 
-def train(base, folder, callbacks=(), lora=False, form="datasets", lenient=False, **arguments):
+def train(base, folder, callbacks=(), lora=False, form="datasets", lenient=False, resume=False, **arguments):
     transformers.set_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base, id2label=dict(enumerate(INTENTS)))
@@ -78,7 +78,7 @@ def train(base, folder, callbacks=(), lora=False, form="datasets", lenient=False
         compute_metrics=counted,
         callbacks=list(callbacks),
     )
-    trainer.train()
+    trainer.train(resume_from_checkpoint=resume)
     return trainer
 
 
@@ -116,6 +116,13 @@ def test_each_evaluation_is_recorded_as_the_trainer_saw_it(lora, form, base, tmp
     for step in (15, 30):
         assert later.scores(later.find(step)).own[order] == pytest.approx(run.scores(run.find(step)).own, abs=1e-4)
 
+    if not lora:
+        TRAIN.to_csv(tmp_path / "data" / "test.csv", index=False)  # the 45 test questions are too few to tell
+        wrong_order = Options(classes=(*INTENTS[1:], INTENTS[0]))
+        with pytest.raises(AtlasError, match="another order than the model's outputs"):
+            run_analysis(AnalysisSpec(out=tmp_path / "wrong", options=wrong_order, **spec), Listener())
+        assert (tmp_path / "wrong-classes.txt").read_text().split() == INTENTS
+
 
 def test_each_evaluation_set_is_a_split_and_the_best_model_replaces_no_step(base, tmp_path, recwarn):
     best = {"load_best_model_at_end": True, "metric_for_best_model": "a_loss", "greater_is_better": True}
@@ -139,6 +146,13 @@ def test_texts_are_decoded_where_none_is_kept_and_another_accuracy_is_a_warning(
             base, tmp_path / "out", [AtlasCallback(tmp_path / "run", **QUICK)], form="bare", lenient=True, max_steps=15
         )
     assert "card" in RunFolder(tmp_path / "run").samples("val")["text"][0].as_py()
+
+
+def test_a_resumed_trainer_goes_on_without_a_warning(base, tmp_path, recwarn):
+    train(base, tmp_path / "out", [AtlasCallback(tmp_path / "run", **QUICK)], form="list", max_steps=15)
+    train(base, tmp_path / "out", [AtlasCallback(tmp_path / "run", **QUICK)], form="list", resume=True)
+    assert list(RunFolder(tmp_path / "run").headers) == [15, 30]
+    assert AtlasWarning not in [warning.category for warning in recwarn]
 
 
 def test_an_adapter_without_its_head_is_refused(base, tmp_path):

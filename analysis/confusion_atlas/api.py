@@ -38,32 +38,36 @@ def analyze(
     ``model`` is a spec such as ``"net.py:Net"``, or a torch module. ``data`` is a dataset's path or name, or
     a Dataset or DataLoader with ``val`` beside it. A spec with a path goes to the worker; live objects are
     analysed in this process and left as they were. docs/reference.md lists the ``options``.
+    Before it makes a new run from a path, it checks that the preprocessing and the order of the classes suit the
+    model, and raises an ``AtlasError`` that names better ones. ``setup_check=False`` goes on regardless.
 
     >>> run = analyze("net.py:Net", "checkpoints", "data/birds", "runs/birds")
     """
     if data is None or out is None:
         raise AtlasError("analyze() needs data, the dataset, and out, the folder of the run.")
-    named, (options, tables) = isinstance(data, str | os.PathLike), without_tables(options)
+    data_is_a_path = isinstance(data, str | os.PathLike)
+    options, tables = without_tables(options)
     spec = checked(
         AnalysisSpec,
         out=out,
         model=model if isinstance(model, str) else "",
         model_args=dict(model_args or {}),
         checkpoints=checkpoints,
-        data=os.fspath(data) if named else "",
+        data=os.fspath(data) if data_is_a_path else "",
         cluster=cluster,
         options=options_of(options),
     )
-    if isinstance(model, str) and named and val is None and tables is None:
+    if isinstance(model, str) and data_is_a_path and val is None and tables is None:
         job = submit(spec)
-        for problem in () if background else follow(job, show_problems=False).problems:
-            warnings.warn(problem, AtlasWarning, stacklevel=2)
+        if not background:
+            for problem in follow(job, show_problems=False).problems:
+                warnings.warn(problem, AtlasWarning, stacklevel=2)
     elif background or cluster:
         raise AtlasError("Live objects cannot be sent to a worker or a cluster. Give a model spec and a data path.")
     else:
         from confusion_atlas.pipeline.commands import analyze_here
 
-        analyze_here(spec, model, spec.data if named else data, val, tables)
+        analyze_here(spec, model, spec.data if data_is_a_path else data, val, tables)
     return Run(spec.out)
 
 
@@ -88,15 +92,17 @@ def from_predictions(
 
     >>> run = from_predictions(y, model.predict_proba(X), "runs/forest", classes=model.classes_)
     """
-    options, epoch = options_of({"classes": classes, "groups": groups}), checked_epoch(epoch)
+    options = options_of({"classes": classes, "groups": groups})
+    epoch = checked_epoch(epoch)
     if predicted is None:
         raise AtlasError("predicted is None. Give the model's predictions or scores.")
     if not isinstance(threshold, numbers.Real) or not 0 <= float(threshold) <= 1:
         raise AtlasError(f"threshold cannot be {threshold!r}. Give a probability from 0 to 1.")
-    found = check_destination(Path(out))
-    labelled = read_arrays(
-        true, predicted, read_classes(options.classes) or (found.classes if found else None), threshold
-    )
+    held = check_destination(Path(out))
+    class_names = read_classes(options.classes)
+    if class_names is None and held is not None:
+        class_names = held.classes
+    labelled = read_arrays(true, predicted, class_names, threshold)
     details = read_details(len(true), ids, texts, metadata)
     splits = read_splits(split, len(true))
     store_predictions(labelled, details, ids is not None, splits, Path(out), epoch, options.groups)
@@ -126,7 +132,8 @@ def from_activations(
     """
     from confusion_atlas.pipeline.activations import probe_activations
 
-    lambdas = ((1,) if predicted is None else (0, 1)) if lambdas is None else lambdas
+    if lambdas is None:
+        lambdas = (1,) if predicted is None else (0, 1)
     options = options_of({"lambdas": lambdas, "classes": classes, "groups": groups, "keep_features": keep_features})
     labelled = read_arrays(true, predicted, read_classes(options.classes))
     details = read_details(len(true), ids, texts, metadata)

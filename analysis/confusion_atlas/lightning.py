@@ -10,10 +10,11 @@ from typing import Any
 
 from confusion_atlas.datasets.loaders import feeds_of
 from confusion_atlas.datasets.randomness import private_randomness
+from confusion_atlas.datasets.reading import Feed
 from confusion_atlas.models.factories import refuse_sharded
-from confusion_atlas.pipeline.logged_accuracy import accuracies_in
+from confusion_atlas.pipeline.accuracy_warnings import accuracies_in
 from confusion_atlas.probing.capture import evaluating
-from confusion_atlas.recorder import Recorder, check_options, only_warning
+from confusion_atlas.recorder import CallbackRecorder, check_options, only_warning
 from confusion_atlas.values.errors import import_extra
 
 _OF_VALIDATION = re.compile(r"(?<![a-z])(e?val|dev)", re.IGNORECASE)
@@ -38,68 +39,88 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         check_options(options)
-        self._out, self._data, self._val, self._network, self._options = out, data, val, network, options
-        self._recorder: Recorder | None = None
-        self._skipped: int | None = None
-        self._validated: tuple[int, Mapping[str, float]] = (-1, {})
-        self._loaders = 0
+        self._out = out
+        self._data = data
+        self._val = val
+        self._network = network
+        self._options = options
+        self._recorder: CallbackRecorder | None = None
+        self._skipped_epoch: int | None = None
+        self._validated_step: int | None = None
+        self._logged_accuracies: Mapping[str, float] = {}
+        self._logged_loader_count = 0  # the trainer's own validation loaders, whose accuracy it logs
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
         refuse_sharded(trainer.strategy.model)
-        data, val = self._data, self._val
-        self._recorder, self._skipped, self._loaders = None, None, 0
-        if not isinstance(data, str | os.PathLike):
+        self._recorder = None
+        self._skipped_epoch = None
+        self._logged_loader_count = 0
+        train = self._data
+        val = self._val
+        if not isinstance(train, str | os.PathLike):
             feeds = {}
             with only_warning("Nothing will be recorded."), private_randomness():
-                own = val is None and data is None
-                train = trainer.train_dataloader if data is None else data
-                feeds = feeds_of(train, _validation_loaders(trainer) if own else val)
-                self._loaders = (len(feeds) - 1) * own
+                feeds = self._feeds(trainer)
             if not feeds:
                 return
-            hooked = {
-                name: replace(feed, transfer=partial(_transferred, trainer, max(at - 1, 0)))
-                for at, (name, feed) in enumerate(feeds.items())
-            }
-            data, val = hooked.pop("train"), hooked or None
-        self._recorder = Recorder(module.get_submodule(self._network), data, val, out=self._out, **self._options)
+            train = feeds.pop("train")
+            val = feeds or None
+        network = module.get_submodule(self._network)
+        self._recorder = CallbackRecorder(network, train, val, out=self._out, **self._options)
+
+    def _feeds(self, trainer: Any) -> dict[str, Feed]:
+        """Each split's loader, with the module's batch-transfer hooks."""
+        train = trainer.train_dataloader if self._data is None else self._data
+        if self._data is None and self._val is None:
+            feeds = feeds_of(train, _validation_loaders(trainer))
+            self._logged_loader_count = len(feeds) - 1
+        else:
+            feeds = feeds_of(train, self._val)
+        loader_indices = [0, *range(len(feeds) - 1)]  # Lightning counts the validation loaders from 0 again
+        return {
+            split: replace(feed, transfer=partial(_transferred, trainer, index))
+            for (split, feed), index in zip(feeds.items(), loader_indices, strict=True)
+        }
 
     def on_validation_end(self, trainer: Any, module: Any) -> None:
-        if (
-            not trainer.sanity_checking
-            and trainer.limit_val_batches == 1
-            and isinstance(trainer.limit_val_batches, float)
-        ):
+        # A limit of 1.0 is every batch, and a limit of 1 is one batch.
+        saw_every_batch = isinstance(trainer.limit_val_batches, float) and trainer.limit_val_batches == 1
+        if saw_every_batch and not trainer.sanity_checking:
             logged = {name: value for name, value in trainer.callback_metrics.items() if _OF_VALIDATION.search(name)}
-            self._validated = trainer.global_step, accuracies_in(logged)
+            self._validated_step = trainer.global_step
+            self._logged_accuracies = accuracies_in(logged)
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-        self._record(trainer, trainer.current_epoch, trainer.current_epoch + 1 == trainer.max_epochs)
+        is_last = trainer.current_epoch + 1 == trainer.max_epochs
+        self._record(trainer, trainer.current_epoch, force=is_last)
 
     def on_train_end(self, trainer: Any, module: Any) -> None:
         """Early stopping, ``max_steps`` and ``max_time`` show only now which epoch was the last."""
-        if self._skipped is not None:
-            self._record(trainer, self._skipped, True)
+        if self._skipped_epoch is not None:
+            self._record(trainer, self._skipped_epoch, force=True)
 
     def _record(self, trainer: Any, epoch: int, force: bool) -> None:
         if self._recorder is None:
             return
         with _as_in_validation(trainer):
             recorded = self._recorder(epoch, force=force)
-        self._skipped = None if recorded or force else epoch
-        step, logged = self._validated
-        for loader in range(self._loaders if recorded and step == trainer.global_step else 0):
-            own = {name: value for name, value in logged.items() if _loader_of(name, loader) == loader}
+        self._skipped_epoch = None if recorded or force else epoch
+        if not recorded or self._validated_step != trainer.global_step:
+            return
+        for loader in range(self._logged_loader_count):
+            logged = {name: value for name, value in self._logged_accuracies.items() if _may_be_of(name, loader)}
             # Without sync_dist, a rank logs the accuracy of its own share.
-            self._recorder._check_accuracy(epoch, loader, own, 1 / trainer.world_size)
+            self._recorder.check_accuracy(epoch, loader, logged, share_seen=1 / trainer.world_size)
 
 
-def _loader_of(metric: str, default: int) -> int:
-    return int(found[1]) if (found := _LOADER.search(metric)) else default
+def _may_be_of(metric: str, loader: int) -> bool:
+    """Whether the metric's name gives that loader's index, or none."""
+    named = _LOADER.search(metric)
+    return named is None or int(named[1]) == loader
 
 
 def _validation_loaders(trainer: Any) -> Any:
-    """The trainer has them only once it has validated, or is about to in this epoch."""
+    """The validation loaders. The trainer has them only once it has validated, or is about to in this epoch."""
     if trainer.val_dataloaders is not None:
         return trainer.val_dataloaders
     source = trainer.fit_loop.epoch_loop.val_loop._data_source
@@ -108,14 +129,15 @@ def _validation_loaders(trainer: Any) -> Any:
 
 
 def _transferred(trainer: Any, loader: int, batch: Any) -> Any:
-    module = trainer.lightning_module
-    batch = module._on_before_batch_transfer(trainer.precision_plugin.convert_input(batch), dataloader_idx=loader)
+    """The batch as ``validation_step`` would get it."""
+    batch = trainer.precision_plugin.convert_input(batch)
+    batch = trainer.lightning_module._on_before_batch_transfer(batch, dataloader_idx=loader)
     return trainer.strategy.batch_to_device(batch, dataloader_idx=loader)
 
 
 @contextmanager
 def _as_in_validation(trainer: Any) -> Iterator[None]:
-    """A hook may augment its batch where ``trainer.training`` or the module's ``training`` is set."""
+    """Put the trainer and the module in validation mode, since a hook may augment its batch in training."""
     stage = trainer.state.stage
     try:
         trainer.validating = True

@@ -22,15 +22,15 @@ from confusion_atlas.importers.metadata import without_tables
 from confusion_atlas.jobs.client import submit
 from confusion_atlas.models.checkpoints import identify
 from confusion_atlas.models.factories import Model, refuse_sharded, unwrapped
-from confusion_atlas.models.weights import read_weights, weights_digest
+from confusion_atlas.models.weights import weights_digest
+from confusion_atlas.pipeline.accuracy_warnings import disagreement
 from confusion_atlas.pipeline.allowance import Allowance
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.costs import estimate
-from confusion_atlas.pipeline.lineage import descends, mixing, signs_of
-from confusion_atlas.pipeline.logged_accuracy import disagreement
+from confusion_atlas.pipeline.lineage import Lineage, held_checkpoints, held_weights
 from confusion_atlas.pipeline.schedule import is_due
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.destination import another_out, check_destination
 from confusion_atlas.runs.files import replacing
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.runs.records import Checkpoint, TimeAxis
@@ -39,7 +39,10 @@ from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
 
 ORIGIN = "recorder"
-_OWN_ARGUMENTS = ("every", "overhead", "spec", "model_args")
+"""What a recorded epoch states in the place of its checkpoint's folder."""
+
+_RECORDER_ARGUMENTS = ("every", "overhead", "spec", "model_args")
+"""Those that are no options of an analysis."""
 
 
 class Recorder:
@@ -77,46 +80,68 @@ class Recorder:
         if every != "auto" and not (isinstance(every, int) and every > 0):
             raise AtlasError(f"every cannot be {every!r}. Give a number of epochs, or 'auto'.")
         refuse_sharded(model)
-        self._model, self._every, self._out = Model(unwrapped(model)), every, Path(out).absolute()
-        self._data, self._val = os.fspath(data) if isinstance(data, os.PathLike) else data, val
+        self._model = Model(unwrapped(model))
+        self._every = every
+        self._out = Path(out).absolute()
+        self._data = os.fspath(data) if isinstance(data, os.PathLike) else data
+        self._val = val
         options, self._tables = without_tables({**options, "metadata": metadata})
         self._options = options_of(options)
         _check_overhead(overhead, spec, self._options.recipe)
         self._allowance = None if overhead is None else Allowance(float(overhead))
-        self._choice: list[str] = []
+        self._budget_note: str | None = None
+        self._spec = None if spec is None else self._spec_for_worker(spec, model_args or {})
         self._analysis: Analysis | None = None
+        self._lineage: Lineage | None = None
+        self._start_weights: str | None = None
         self._recorded: list[int] = []
         self._warned: set[str] = set()
-        self._spec = None
-        if spec is not None:
-            if not isinstance(self._data, str) or val is not None or self._tables is not None:
-                raise AtlasError(
-                    "The worker cannot be sent a Dataset or a DataFrame. With spec, give data and metadata as paths, "
-                    "and no val."
-                )
-            folder = self._out.with_name(f"{self._out.name}-checkpoints")
-            fields = {"model": spec, "model_args": model_args or {}, "checkpoints": folder, "data": self._data}
-            self._spec = checked(AnalysisSpec, out=self._out, options=self._options, complete=False, **fields)
         self._shares = f"confusion-atlas/{os.fspath(out)}"
         if is_first_rank():
             check_destination(self._out)
+            self._start_weights = start_weights(model, self._out)
         elif not isinstance(self._data, str):
-            with suppress(Exception):  # the first rank meets the same mistake, and reports it
-                for split, feed in feeds_of(self._data, val).items():
-                    if drawn := feed.drawn():
-                        post_share(f"{self._shares}/{split}", drawn)
+            self._post_own_samples()
+
+    def _spec_for_worker(self, model_spec: str, model_args: dict[str, Any]) -> AnalysisSpec:
+        if not isinstance(self._data, str) or self._val is not None or self._tables is not None:
+            raise AtlasError(
+                "The worker cannot be sent a Dataset or a DataFrame. With spec, give data and metadata as paths, "
+                "and no val."
+            )
+        return checked(
+            AnalysisSpec,
+            out=self._out,
+            model=model_spec,
+            model_args=model_args,
+            checkpoints=_checkpoint_folder(self._out),
+            data=self._data,
+            options=self._options,
+            complete=False,
+        )
+
+    def _post_own_samples(self) -> None:
+        """Tell the first rank, which alone records, which samples this rank's loaders draw."""
+        with suppress(Exception):  # the first rank meets the same mistake, and reports it
+            for split, feed in feeds_of(self._data, self._val).items():
+                if drawn := feed.drawn():
+                    post_share(f"{self._shares}/{split}", drawn)
 
     def __call__(self, epoch: int, *, force: bool = False) -> bool:
         """Record this epoch if it is due, or with ``force``, and say whether it was. A failure only warns."""
         with only_warning(f"{self._time_axis.title()} {epoch} was not recorded."), self._charged():
-            epoch, last = checked_epoch(epoch), self._recorded[-1] if self._recorded else None
+            epoch = checked_epoch(epoch)
+            last = self._recorded[-1] if self._recorded else None
             if not is_first_rank() or not (force or is_due(epoch, last, self._every, self._out)):
                 return False
             refuse_sharded(self._model.module)
             with private_randomness(self._data, self._val):
-                if self._allowance is not None and not self._fits(self._allowance, force):
+                if self._allowance is not None and not self._has_time(self._allowance, force):
                     return False
-                self._measure(epoch) if self._spec is None else self._hand_over(epoch, self._spec)
+                if self._spec is None:
+                    self._measure(epoch)
+                else:
+                    self._hand_over(epoch, self._spec)
             self._recorded.append(epoch)
             return True
         return False
@@ -140,8 +165,8 @@ class Recorder:
         >>> record.test_hypothesis("maple_tree", "oak_tree", "greyscale")
         """
         with private_randomness(self._data, self._val):
-            run, held = RunFolder(self._out), self._analysis
-            subject = held.subject if held else self._subject()
+            run = RunFolder(self._out)
+            subject = self._analysis.subject if self._analysis else self._subject()
             return try_live(run, subject, (true, predicted), change, split, sample, save)
 
     def _subject(self) -> Subject:
@@ -150,87 +175,69 @@ class Recorder:
     def _charged(self, new_epoch: bool = True) -> AbstractContextManager[None]:
         return nullcontext() if self._allowance is None else self._allowance.charged(new_epoch)
 
-    def _fits(self, allowance: Allowance, force: bool) -> bool:
-        """The first call that fits settles the samples, unless the run has its own already."""
-        if self._choice:
-            return force or allowance.is_due()
-        held, options = check_destination(self._out), self._options
-        most = (held and held.max_samples) or options.max_samples
-        costs = partial(estimate, self._model, self._data, self._val, options, self._shares)
-        if (samples := allowance.choose(costs, most, held is not None, force)) is None:
-            waiting = (
-                f"Nothing is recorded yet: overhead={allowance.share:g} has not left time for the fewest samples. "
-                "Recording starts once it has, and skips epochs. force=True records all the same."
-            )
-            self._warn_once("waiting", None if allowance.is_early else waiting)
+    def _has_time(self, allowance: Allowance, force: bool) -> bool:
+        """Whether the allowance pays for a recording now. The first that it pays for settles the samples."""
+        if self._budget_note is not None:
+            return force or allowance.can_record()
+        held = check_destination(self._out)
+        max_samples = self._options.max_samples
+        if held is not None and held.max_samples:
+            max_samples = held.max_samples
+        estimate_costs = partial(estimate, self._model, self._data, self._val, self._options, self._shares)
+        samples = allowance.choose_samples(estimate_costs, max_samples, fixed=held is not None, force=force)
+        if samples is None:
+            if not allowance.is_early:
+                self._warn_once(
+                    "waiting",
+                    f"Nothing is recorded yet: overhead={allowance.share:g} has not left time for the fewest samples. "
+                    "Recording starts once it has, and skips epochs. force=True records all the same.",
+                )
             return False
         assert allowance.costs is not None
-        cut = held is None and samples < max(allowance.costs.sizes)
-        self._options = options.model_copy(update={"max_samples": samples if cut else most})
-        self._choice = [allowance.described(samples)]
-        print(*self._choice, file=sys.stderr)
+        if held is None and samples < max(allowance.costs.sizes):
+            max_samples = samples
+        self._options = self._options.model_copy(update={"max_samples": max_samples})
+        self._budget_note = allowance.described(samples)
+        print(self._budget_note, file=sys.stderr)
         return True
 
     def _measure(self, epoch: int) -> None:
         if self._analysis is None:
             subject = self._subject()
-            subject.data.notes += [] if is_run(self._out) else self._choice
+            if self._budget_note is not None and not is_run(self._out):
+                subject.data.notes.append(self._budget_note)
             self._analysis = Analysis(subject, self._out, self._time_axis, self._tables)
         with nullcontext() if self._allowance is None else self._allowance.recording():
             self._add_epoch(epoch, self._analysis)
 
     def _add_epoch(self, epoch: int, analysis: Analysis) -> None:
-        state, run = self._model.module.state_dict(), RunFolder(self._out)
-        ours = Checkpoint(
-            name=f"{self._time_axis} {epoch}", digest=weights_digest(state), origin=ORIGIN, signs=signs_of(state)
-        )
-        held = {at: header.checkpoint for at, header in run.headers.items() if header.checkpoint}
-        if epoch in held and held[epoch].origin != ORIGIN and held[epoch].digest != ours.digest:
-            raise AtlasError(f"The run {self._out} has that epoch from a folder of checkpoints. Choose another out.")
-        related = descends(ours.signs, [held[at].signs for at in self._resumed_from(epoch, held)])
-        self._tell_apart(epoch, ours.digest, {at: own.digest for at, own in held.items()}, related)
-        if wanted := analysis.lacking(epoch, ours.digest, run):
-            measurement = analysis.measurer.measure(wanted.keys, keep_features=wanted.features)
-            analysis.store(epoch, ours, measurement)
+        weights = weights_digest(self._model.module.state_dict())
+        held = held_checkpoints(self._out).get(epoch)
+        if held is not None and held.origin != ORIGIN and held.digest != weights:
+            raise AtlasError(
+                f"The run {self._out} has that epoch from a folder of checkpoints. {another_out(self._out)}"
+            )
+        self._warn_of_another_training(epoch, weights)
+        lacking = analysis.lacking(epoch, weights, RunFolder(self._out))
+        if lacking is not None:
+            measurement = analysis.measurer.measure(lacking.keys, keep_features=lacking.features)
+            checkpoint = Checkpoint(name=f"{self._time_axis} {epoch}", digest=weights, origin=ORIGIN)
+            analysis.store(epoch, checkpoint, measurement)
 
     def _hand_over(self, epoch: int, spec: AnalysisSpec) -> None:
-        assert spec.checkpoints is not None
-        module, state = self._model.module, self._model.module.state_dict()
-        saved = {file.stem.removeprefix("epoch_"): file for file in spec.checkpoints.glob("epoch_*.pth")}
-        files = {int(at): file for at, file in saved.items() if at.isdecimal() and int(at) not in self._recorded}
-        headers = RunFolder(self._out).headers if is_run(self._out) else {}
-        held, related = {at: own.checkpoint.digest for at, own in headers.items() if own.checkpoint}, True
-        held |= dict.fromkeys(files, "")
-        try:
-            if epoch in files:
-                held[epoch] = identify(files[epoch], module)[0]
-            earlier = (read_weights(files[at], module).state for at in self._resumed_from(epoch, files))
-            related = descends(signs_of(state), list(map(signs_of, earlier)))
-        except AtlasError:  # they are of another network
-            related = False
-        self._tell_apart(epoch, weights_digest(state), dict(sorted(held.items())), related)
-        with replacing(spec.checkpoints / f"epoch_{epoch}.pth") as file:
+        state = self._model.module.state_dict()
+        self._warn_of_another_training(epoch, weights_digest(state))
+        with replacing(_checkpoint_folder(self._out) / f"epoch_{epoch}.pth") as file:
             torch.save(state, file)
         submit(spec)
 
-    def _resumed_from(self, epoch: int, held: Mapping[int, object]) -> list[int]:
-        """The first and the last of the epochs that this training goes on from, if it is a resumed one."""
-        earlier = [] if self._recorded else sorted(at for at in held if at < epoch)
-        return earlier[:1] + earlier[-1:]
-
-    def _tell_apart(self, epoch: int, weights: str, held: Mapping[int, str], related: bool) -> None:
-        foreign = {at: own for at, own in held.items() if at not in self._recorded}
-        self._warn_once("mixing", mixing(self._out, self._time_axis, epoch, weights, foreign, related))
-
-    def _check_accuracy(self, epoch: int, split: int, logged: Mapping[str, float], seen: float = 1) -> None:
-        """For the callbacks. ``split`` counts the validation loaders, and the framework may have ``seen`` a share."""
-        if self._analysis is None or self._options.target or self._options.labels:
-            return
-        with only_warning("The logged accuracy could not be checked."), self._charged(new_epoch=False):
-            name, size = list(self._analysis.subject.data.held_out.items())[split]
-            if self._options.max_samples and size >= self._options.max_samples:
-                seen = min(seen, 0.5)  # we have only a part too, which adds its whole sampling error
-            self._warn_once(f"accuracy {name}", disagreement(RunFolder(self._out), epoch, name, logged, seen))
+    def _warn_of_another_training(self, epoch: int, weights: str) -> None:
+        if self._lineage is None:
+            held = held_weights(self._out)
+            if self._spec is not None:  # the worker may not have come to every saved epoch yet
+                held |= _saved_weights(_checkpoint_folder(self._out), self._model.module)
+            self._lineage = Lineage(self._out, self._time_axis, held, self._start_weights)
+        self._warn_once("another training", self._lineage.add(epoch, weights))
 
     def _warn_once(self, kind: str, text: str | None) -> None:
         if text is not None and kind not in self._warned:
@@ -238,10 +245,67 @@ class Recorder:
             warn(text)
 
 
+class CallbackRecorder(Recorder):
+    """A Recorder with what the callbacks of training frameworks need beyond it."""
+
+    def watches(self, model: nn.Module) -> bool:
+        """Whether this is the module that it records."""
+        return self._model.module is model
+
+    def has_recorded(self, epoch: int) -> bool:
+        """Whether this Recorder has recorded that epoch."""
+        return epoch in self._recorded
+
+    def backdate(self, started: float, spent_seconds: float, weights: str | None) -> None:
+        """Act as if it had been built when the training ``started``, with the digest of the ``weights`` of then."""
+        self._start_weights = weights
+        if self._allowance is not None:
+            self._allowance.backdate(started, spent_seconds)
+
+    def check_accuracy(self, epoch: int, loader: int, logged: Mapping[str, float], share_seen: float = 1) -> None:
+        """Warn unless the framework ``logged`` the run's accuracy for the validation loader of that index."""
+        if self._analysis is None or self._options.target or self._options.labels:
+            return
+        with only_warning("The logged accuracy could not be checked."), self._charged(new_epoch=False):
+            split, size = list(self._analysis.subject.data.held_out.items())[loader]
+            if self._options.max_samples and size >= self._options.max_samples:
+                share_seen = min(share_seen, 0.5)  # we have only a part too, which adds its whole sampling error
+            warning = disagreement(RunFolder(self._out), epoch, split, logged, share_seen)
+            self._warn_once(f"accuracy {split}", warning)
+
+
+def start_weights(model: nn.Module, out: Path) -> str | None:
+    """The digest of the model's weights, where ``out`` has epochs that a training may be resumed from."""
+    if not is_run(out) and not _checkpoint_folder(out).is_dir():
+        return None
+    try:
+        return weights_digest(unwrapped(model).state_dict())
+    except (ValueError, RuntimeError):  # a lazy module, or one on the meta device, has no weights yet
+        return None
+
+
+def _checkpoint_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}-checkpoints")
+
+
+def _saved_weights(folder: Path, model: nn.Module) -> dict[int, str]:
+    """The digest of each epoch's file. It is empty for a file that is damaged, or of another network."""
+    digests = {}
+    for file in folder.glob("epoch_*.pth"):
+        epoch = file.stem.removeprefix("epoch_")
+        if not epoch.isdecimal():
+            continue
+        try:
+            digests[int(epoch)], _ = identify(file, model)
+        except AtlasError:
+            digests[int(epoch)] = ""
+    return digests
+
+
 def check_options(options: Mapping[str, Any]) -> None:
-    """So that a callback reports a mistake when it is built, and not after the first epoch."""
-    own = options_of(without_tables({name: value for name, value in options.items() if name not in _OWN_ARGUMENTS})[0])
-    _check_overhead(options.get("overhead"), options.get("spec"), own.recipe)
+    """Refuse what the Recorder would, so that a callback reports a mistake at once and not after the first epoch."""
+    of_analysis, _ = without_tables({name: value for name, value in options.items() if name not in _RECORDER_ARGUMENTS})
+    _check_overhead(options.get("overhead"), options.get("spec"), options_of(of_analysis).recipe)
 
 
 def _check_overhead(overhead: object, spec: str | None, recipe: str) -> None:
@@ -256,15 +320,18 @@ def _check_overhead(overhead: object, spec: str | None, recipe: str) -> None:
 
 
 @contextmanager
-def only_warning(what: str) -> Iterator[None]:
-    """Whatever goes wrong, the training goes on."""
+def only_warning(consequence: str) -> Iterator[None]:
+    """Turn any failure inside into a warning that starts with its ``consequence``, so that the training goes on."""
     try:
         yield
+    except AtlasError as error:
+        warn(f"{consequence} {error}")
     except Exception as error:
-        warn(f"{what} {error if isinstance(error, AtlasError) else f'{type(error).__name__}: {error}'}")
+        warn(f"{consequence} {type(error).__name__}: {error}")
 
 
 def warn(text: str) -> None:
+    """Show a warning. Even where warnings are errors it is only shown, since the training must go on."""
     with warnings.catch_warnings():
-        warnings.simplefilter("always")  # even where warnings are errors, the training must go on
+        warnings.simplefilter("always")
         warnings.warn(text, AtlasWarning, stacklevel=3)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from confusion_atlas.importers.imported import frame_of
 from confusion_atlas.importers.labels import Labelled
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.pipeline.probes import Fitter
-from confusion_atlas.pipeline.targets import choose_targets
+from confusion_atlas.pipeline.targets import Targets, choose_targets
 from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.pooling import choose_pooling
 from confusion_atlas.runs.destination import check_destination
@@ -25,12 +24,13 @@ from confusion_atlas.runs.samples import sample_table
 from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, listing
-from confusion_atlas.values.features import kept_widths
+from confusion_atlas.values.features import CompactFeatures, kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 from confusion_atlas.values.specs import Options
 
 VALIDATION_SEED = 2
-_CHUNK = 1024
+_CHUNK_ROWS = 1024
+"""Activations are pooled in chunks, so that no float32 copy of the whole array is made."""
 
 
 def probe_activations(
@@ -43,64 +43,50 @@ def probe_activations(
     epoch: int,
     options: Options,
 ) -> None:
-    """``validation`` marks the samples of the ``val`` split; without it, a fifth of each class is."""
+    """Probe each layer's array, and add the epoch to the run ``out``.
+
+    ``validation`` marks the samples of the ``val`` split; without it, a fifth of each class is.
+    """
     if not activations or OUTPUT in activations:
         raise AtlasError(f"Give the activations as a dict of arrays by layer, with no layer called {OUTPUT!r}.")
-    labels, taken_for, classes = labelled.true, labelled.predicted, labelled.classes
-    arrays = {str(name): as_array(values, str(name)) for name, values in activations.items()}
-    marks = {} if validation is None else {"validation": as_array(validation, "validation")}
-    if wrong := [
-        f"{name} has {len(np.atleast_1d(values))}"
-        for name, values in (*arrays.items(), *marks.items())
-        if values.shape[:1] != (len(details),)
-    ]:
-        raise AtlasError(f"There are {len(details)} labels, but {listing(wrong)} rows. Give one row for each sample.")
-    if validation is None:
-        marked = np.isin(np.arange(len(labels)), hold_out(labels, VALIDATION_SEED)[1])
-    elif (marked := marks["validation"][labelled.rows]).dtype != bool:
-        raise AtlasError("validation must hold True or False for each sample.")
-    if taken_for is None and set(options.lambdas) != {1}:
+    arrays = {str(layer): as_array(values, str(layer)) for layer, values in activations.items()}
+    _refuse_other_lengths(arrays, len(details))
+    is_validation = _validation_mask(validation, labelled, len(details))
+    if labelled.predicted is None and set(options.lambdas) != {1}:
         raise AtlasError("A λ below 1 needs the model's predictions. Pass predicted, or lambdas=[1].")
 
-    samples = np.argsort(marked, kind="stable")
-    groupings = read_groupings(options.groups, classes)
-    targets = choose_targets(classes, groupings, [], labels[samples], int((~marked).sum()), None)
-    rows = samples[targets.order]
+    training_first = np.argsort(is_validation, kind="stable")
+    groupings = read_groupings(options.groups, labelled.classes)
+    train_count = int((~is_validation).sum())
+    targets = choose_targets(labelled.classes, groupings, [], labelled.true[training_first], train_count, None)
+    samples = training_first[targets.order]  # each row's place among the labelled samples
+    given_rows = labelled.rows[samples]  # and in the arrays as they were given
     manifest = Manifest(
-        classes=classes,
+        classes=labelled.classes,
         groupings=groupings,
         layers=[*arrays, OUTPUT],
         splits=list(targets.splits),
         roles=targets.roles,
-        source={"kind of input": "activations", "dataset": digest(labels, marked)},
+        source={"kind of input": "activations", "dataset": digest(labelled.true, is_validation)},
         notes=labelled.notes + labelled.guesses,
         train_counts=targets.train_counts(),
     )
     check_destination(out, manifest)
 
-    fitter = Fitter(
-        targets,
-        epoch,
-        None if taken_for is None else torch.from_numpy(taken_for[rows]),
-        pick_device(options.device),
-    )
     frames: list[Frame] = []
-    if taken_for is not None:
-        frames += [
-            frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, rows[at]) for split, at in targets.parts.items()
-        ]
-    widths, compacted = kept_widths(list(arrays), len(rows)) if options.keep_features else {}, {}
-    for name, values in arrays.items():
-        features, pooling = _pooled(name, values, labelled.rows[rows])
-        own = fitter if taken_for is not None or name != list(arrays)[-1] else replace(fitter, targets=targets.whole)
-        frames += own.frames(name, pooling, features, [(lam, 0) for lam in dict.fromkeys(options.lambdas)])
-        if name in widths:
-            compacted[name] = compact(features, targets.parts, widths[name], fitter.device)
+    predicted = None
+    if labelled.predicted is not None:
+        predicted = torch.from_numpy(labelled.predicted[samples])
+        for split, rows in targets.parts.items():
+            frames.append(frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, samples[rows]))
+    probe_frames, compacted = _probe_layers(arrays, given_rows, targets, predicted, epoch, options)
+    frames += probe_frames
+
     writer = RunWriter(out, manifest)
     warn_of_guesses(labelled)
     tables = {
-        split: sample_table(targets.labels[part], details.iloc[labelled.rows[rows[part]]], own_ids)
-        for split, part in targets.parts.items()
+        split: sample_table(targets.labels[rows], details.iloc[given_rows[rows]], own_ids)
+        for split, rows in targets.parts.items()
     }
     for note in writer.add_samples(tables, coming=frames):
         warnings.warn(note, AtlasWarning, stacklevel=3)
@@ -111,11 +97,63 @@ def probe_activations(
         writer.keep_features(())
 
 
-def _pooled(name: str, values: np.ndarray, rows: np.ndarray) -> tuple[torch.Tensor, str]:
+def _refuse_other_lengths(arrays: Mapping[str, np.ndarray], sample_count: int) -> None:
+    lengths = [
+        f"{name} has {len(np.atleast_1d(values))}"
+        for name, values in arrays.items()
+        if values.shape[:1] != (sample_count,)
+    ]
+    if lengths:
+        raise AtlasError(f"There are {sample_count} labels, but {listing(lengths)} rows. Give one row for each sample.")
+
+
+def _validation_mask(validation: object | None, labelled: Labelled, sample_count: int) -> np.ndarray:
+    """Whether each labelled sample belongs to the ``val`` split."""
+    if validation is None:
+        _, held_out = hold_out(labelled.true, VALIDATION_SEED)
+        return np.isin(np.arange(len(labelled.true)), held_out)
+    mask = as_array(validation, "validation")
+    _refuse_other_lengths({"validation": mask}, sample_count)
+    if mask.dtype != bool:
+        raise AtlasError("validation must hold True or False for each sample.")
+    return mask[labelled.rows]
+
+
+def _probe_layers(
+    arrays: Mapping[str, np.ndarray],
+    given_rows: np.ndarray,
+    targets: Targets,
+    predicted: torch.Tensor | None,
+    epoch: int,
+    options: Options,
+) -> tuple[list[Frame], dict[str, CompactFeatures]]:
+    """Every layer's frames, and the compact features of those layers that keep any."""
+    device = pick_device(options.device)
+    layers = list(arrays)
+    probes = [(lam, 0) for lam in dict.fromkeys(options.lambdas)]
+    compact_widths = kept_widths(layers, len(given_rows)) if options.keep_features else {}
+    frames = []
+    compacted = {}
+    for layer, values in arrays.items():
+        features, pooling = _pooled(layer, values, given_rows)
+        stands_in_for_output = predicted is None and layer == layers[-1]
+        fitter = Fitter(targets.with_fitting_split() if stands_in_for_output else targets, epoch, predicted, device)
+        frames += fitter.frames(layer, pooling, features, probes)
+        if layer in compact_widths:
+            compacted[layer] = compact(features, targets.parts, compact_widths[layer], device)
+    return frames, compacted
+
+
+def _pooled(layer: str, values: np.ndarray, rows: np.ndarray) -> tuple[torch.Tensor, str]:
+    """The (rows, width) features of these rows, and the name of their pooling."""
     if values.ndim < 2 or values.dtype.kind not in "biuf":
-        raise AtlasError(f"The activations of {name} must be numbers, with a row of features for each sample.")
-    parts = (torch.from_numpy(values[rows[at : at + _CHUNK]].astype(np.float32)) for at in range(0, len(rows), _CHUNK))
-    first = next(parts)
+        raise AtlasError(f"The activations of {layer} must be numbers, with a row of features for each sample.")
+
+    def chunk(start: int) -> torch.Tensor:
+        return torch.from_numpy(values[rows[start : start + _CHUNK_ROWS]].astype(np.float32))
+
+    first = chunk(0)
     pooling = choose_pooling(first, len(first), aspect=1, after_convolution=False, class_token=False)
     assert pooling is not None
-    return torch.cat([pooling(first), *map(pooling, parts)]), str(pooling)
+    pooled = [pooling(chunk(start)) for start in range(0, len(rows), _CHUNK_ROWS)]
+    return torch.cat(pooled), str(pooling)

@@ -1,33 +1,34 @@
 """Filling a run with what it still lacks. Resuming, extending and recording are all this."""
 
-import math
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from confusion_atlas.importers.class_files import class_notes
 from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
 from confusion_atlas.pipeline.sample_lists import SampleLists
 from confusion_atlas.pipeline.subject import Subject
-from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.destination import another_out, check_destination
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.gaps import Gap
 from confusion_atlas.runs.records import Checkpoint, Manifest, TimeAxis
 from confusion_atlas.runs.writer import RunWriter
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import listing
+from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.features import kept_epochs
 from confusion_atlas.values.frames import OUTPUT, FrameKey
 from confusion_atlas.values.secrets import redacted
 
-_SETTINGS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
+_FIXED_OPTIONS = ("recipe", "precision", "probe_rate", "probe_batch_size", "probe_weight_decay")
+"""These change what is measured, so a run is extended only with the same."""
 
 
 @dataclass(frozen=True)
 class Lacking:
-    """What is to be measured of one epoch."""
+    """What is to be measured of one epoch: these frames, and perhaps its compact features."""
 
     keys: list[FrameKey]
     features: bool
@@ -39,16 +40,77 @@ class Analysis:
     def __init__(
         self, subject: Subject, out: Path, time_axis: TimeAxis = "epoch", tables: Tables | None = None
     ) -> None:
-        self.subject, self.out, self.time_axis = subject, out, time_axis
+        self.subject = subject
+        self.out = out
+        self.time_axis = time_axis
         samples = SampleLists(subject, out, tables)
-        self.notes = (
-            subject.data.notes + samples.notes + class_notes(subject.targets.classes, subject.targets.groupings)
-        )
+        targets = subject.targets
+        self.notes = subject.data.notes + samples.notes + class_notes(targets.classes, targets.groupings)
         self.measurer = Measurer(subject)
         self.budget = self.measurer.budget()
-        self.writer = RunWriter(out, self._manifest())
+        held = check_destination(out)
+        if held is not None:
+            self._refuse_a_run_of_the_first_release(held)
+        self.writer = RunWriter(out, self._manifest(held))
         samples.write(self.writer)
         self.removals = self._remove_unwanted()
+
+    def _refuse_a_run_of_the_first_release(self, held: Manifest) -> None:
+        """Release 0.1 described the same inputs otherwise, so "another dataset" alone would be a false reason."""
+        data = self.subject.data
+        if held.source.get("model") != self.subject.model.fingerprint:
+            return
+        held_preprocessing = held.source.get("preprocessing")
+        library = data.preprocessing.get("library")
+        if library and held_preprocessing and "library" not in held_preprocessing:
+            raise AtlasError(
+                f"The run {self.out} was made with another preprocessing than {library}'s own for this model: release "
+                f"0.1 only imitated that. Such a run still opens, but cannot be extended. {another_out(self.out)}"
+            )
+        both_from_loaders = self.subject.from_loaders and not held_preprocessing
+        if both_from_loaders and held.source.get("dataset") != data.fingerprint:
+            raise AtlasError(
+                f"The run {self.out} was made with another dataset, or else begun by release 0.1, which identified a "
+                f"loader's samples in a way that can no longer be compared. {another_out(self.out)}"
+            )
+
+    def _manifest(self, held: Manifest | None) -> Manifest:
+        subject = self.subject
+        probed = {layer.name for layer in subject.layers} | set(held.layers if held else ())
+        available = [layer.name for layer in subject.available]
+        layers = [name for name in available if name in probed]
+        if subject.has_output:
+            layers.append(OUTPUT)
+        return Manifest(
+            classes=subject.targets.classes,
+            groupings=subject.targets.groupings,
+            layers=layers,
+            available_layers=available,
+            splits=list(subject.targets.splits),
+            roles=subject.targets.roles,
+            source=self._source(),
+            notes=self.notes,
+            train_counts=subject.targets.train_counts(subject.data.train_counts),
+            time_axis=self.time_axis,
+            max_samples=subject.options.max_samples,
+        )
+
+    def _source(self) -> dict[str, Any]:
+        """What is measured and how. The keys are quoted in the refusal of work that differs in one."""
+        subject = self.subject
+        source: dict[str, Any] = {
+            "kind of input": "model",
+            "model": subject.model.fingerprint,
+            "dataset": subject.data.fingerprint,
+            "preprocessing": subject.data.preprocessing,
+        }
+        columns = subject.outputs.columns
+        if columns is not None and len(columns) == len(subject.model.classes or ()):
+            source["order of the outputs"] = digest(columns)
+        source["target"] = subject.targets.name
+        for option in _FIXED_OPTIONS:
+            source[option.replace("_", " ")] = getattr(subject.options, option)
+        return source
 
     def _remove_unwanted(self) -> list[str]:
         """Delete what the options keep out of the run. Returns a sentence for each kind that it had."""
@@ -60,51 +122,28 @@ class Analysis:
             removals.append("The run's thumbnails were deleted.")
         return removals
 
-    def _manifest(self) -> Manifest:
-        subject, found = self.subject, check_destination(self.out)
-        probed = {layer.name for layer in subject.layers} | set(found.layers if found else ())
-        available = [layer.name for layer in subject.available]
-        data, columns = subject.data, subject.outputs.columns
-        reordered = columns is not None and len(columns) == len(subject.model.classes or ())
-        return Manifest(
-            classes=subject.targets.classes,
-            groupings=subject.targets.groupings,
-            layers=[name for name in available if name in probed] + [OUTPUT] * subject.has_output,
-            available_layers=available,
-            splits=list(subject.targets.splits),
-            roles=subject.targets.roles,
-            source={
-                "kind of input": "model",
-                "model": subject.model.fingerprint,
-                "dataset": data.fingerprint,
-                "preprocessing": data.preprocessing,
-                **({"order of the outputs": digest(columns)} if reordered else {}),
-                "target": subject.targets.name,
-                **{name.replace("_", " "): getattr(subject.options, name) for name in _SETTINGS},
-            },
-            notes=self.notes,
-            train_counts=subject.targets.train_counts(subject.data.train_counts),
-            time_axis=self.time_axis,
-            max_samples=subject.options.max_samples,
-        )
-
     def lacking(self, epoch: int, weights: str, run: RunFolder, coming: Collection[int] = ()) -> Lacking | None:
-        """What the run does not hold, intact, for the weights of that fingerprint. ``coming`` epochs will follow."""
-        wanted, header = self.measurer.keys(epoch), run.headers.get(epoch)
-        features = self.subject.options.keep_features and epoch in kept_epochs({*run.headers, *coming, epoch})
+        """What the run does not hold, intact, for the weights of that digest. ``coming`` epochs will follow."""
+        wanted = self.measurer.keys(epoch)
+        keeps_features = self.subject.options.keep_features and epoch in kept_epochs({*run.headers, *coming, epoch})
+        header = run.headers.get(epoch)
         if header is None or header.checkpoint is None or header.checkpoint.digest != weights:
-            return Lacking(wanted, features)
-        keys = [key for key in wanted if not self._holds(run, key)] if run.is_intact(epoch) else wanted
-        if features and epoch not in run.feature_layers:
-            return Lacking(list(dict.fromkeys([*keys, wanted[0]])), True)
-        return Lacking(keys, features) if keys else None
+            return Lacking(wanted, keeps_features)
+        missing = [key for key in wanted if not self._holds(run, key)] if run.is_intact(epoch) else wanted
+        if keeps_features and epoch not in run.feature_layers:
+            # A measurement learns its epoch from its keys, so it needs at least one.
+            return Lacking(list(dict.fromkeys([*missing, wanted[0]])), features=True)
+        return Lacking(missing, keeps_features) if missing else None
 
     def _holds(self, run: RunFolder, key: FrameKey) -> bool:
-        if (record := run.records.get(key)) is None:
+        record = run.records.get(key)
+        if record is None:
             return False
-        return not self.subject.options.control or record.probe is None or record.probe.control is not None
+        lacks_control = record.probe is not None and record.probe.control is None
+        return not (self.subject.options.control and lacks_control)
 
     def store(self, epoch: int, checkpoint: Checkpoint, measurement: Measurement) -> None:
+        """Write the measurement into the run."""
         checkpoint = checkpoint.model_copy(update={"precision": measurement.precision})
         if measurement.coactivation is not None:
             self.writer.add_coactivation(epoch, checkpoint, measurement.coactivation)
@@ -115,36 +154,17 @@ class Analysis:
     def record_gaps(
         self, source: str, notes: Sequence[str], failures: Mapping[int, str], tried: Collection[int]
     ) -> None:
-        """In the place of what the run said of the checkpoints ``source``, and of the epochs that are ``tried``."""
-        failed = {epoch: f"Epoch {epoch} was not analysed. {text}" for epoch, text in failures.items()}
-        own = [Gap(source=source, epoch=epoch, text=redacted(text, os.environ)) for epoch, text in failed.items()]
-        own += [Gap(source=source, epoch=None, text=note) for note in notes]
-        self.writer.change_gaps(
-            lambda gaps: [gap for gap in gaps if gap.source not in ("", source) and gap.epoch not in tried] + own
-        )
+        """Say in the run which checkpoints it lacks, and why.
 
-    def left_behind(self, weights: Mapping[int, str], run: RunFolder) -> str | None:
-        """A warning, where these epochs' weights replace others and later epochs of that training remain."""
-        held = {epoch: header.checkpoint.digest for epoch, header in run.headers.items() if header.checkpoint}
-        replaced = [epoch for epoch, own in weights.items() if held.get(epoch, own) != own]
-        if stale := [epoch for epoch in held if replaced and epoch > min(replaced) and epoch not in weights]:
-            return (
-                f"Epoch {min(replaced)} of {self.out} gets new weights, but the epochs {listing(stale)} are still "
-                "those of the earlier training. If this is a new training and not a resumed one, give it its own run."
-            )
-        return None
+        That replaces what it said of the folder with the digest ``source``, and of the epochs that are ``tried`` now.
+        """
+        new_gaps = []
+        for epoch, cause in failures.items():
+            text = redacted(f"Epoch {epoch} was not analysed. {cause}", os.environ)
+            new_gaps.append(Gap(source=source, epoch=epoch, text=text))
+        new_gaps += [Gap(source=source, epoch=None, text=note) for note in notes]
 
-    def suspicion(self) -> str | None:
-        """A warning, where the last checkpoint does hardly better than guessing."""
-        run = RunFolder(self.out)
-        if OUTPUT not in run.layers:
-            return None
-        cells = run.frame(run.find(layer=OUTPUT)).confusions
-        samples, chance = cells.count.sum(), 1 / (cells.support > 0).sum()
-        accuracy = cells.count[~cells.errors].sum() / samples
-        if accuracy > chance + min(2 * chance, 0.1) + math.sqrt(chance * (1 - chance) / samples):
-            return None
-        return (
-            f"The last checkpoint's accuracy is {accuracy:.1%}, and guessing gives {chance:.1%}. If the model is "
-            "trained, check the order of the classes (--classes) and the normalisation (--mean, --std)."
-        )
+        def updated(gaps: list[Gap]) -> list[Gap]:
+            return [gap for gap in gaps if gap.source not in ("", source) and gap.epoch not in tried] + new_gaps
+
+        self.writer.change_gaps(updated)

@@ -11,12 +11,17 @@ from confusion_atlas.models.checkpoints import find_checkpoints, identify, saved
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model, build_model
 from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weights_digest
+from confusion_atlas.pipeline.accuracy_warnings import near_chance
 from confusion_atlas.pipeline.analysis import Analysis, Lacking
 from confusion_atlas.pipeline.cluster import spread
+from confusion_atlas.pipeline.lineage import held_weights, left_behind, refuse_another_training
 from confusion_atlas.pipeline.measurer import Measurement, Measurer
+from confusion_atlas.pipeline.probes import Diverged
+from confusion_atlas.pipeline.setup_advice import accuracy_note, refusal
+from confusion_atlas.pipeline.setup_check import can_check, check_setup
 from confusion_atlas.pipeline.subject import Subject, prepare
-from confusion_atlas.runs.destination import another_out
-from confusion_atlas.runs.folder import RunFolder, is_run
+from confusion_atlas.runs.destination import check_destination
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.records import Checkpoint, TimeAxis
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.errors import AtlasError, listing
@@ -31,141 +36,206 @@ class Piece:
     epoch: int
     checkpoint: Checkpoint
     file: Path | None
+
+
+@dataclass(frozen=True)
+class CheckpointList:
+    """The readable checkpoints, oldest first.
+
+    ``unreadable`` gives the cause for each other epoch. ``notes`` are about the files that belong to no epoch.
+    """
+
+    pieces: list[Piece]
+    unreadable: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     time_axis: TimeAxis = "epoch"
 
 
+Work = list[tuple[Piece, Lacking]]
+Results = Iterator[tuple[Piece, Measurement | str]]
+"""Each piece with its measurement, or with the reason why it has none."""
+
+
 def model_of(spec: AnalysisSpec) -> Model:
+    """The spec's model on its device. With a cluster, it stays on this machine's CPU."""
     with private_randomness():
         model = build_model(spec.model, spec.model_args, spec.checkpoints is None, saved_classes(spec.checkpoints))
     model.module.to(pick_device("cpu" if spec.cluster else spec.options.device))
     return model
 
 
-@dataclass(frozen=True)
-class Listed:
-    """``unreadable`` gives the cause for each such epoch. ``notes`` are about the files that belong to none."""
-
-    pieces: list[Piece]
-    unreadable: dict[int, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def list_pieces(model: Model, checkpoints: Path | None) -> Listed:
+def list_pieces(model: Model, checkpoints: Path | None) -> CheckpointList:
     """Every readable checkpoint. One that does not fit the model stops everything."""
     if checkpoints is None:
         weights = weights_digest(model.module.state_dict())
-        return Listed([Piece(0, Checkpoint(name="the model", digest=weights, origin=weights), None)])
-    found, pieces, failures = find_checkpoints(checkpoints, model.module), [], {}
-    for epoch, file in found.files.items():
+        return CheckpointList([Piece(0, Checkpoint(name="the model", digest=weights, origin=weights), None)])
+    folder = find_checkpoints(checkpoints, model.module)
+    pieces = []
+    unreadable = {}
+    for epoch, file in folder.files.items():
         try:
-            weights = identify(file, model.module)[0]
-            origin = digest(file.resolve().parent)
-            pieces.append(
-                Piece(epoch, Checkpoint(name=file.name, digest=weights, origin=origin), file, found.time_axis)
-            )
+            weights, _ = identify(file, model.module)
         except UnreadableCheckpoint as error:
-            failures[epoch] = str(error)
+            unreadable[epoch] = str(error)
+        else:
+            checkpoint = Checkpoint(name=file.name, digest=weights, origin=digest(file.resolve().parent))
+            pieces.append(Piece(epoch, checkpoint, file))
     if not pieces:
-        raise AtlasError([*failures.values(), *found.notes][0])
-    return Listed(pieces, failures, found.notes)
+        causes = [*unreadable.values(), *folder.notes]
+        raise AtlasError(causes[0])
+    return CheckpointList(pieces, unreadable, folder.notes, folder.time_axis)
 
 
 def load(model: Model, piece: Piece, reporter: Reporter) -> None:
-    if piece.file is not None:
-        weights = read_weights(piece.file, model.module)
-        if weights_digest(weights.state) != piece.checkpoint.digest:
-            raise AtlasError("The file changed while the job was running. Run the command again.")
-        model.module.load_state_dict(weights.state)
-        if weights.note:
-            reporter.note(weights.note)
+    """Put the piece's weights into the model."""
+    if piece.file is None:
+        return
+    weights = read_weights(piece.file, model.module)
+    if weights_digest(weights.state) != piece.checkpoint.digest:
+        raise AtlasError("The file changed while the job was running. Run the command again.")
+    model.module.load_state_dict(weights.state)
+    if weights.note:
+        reporter.note(weights.note)
 
 
-def refuse_another_training(out: Path, pieces: list[Piece]) -> None:
-    """Checkpoints belong to a run if they lie where its own did, or include one of its own."""
-    headers = RunFolder(out).headers.values() if is_run(out) else ()
-    held = [header.checkpoint for header in headers if header.checkpoint]
-    known = {mark for checkpoint in held for mark in (checkpoint.origin, checkpoint.digest)}
-    if held and not any({piece.checkpoint.origin, piece.checkpoint.digest} & known for piece in pieces):
-        raise AtlasError(f"The run {out} was made with another model's weights. {another_out(out)}")
-
-
-def measure_piece(
-    measurer: Measurer,
-    piece: Piece,
-    wanted: Lacking,
+def analyze_checkpoints(
+    model: Model,
+    checkpoints: Path | None,
+    prepare_subject: Callable[[], Subject],
+    out: Path,
     reporter: Reporter,
-    progress: Callable[[float], None],
+    spec: AnalysisSpec | None = None,
+    tables: Tables | None = None,
+) -> str:
+    """Compute what the run ``out`` lacks, and return a summary of what was done.
+
+    ``spec`` is given where it describes the whole work, which is so unless the model or the data is a live object.
+    """
+    reporter.progress("Checking the checkpoints", 0)
+    listed = list_pieces(model, checkpoints)
+    refuse_another_training(out, [piece.checkpoint for piece in listed.pieces])
+    load(model, listed.pieces[-1], reporter)
+    subject = prepare_subject()
+    is_in_training = spec is not None and not spec.complete
+    if can_check(subject) and not is_in_training and check_destination(out) is None:
+        _stop_a_wrong_setup(subject, listed.pieces, out, reporter, spec)
+
+    analysis = Analysis(subject, out, listed.time_axis, tables)
+    if spec is not None:
+        reporter.opened(spec)
+    source = digest(checkpoints and checkpoints.resolve())
+    failures = dict(listed.unreadable)
+    analysis.record_gaps(source, listed.notes, failures, tried={piece.epoch for piece in listed.pieces})
+    for failure in failures.values():
+        reporter.problem(failure)
+    for note in listed.notes + analysis.notes + analysis.removals:
+        reporter.note(note)
+
+    work = _remaining_work(analysis, listed.pieces, reporter)
+    if spec is not None and spec.cluster:
+        results = _measure_on_cluster(spec, work, reporter)
+    else:
+        results = _measure_here(analysis, work, reporter)
+    for piece, result in results:
+        if isinstance(result, str):
+            failures[piece.epoch] = result
+            analysis.record_gaps(source, listed.notes, failures, tried=())
+            reporter.problem(result)
+        else:
+            analysis.store(piece.epoch, piece.checkpoint, result)
+        reporter.begin(None)
+    analysis.writer.update_views()
+
+    run = RunFolder(out)
+    if not run.records:
+        raise AtlasError(next(iter(failures.values()), "No checkpoint could be analysed."))
+    if warning := near_chance(run):
+        reporter.problem(warning)
+    return _summary(out, listed, len(work), sorted(failures))
+
+
+def _stop_a_wrong_setup(
+    subject: Subject, pieces: list[Piece], out: Path, reporter: Reporter, spec: AnalysisSpec | None
+) -> None:
+    """Check the set-up with the newest checkpoint that has not diverged. The model holds the newest of all."""
+    reporter.progress("Checking the set-up", 0)
+    # A cluster does the job far sooner than this machine would, so there the job's size earns the check no time.
+    local_checkpoints = 0 if spec is not None and spec.cluster else len(pieces)
+    for piece in reversed(pieces):
+        if piece is not pieces[-1]:
+            load(subject.model, piece, reporter)
+        try:
+            with private_randomness():
+                verdict = check_setup(subject, local_checkpoints)
+        except Diverged:
+            continue
+        except Exception:  # the measurement meets the same failure, and reports it for this checkpoint alone
+            return
+        reporter.note(accuracy_note(verdict, piece.checkpoint.name))
+        if verdict.mistake is not None:
+            raise refusal(verdict.mistake, subject, out, spec)
+        return
+
+
+def _remaining_work(analysis: Analysis, pieces: list[Piece], reporter: Reporter) -> Work:
+    """The pieces of which the run lacks something."""
+    weights = {piece.epoch: piece.checkpoint.digest for piece in pieces}
+    if warning := left_behind(analysis.out, analysis.time_axis, held_weights(analysis.out), weights):
+        reporter.problem(warning)
+    run = RunFolder(analysis.out)
+    work = []
+    for piece in pieces:
+        lacking = analysis.lacking(piece.epoch, piece.checkpoint.digest, run, coming=weights)
+        if lacking is not None:
+            work.append((piece, lacking))
+    return work
+
+
+def _summary(out: Path, listed: CheckpointList, attempted: int, failed_epochs: list[int]) -> str:
+    if not attempted and not failed_epochs:
+        return f"{out} is up to date. Nothing was computed."
+    total = len(listed.pieces) + len(listed.unreadable)
+    summary = f"Analysed {total - len(failed_epochs)} of {total} checkpoints into {out}"
+    if attempted < len(listed.pieces):
+        summary += f", {len(listed.pieces) - attempted} of them earlier"
+    if not failed_epochs:
+        return f"{summary}."
+    epochs = "epoch" if len(failed_epochs) == 1 else "epochs"
+    return f"{summary}. It lacks {epochs} {listing(failed_epochs)}."
+
+
+def _measure_piece(
+    measurer: Measurer, piece: Piece, lacking: Lacking, reporter: Reporter, progress: Callable[[float], None]
 ) -> Measurement | str:
     """The measurement, or why there is none. The local worker and a cluster's nodes both call this."""
     try:
         load(measurer.subject.model, piece, reporter)
         with private_randomness():
-            return measurer.measure(wanted.keys, progress, wanted.features)
+            return measurer.measure(lacking.keys, progress, lacking.features)
     except AtlasError as error:
         return f"{piece.checkpoint.name}: {error}"
     except Exception as error:
         return f"{piece.checkpoint.name}: {type(error).__name__}: {error}"
 
 
-def analyze_checkpoints(
-    model: Model,
-    checkpoints: Path | None,
-    subject_of: Callable[[], Subject],
-    out: Path,
-    reporter: Reporter,
-    opened: Callable[[], None] = lambda: None,
-    remote: AnalysisSpec | None = None,
-    tables: Tables | None = None,
-) -> str:
-    """Compute what ``out`` lacks, and say what was done. ``remote`` names a cluster to do it on."""
-    reporter.progress("Checking the checkpoints", 0)
-    listed = list_pieces(model, checkpoints)
-    pieces, failures = listed.pieces, dict(listed.unreadable)
-    refuse_another_training(out, pieces)
-    load(model, pieces[-1], reporter)
-    analysis = Analysis(subject_of(), out, pieces[-1].time_axis, tables)
-    opened()
-    source = digest(checkpoints and checkpoints.resolve())
-    analysis.record_gaps(source, listed.notes, failures, {piece.epoch for piece in pieces})
-    for failure in failures.values():
-        reporter.problem(failure)
-    for note in listed.notes + analysis.notes + analysis.removals:
-        reporter.note(note)
-    run = RunFolder(out)
-    weights = {piece.epoch: piece.checkpoint.digest for piece in pieces}
-    work = [
-        (piece, lacks)
-        for piece in pieces
-        if (lacks := analysis.lacking(piece.epoch, weights[piece.epoch], run, weights))
-    ]
-    if warning := analysis.left_behind(weights, run):
-        reporter.problem(warning)
-    if work and remote is None:
+def _measure_here(analysis: Analysis, work: Work, reporter: Reporter) -> Results:
+    def progress(done: int, name: str, share: float) -> None:
+        reporter.progress(f"Probing {name} ({done + 1} of {len(work)})", (done + share) / len(work))
+
+    if work:
         reporter.note(_estimate(analysis, len(work)))
-
-    for piece, result in _on_cluster(remote, work, reporter) if remote else _here(analysis, work, reporter):
-        if isinstance(result, str):
-            failures[piece.epoch] = result
-            analysis.record_gaps(source, listed.notes, failures, ())
-            reporter.problem(result)
+    for done, (piece, lacking) in enumerate(work):
+        name = piece.checkpoint.name
+        if reporter.begin(name):
+            yield piece, _measure_piece(analysis.measurer, piece, lacking, reporter, partial(progress, done, name))
         else:
-            analysis.store(piece.epoch, piece.checkpoint, result)
-        reporter.begin(None)
-    analysis.writer.update_views()
-    if not RunFolder(out).records:
-        raise AtlasError(next(iter(failures.values()), "No checkpoint could be analysed."))
-    if suspicion := analysis.suspicion():
-        reporter.problem(suspicion)
-    if not work and not failures:
-        return f"{out} is up to date. Nothing was computed."
-    total, earlier = len(pieces) + len(listed.unreadable), len(pieces) - len(work)
-    before = f", {earlier} of them earlier" if earlier else ""
-    rest = f" It lacks epoch{'s' * (len(failures) > 1)} {listing(sorted(failures))}." if failures else ""
-    return f"Analysed {total - len(failures)} of {total} checkpoints into {out}{before}.{rest}"
+            yield piece, f"{name} was skipped: the process died on it twice. It may be short of memory."
 
 
-def _estimate(analysis: Analysis, checkpoints: int) -> str:
-    budget, seconds = analysis.budget, analysis.measurer.forward_seconds() * checkpoints
+def _estimate(analysis: Analysis, checkpoint_count: int) -> str:
+    """A note on what will be probed, and the time and the room that it needs."""
+    budget = analysis.budget
+    seconds = analysis.measurer.forward_seconds() * checkpoint_count
     duration = f"{seconds / 60:.0f} min" if seconds > 120 else f"{max(seconds, 1):.0f} s"
     disk = f" and {budget.features / 1e9:.1f} GB of disk" if budget.place == "disk" else ""
     return (
@@ -174,40 +244,26 @@ def _estimate(analysis: Analysis, checkpoints: int) -> str:
     )
 
 
-Work = list[tuple[Piece, Lacking]]
-
-
-def _here(analysis: Analysis, work: Work, reporter: Reporter) -> Iterator[tuple[Piece, Measurement | str]]:
-    def progress(done: int, name: str, share: float) -> None:
-        reporter.progress(f"Probing {name} ({done + 1} of {len(work)})", (done + share) / len(work))
-
-    for done, (piece, wanted) in enumerate(work):
-        name = piece.checkpoint.name
-        if reporter.begin(name):
-            yield (
-                piece,
-                measure_piece(analysis.measurer, piece, wanted, reporter, partial(progress, done, name)),
-            )
-        else:
-            yield piece, f"{name} was skipped: the process died on it twice. It may be short of memory."
-
-
-def _on_cluster(spec: AnalysisSpec, work: Work, reporter: Reporter) -> Iterator[tuple[Piece, Measurement | str]]:
+def _measure_on_cluster(spec: AnalysisSpec, work: Work, reporter: Reporter) -> Results:
     assert spec.cluster is not None
-    tasks = [(spec.model_dump_json(), *item) for item in work]
+    tasks = [(spec.model_dump_json(), piece, lacking) for piece, lacking in work]
     reporter.progress(f"Sending {len(work)} checkpoints to the cluster", 0)
-    for done, (index, result) in enumerate(spread(spec.cluster, _measure_remotely, tasks, spec.options.device), 1):
+    for done, (index, result) in enumerate(spread(spec.cluster, _measure_on_node, tasks, spec.options.device), 1):
         reporter.progress(f"The cluster has finished {done} of {len(work)}", done / len(work))
-        piece = work[index][0]
-        yield piece, f"{piece.checkpoint.name}: {result}" if isinstance(result, Exception) else result
+        piece, _ = work[index]
+        if isinstance(result, Exception):
+            yield piece, f"{piece.checkpoint.name}: {result}"
+        else:
+            yield piece, result
 
 
-def _measure_remotely(spec: str, piece: Piece, wanted: Lacking) -> Measurement | str:
-    return measure_piece(_node_measurer(spec), piece, wanted, Reporter(), lambda share: None)
+def _measure_on_node(spec_json: str, piece: Piece, lacking: Lacking) -> Measurement | str:
+    return _measure_piece(_node_measurer(spec_json), piece, lacking, Reporter(), lambda share: None)
 
 
 @lru_cache(maxsize=1)
 def _node_measurer(spec_json: str) -> Measurer:
+    """Cached, so that a node builds the model and reads the data once for all its checkpoints."""
     spec = AnalysisSpec.model_validate_json(spec_json).model_copy(update={"cluster": None})
     model = model_of(spec)
     load(model, list_pieces(model, spec.checkpoints).pieces[-1], Reporter())

@@ -1,6 +1,7 @@
 """Carrying out each kind of spec that needs a model."""
 
 import copy
+from functools import partial
 
 from torch import nn
 
@@ -9,7 +10,8 @@ from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.models.factories import FORMS, Model, unwrapped
 from confusion_atlas.models.layers import SCRIPTED_NOTE, is_scripted, select_layers
 from confusion_atlas.pipeline.checkpoint_analysis import analyze_checkpoints, list_pieces, load, model_of
-from confusion_atlas.pipeline.subject import load_data, prepare, traced
+from confusion_atlas.pipeline.inputs import load_data
+from confusion_atlas.pipeline.subject import prepare, traced
 from confusion_atlas.probing.capture import Layer
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError
@@ -18,48 +20,43 @@ from confusion_atlas.values.specs import AnalysisSpec, TrainingSpec
 
 
 def run_analysis(spec: AnalysisSpec, reporter: Reporter) -> str:
+    """Compute what the spec's run lacks, and return a summary."""
     reporter.progress("Building the model", 0)
-    spec = _with_what_the_run_has(spec) if spec.adding else spec
+    if spec.adding:
+        spec = _with_what_the_run_has(spec)
     model = model_of(spec)
-    return analyze_checkpoints(
-        model,
-        spec.checkpoints,
-        lambda: prepare(model, spec.data, None, spec.options, reporter),
-        spec.out,
-        reporter,
-        lambda: reporter.opened(spec),
-        spec if spec.cluster else None,
-    )
+    prepare_subject = partial(prepare, model, spec.data, None, spec.options, reporter)
+    return analyze_checkpoints(model, spec.checkpoints, prepare_subject, spec.out, reporter, spec)
 
 
 def _with_what_the_run_has(spec: AnalysisSpec) -> AnalysisSpec:
-    """Jobs that were queued before this one may have added to it since it was asked for."""
+    """The spec with the run's layers and λ too. Jobs that were queued before it may have added some."""
     probed = [key for key in RunFolder(spec.out).records if key.lam is not None]
-    layers = dict.fromkeys([*(key.layer for key in probed), *spec.options.layers])
-    lambdas = sorted({*(key.lam or 0.0 for key in probed), *spec.options.lambdas})
+    layers = dict.fromkeys([key.layer for key in probed] + list(spec.options.layers))
+    lambdas = sorted({key.lam or 0.0 for key in probed} | set(spec.options.lambdas))
     options = spec.options.model_copy(update={"layers": tuple(layers), "lambdas": tuple(lambdas)})
     return spec.model_copy(update={"options": options, "adding": None})
 
 
-def analyze_here(spec: AnalysisSpec, given: object, train: object, val: object, tables: Tables | None = None) -> None:
-    """With live objects in the place of the spec's model or data. A module gets its own weights back."""
-    if not isinstance(given, str | nn.Module):
-        raise AtlasError(f"The model is a {type(given).__name__}. Give a torch module, or a spec: {FORMS}.")
-    model, reporter = model_of(spec) if isinstance(given, str) else Model(unwrapped(given)), Reporter()
-    own = copy.deepcopy(model.module.state_dict()) if spec.checkpoints else None
+def analyze_here(
+    spec: AnalysisSpec, given_model: object, train: object, val: object, tables: Tables | None = None
+) -> None:
+    """Analyse live objects in the place of the spec's model or data. A module gets its own weights back."""
+    if isinstance(given_model, str):
+        model = model_of(spec)
+    elif isinstance(given_model, nn.Module):
+        model = Model(unwrapped(given_model))
+    else:
+        raise AtlasError(f"The model is a {type(given_model).__name__}. Give a torch module, or a spec: {FORMS}.")
+    reporter = Reporter()
+    prepare_subject = partial(prepare, model, train, val, spec.options, reporter, tables=tables)
+    original_weights = copy.deepcopy(model.module.state_dict()) if spec.checkpoints else None
     try:
         with private_randomness(train, val):
-            analyze_checkpoints(
-                model,
-                spec.checkpoints,
-                lambda: prepare(model, train, val, spec.options, reporter, tables=tables),
-                spec.out,
-                reporter,
-                tables=tables,
-            )
+            analyze_checkpoints(model, spec.checkpoints, prepare_subject, spec.out, reporter, tables=tables)
     finally:
-        if own is not None:
-            model.module.load_state_dict(own)
+        if original_weights is not None:
+            model.module.load_state_dict(original_weights)
 
 
 class _Quiet(Reporter):
@@ -76,24 +73,29 @@ class _Quiet(Reporter):
 
 
 def run_training(spec: TrainingSpec, reporter: Reporter) -> str:
+    """Train the remaining epochs, analyse each where the spec names a run, and return a summary."""
     from confusion_atlas.training.trainer import Trainer  # brings torchvision, which takes seconds
 
     reporter.progress("Reading the images", 0)
     trainer = Trainer(spec)
+    analysis = trainer.analysis_spec(spec.run or spec.out)
+    # The analysis reads the images just as the training does, so its set-up needs no check.
+    analysis = analysis.model_copy(update={"options": analysis.options.model_copy(update={"setup_check": False})})
 
     def progress(share: float) -> None:
         reporter.progress(f"Training epoch {trainer.done + 1} of {spec.epochs}", share)
 
+    def probe(epoch: int) -> None:
+        reporter.progress(f"Probing epoch {epoch} of {spec.epochs}", epoch / spec.epochs)
+        run_analysis(analysis, _Quiet(reporter))
+
     for epoch, _ in trainer.epochs(progress):
         reporter.begin(None)
         if spec.run is not None and epoch < spec.epochs:
-            reporter.progress(f"Probing epoch {epoch} of {spec.epochs}", epoch / spec.epochs)
-            run_analysis(trainer.analysis_spec(spec.run), _Quiet(reporter))
+            probe(epoch)
     if spec.run is not None:
-        reporter.progress(f"Probing epoch {spec.epochs} of {spec.epochs}", 1)
-        run_analysis(trainer.analysis_spec(spec.run), _Quiet(reporter))
+        probe(spec.epochs)  # outside the loop, since a resumed job may have no epoch left to train
         return f"Trained {spec.epochs} epochs, and analysed them into {spec.run}."
-    analysis = trainer.analysis_spec(spec.out)
     arguments = " ".join(
         f"--model-arg {name}={str(value).replace(' ', '')}" for name, value in analysis.model_args.items()
     )

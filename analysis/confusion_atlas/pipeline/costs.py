@@ -1,16 +1,16 @@
 """What recording will cost for any number of samples, estimated from a trial on a few."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 import torch
 
-from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.loaders import KEEP_BYTES
-from confusion_atlas.datasets.samples import Data
+from confusion_atlas.datasets.samples import Data, Samples
 from confusion_atlas.graphs.communities import detect
 from confusion_atlas.graphs.layout import lay_out
 from confusion_atlas.graphs.scores import frame_metrics
@@ -18,19 +18,25 @@ from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.layers import select_layers
 from confusion_atlas.models.weights import weights_digest
-from confusion_atlas.pipeline.subject import device_of, first_batch, load_data, traced, with_unseen_classes
+from confusion_atlas.pipeline.inputs import load_data
+from confusion_atlas.pipeline.measurer import held_out_capture, run_and_wait
+from confusion_atlas.pipeline.subject import device_of, first_batch, traced, with_unseen_classes
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings
 from confusion_atlas.values.specs import Options
 
-FEW, MORE = 16, 144
-"""The samples of each split in the two trial readings."""
-FORWARD_SECONDS = 0.15
-PASSES = 25
-PASS_SECONDS = 0.002
-"""What a pass of the solver takes beside its products."""
+SMALL_TRIAL = 16
+LARGE_TRIAL = 144
+"""The samples of each split in two trial readings. Their difference tells a sample's cost from the constant one."""
+
+FORWARD_TRIAL_SECONDS = 0.15
+"""Batches are timed for so long. The trial is paid from the Recorder's own allowance."""
+
+# Rough figures for what is not worth a trial. The allowance adds a margin, and then goes by what recordings take.
+SOLVER_PASSES = 25
+SOLVER_PASS_SECONDS = 0.002  # beside its matrix products
 WRITING_SECONDS = 0.1
 
 T = TypeVar("T")
@@ -38,107 +44,141 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Costs:
-    """In seconds: ``opening`` once, and ``recording`` for each epoch. ``sizes`` has each split's samples, train first.
+    """In seconds. The run is opened once, and recorded in each epoch. ``sizes`` has each split's samples, train first.
 
-    Both are a constant, and a cost for each sample. ``fitting`` is what a training sample costs beyond that. Beyond
-    ``kept`` samples, a loader is read again for each epoch.
+    ``per_training_sample`` is what a training sample costs beyond any other, for fitting the probes. A loader with more
+    than ``kept_samples`` is read again for each epoch.
     """
 
     classes: int
     sizes: tuple[float, ...]
-    opening: tuple[float, float]
-    recording: tuple[float, float]
-    fitting: float = 0
-    kept: float = np.inf
+    opening: float
+    reading_per_sample: float
+    recording: float
+    forward_per_sample: float
+    per_training_sample: float = 0
+    kept_samples: float = math.inf
 
-    def seconds(self, most: int) -> tuple[float, float]:
+    def seconds(self, max_samples: int) -> tuple[float, float]:
         """Of opening and of recording, with at most that many samples of each split."""
-        sizes = [min(size, most) for size in self.sizes]
-        each = self.recording[1] + self.opening[1] * (sum(sizes) > self.kept)
-        recording = self.recording[0] + each * sum(sizes) + self.fitting * sizes[0]
-        return self.opening[0] + self.opening[1] * sum(sizes), recording
+        sizes = [min(size, max_samples) for size in self.sizes]
+        reading = self.reading_per_sample * sum(sizes)
+        recording = self.recording + self.forward_per_sample * sum(sizes) + self.per_training_sample * sizes[0]
+        if sum(sizes) > self.kept_samples:
+            recording += reading
+        return self.opening + reading, recording
 
 
 def estimate(model: Model, train: object, val: object, options: Options, shares: str) -> Costs:
-    def read(most: int) -> Data:
-        return load_data(model, train, val, options.model_copy(update={"max_samples": most}), shares=shares)
+    """The costs of recording this model on this data and this machine."""
 
-    (few, first), (data, second) = _timed(lambda: read(FEW)), _timed(lambda: read(MORE))
-    samples, added = _count(data), max(_count(data) - _count(few), 1)
-    reading = max(second - first, second / 2) / added  # the first reading also warms things up
-    rows = np.arange(min(len(data.train.ids), FEW))
-    thumbnail = _timed(lambda: list(data.train.thumbnails(rows)))[1] / len(rows) * bool(options.thumbnails_mb)
-    (available, _), tracing = _timed(lambda: traced(model, data))
-    layers, classes = (
-        select_layers(model.module, available, options.layers),
-        with_unseen_classes(model, data, options).classes,
-    )
-    tuning, forward = _forward(model, data, layers, options)
-    probes = len(options.lambdas) * (2 if options.control else 1)
-    solving, fitting = _probing(layers, len(classes), probes, device_of(model))
-    frames = (len(layers) * len(options.lambdas) + 1) * (len(data.held_out) + 1)
-    viewing = frames * _viewing(len(classes), read_groupings(options.groups, classes))
-    hashing = _timed(lambda: weights_digest(model.module.state_dict()))[1]
+    def read(max_samples: int) -> Data:
+        return load_data(model, train, val, options.model_copy(update={"max_samples": max_samples}), shares=shares)
+
+    small, small_seconds = _timed(lambda: read(SMALL_TRIAL))
+    data, large_seconds = _timed(lambda: read(LARGE_TRIAL))
+    added_samples = max(_sample_count(data) - _sample_count(small), 1)
+    added_seconds = max(large_seconds - small_seconds, large_seconds / 2)  # the first reading also warms things up
+    thumbnail_seconds = _seconds_per_thumbnail(data.train) if options.thumbnails_mb else 0
+
+    (available, _), tracing_seconds = _timed(lambda: traced(model, data))
+    layers = select_layers(model.module, available, options.layers)
+    classes = with_unseen_classes(model, data, options).classes
+    tuning_seconds, forward_per_sample = _forward_seconds(model, data, layers, options)
+    probes_per_layer = len(options.lambdas) * (2 if options.control else 1)
+    solving_seconds, per_training_sample = _probing_seconds(layers, len(classes), probes_per_layer, device_of(model))
+    frame_count = (len(layers) * len(options.lambdas) + 1) * (len(data.held_out) + 1)
+    viewing_seconds = frame_count * _seconds_per_view(len(classes), read_groupings(options.groups, classes))
+    _, hashing_seconds = _timed(lambda: weights_digest(model.module.state_dict()))
     return Costs(
-        len(classes),
-        data.sizes,
-        (2 * min(first, second) + 3 * tracing + WRITING_SECONDS, reading + thumbnail),
-        (tuning + solving + viewing + hashing + WRITING_SECONDS, forward),
-        fitting,
-        KEEP_BYTES * samples / data.held_bytes if data.held_bytes else np.inf,
+        classes=len(classes),
+        sizes=data.sizes,
+        opening=2 * min(small_seconds, large_seconds) + 3 * tracing_seconds + WRITING_SECONDS,
+        reading_per_sample=added_seconds / added_samples + thumbnail_seconds,
+        recording=tuning_seconds + solving_seconds + viewing_seconds + hashing_seconds + WRITING_SECONDS,
+        forward_per_sample=forward_per_sample,
+        per_training_sample=per_training_sample,
+        kept_samples=KEEP_BYTES * _sample_count(data) / data.held_bytes if data.held_bytes else math.inf,
     )
 
 
 def _timed(work: Callable[[], T]) -> tuple[T, float]:
+    """The result, and the seconds that it took."""
     start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    result = work()
+    return result, time.perf_counter() - start
 
 
-def _count(data: Data) -> int:
+def _sample_count(data: Data) -> int:
     return len(data.train.ids) + len(data.val.ids)
 
 
-def _forward(model: Model, data: Data, layers: Sequence[Layer], options: Options) -> tuple[float, float]:
-    """The seconds of the trial batches, and of each sample."""
+def _seconds_per_thumbnail(samples: Samples) -> float:
+    rows = np.arange(min(len(samples.ids), SMALL_TRIAL))
+    _, seconds = _timed(lambda: list(samples.thumbnails(rows)))
+    return seconds / len(rows)
+
+
+def _forward_seconds(model: Model, data: Data, layers: Sequence[Layer], options: Options) -> tuple[float, float]:
+    """The seconds of tuning the forward pass, and those of each sample."""
     device = device_of(model)
-    reduce = options.precision == "auto" and gains_from_bfloat16(device)
+    try_bfloat16 = options.precision == "auto" and gains_from_bfloat16(device)
+    plain = Capture(model.module, layers, device)
     with evaluating(model.module):
-        capture, tuning = _timed(
-            lambda: tuned(Capture(model.module, layers, device), first_batch(model, data, FEW), reduce)
-        )
-        exact, each = replace(capture, precision="float32") if isinstance(data.val, BatchedSamples) else capture, []
-        for own, part in ((capture, data.train), (exact, data.val)):
-            start, done = time.perf_counter(), 0
-            for inputs in part.batches(64, device):
-                scores, features = own(inputs)
-                (features[0] if scores is None else scores).cpu()
-                done += batch_length(inputs)
-                if time.perf_counter() - start > FORWARD_SECONDS:
-                    break
-            each += [(time.perf_counter() - start) / done] if done else []
-    return tuning, float(np.mean(each))
+        capture, tuning_seconds = _timed(lambda: tuned(plain, first_batch(model, data, SMALL_TRIAL), try_bfloat16))
+        training = _seconds_per_sample(capture, data.train)
+        held_out = _seconds_per_sample(held_out_capture(capture, data), data.val)
+    return tuning_seconds, (training + held_out) / 2
 
 
-def _probing(layers: Sequence[Layer], classes: int, probes: int, device: torch.device) -> tuple[float, float]:
-    """The constant seconds, and those of each training sample, from the device's speed at a product like theirs."""
-    features, weights = torch.ones(1024, 512, device=device), torch.ones(512, 100, device=device)
-    operation = min(_timed(lambda: (features @ weights)[0].cpu())[1] for _ in range(3)) / (2 * 1024 * 512 * 100)
-    widths, passes = np.array([layer.features for layer in layers], float), probes * PASSES
-    constant = (12 * widths**3 + passes * 4 * widths**2 * classes).sum() * operation
-    each = (2 * widths**2 + passes * 4 * widths * max(classes, 32)).sum() * operation
-    return constant + len(layers) * passes * PASS_SECONDS, each
+def _seconds_per_sample(capture: Capture, samples: Samples) -> float:
+    start = time.perf_counter()
+    count = 0
+    for inputs in samples.batches(64, capture.device):
+        run_and_wait(capture, inputs)
+        count += batch_length(inputs)
+        if time.perf_counter() - start > FORWARD_TRIAL_SECONDS:
+            break
+    return (time.perf_counter() - start) / max(count, 1)
 
 
-def _viewing(classes: int, groupings: Groupings) -> float:
-    """The seconds of one frame of random errors, whose communities are the slowest to find."""
+def _probing_seconds(
+    layers: Sequence[Layer], class_count: int, probes_per_layer: int, device: torch.device
+) -> tuple[float, float]:
+    """The solver's constant seconds, and those of each training sample, from rough counts of its operations."""
+    widths = np.array([layer.features for layer in layers], float)
+    passes = probes_per_layer * SOLVER_PASSES
+    factorising = 12 * widths**3
+    preconditioning = passes * 4 * widths**2 * class_count
+    covariance = 2 * widths**2
+    gradients = passes * 4 * widths * max(class_count, 32)  # a narrower product is no faster
+    operation_seconds = _seconds_per_operation(device)
+    constant = (factorising + preconditioning).sum() * operation_seconds + len(layers) * passes * SOLVER_PASS_SECONDS
+    return constant, (covariance + gradients).sum() * operation_seconds
 
-    def view(samples: int) -> None:
+
+def _seconds_per_operation(device: torch.device) -> float:
+    """The device's speed at a matrix product like the solver's."""
+    rows, width, classes = 1024, 512, 100
+    features = torch.ones(rows, width, device=device)
+    weights = torch.ones(width, classes, device=device)
+    trials = [_timed(lambda: (features @ weights)[0].cpu()) for _ in range(3)]
+    return min(seconds for _, seconds in trials) / (2 * rows * width * classes)
+
+
+def _seconds_per_view(class_count: int, groupings: Groupings) -> float:
+    """For one frame of random errors, whose communities are the slowest to find."""
+
+    def view(sample_count: int, with_layout: bool) -> None:
         random = np.random.default_rng(0)
-        cells = Confusions.of(classes, *random.integers(0, classes, (2, samples)))
-        community = detect(cells, groupings).community
-        frame_metrics(Frame(FrameKey(0, OUTPUT, None, "val"), cells), community, groupings)
-        if samples > FEW:
-            lay_out(cells.adjacency, community, random.normal(0, np.sqrt(classes) / 2, (classes, 2)))
+        true, predicted = random.integers(0, class_count, (2, sample_count))
+        confusions = Confusions.of(class_count, true, predicted)
+        community = detect(confusions, groupings).community
+        frame_metrics(Frame(FrameKey(0, OUTPUT, None, "val"), confusions), community, groupings)
+        if with_layout:
+            start = random.normal(0, np.sqrt(class_count) / 2, (class_count, 2))
+            lay_out(confusions.adjacency, community, start)
 
-    view(FEW)  # which imports the libraries
-    return _timed(lambda: view(10 * classes))[1]
+    view(SMALL_TRIAL, with_layout=False)  # which imports the libraries
+    _, seconds = _timed(lambda: view(10 * class_count, with_layout=True))
+    return seconds

@@ -19,7 +19,7 @@ OVERHEAD_BYTES = 1.5e9
 
 @dataclass(frozen=True)
 class Budget:
-    """``features`` is their size in bytes, and ``memory`` what the job is expected to need at its peak."""
+    """Where the features are held. ``features`` is their size in bytes, and ``memory`` the job's expected peak."""
 
     place: Literal["device", "memory", "disk"]
     features: int
@@ -33,32 +33,37 @@ def fits_on(device: torch.device, size: int) -> bool:
     index = torch.cuda.current_device() if device.index is None else device.index
     free, total = torch.cuda.mem_get_info(index)
     # The driver counts torch's cache as used, and after one checkpoint that holds what the features took.
-    reachable = min(free + torch.cuda.memory_reserved(index), total * torch.cuda.get_per_process_memory_fraction(index))
+    unused = free + torch.cuda.memory_reserved(index)
+    reachable = min(unused, total * torch.cuda.get_per_process_memory_fraction(index))
     return size < (reachable - torch.cuda.memory_allocated(index)) / 2
 
 
 def plan_budget(
     rows: int, widths: Sequence[int], dtype: torch.dtype, device: torch.device, memory_gb: float | None
 ) -> Budget:
-    """Refuses a job that cannot fit. On disk, the solver still wants one float32 layer in memory at a time."""
-    total = rows * sum(widths) * dtype.itemsize
-    if fits_on(device, total):
-        return Budget("device", total, OVERHEAD_BYTES)
+    """The fastest place that holds layers of these widths. Refuses a job that fits nowhere."""
+    feature_bytes = rows * sum(widths) * dtype.itemsize
+    if fits_on(device, feature_bytes):
+        return Budget("device", feature_bytes, OVERHEAD_BYTES)
     allowed = memory_gb * 1e9 if memory_gb else OVERHEAD_BYTES + psutil.virtual_memory().available / 2
-    if OVERHEAD_BYTES + total <= allowed:
-        return Budget("memory", total, OVERHEAD_BYTES + total)
-    least = OVERHEAD_BYTES + (rows * max(widths) * 4 if dtype == torch.float32 else 0)
-    if least > allowed:
+    if OVERHEAD_BYTES + feature_bytes <= allowed:
+        return Budget("memory", feature_bytes, OVERHEAD_BYTES + feature_bytes)
+    needed = OVERHEAD_BYTES
+    if dtype == torch.float32:  # the solver still wants one whole layer in memory at a time, which Adam does not
+        needed += rows * max(widths) * dtype.itemsize
+    if needed > allowed:
         raise AtlasError(
-            f"Probing {rows:,} samples needs {least / 1e9:.1f} GB of memory, and the budget is "
+            f"Probing {rows:,} samples needs {needed / 1e9:.1f} GB of memory, and the budget is "
             f"{allowed / 1e9:.1f} GB. Raise --memory-gb, or use fewer samples with --max-samples."
         )
-    if total > (free := shutil.disk_usage(home("features")).free):
+    folder = home("features")
+    free = shutil.disk_usage(folder).free
+    if feature_bytes > free:
         raise AtlasError(
-            f"The features need {total / 1e9:.1f} GB in {home('features')}, which has {free / 1e9:.1f} GB free. "
+            f"The features need {feature_bytes / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free. "
             "Probe fewer layers, set --max-samples, or point CONFUSION_ATLAS_HOME at a larger disk."
         )
-    return Budget("disk", total, least)
+    return Budget("disk", feature_bytes, needed)
 
 
 class FeatureStore:
@@ -75,6 +80,7 @@ class FeatureStore:
         self.values = torch.frombuffer(self._mapped, dtype=dtype).view(rows, width)
 
     def put(self, rows: torch.Tensor, values: torch.Tensor) -> None:
+        """Store a batch's (rows, width) values in these rows."""
         self.values[rows.to(self.values.device)] = values.to(self.values)
         self.release()
 

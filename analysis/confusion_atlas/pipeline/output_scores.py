@@ -1,5 +1,7 @@
 """The model's own output, reduced batch by batch on its device to what a run keeps of it."""
 
+from collections import defaultdict
+
 import numpy as np
 import torch
 
@@ -8,43 +10,61 @@ from confusion_atlas.pipeline.targets import Targets
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 from confusion_atlas.values.scores import LEAST_PROBABILITY, TOP_CLASSES, Scores
 
+_LARGEST_MARGIN = 1e30
+"""A model may mask a class with a logit of minus infinity. That margin must not read as a divergence."""
+
 
 class OutputScores:
     """Give it every batch's logits in the order of the data. Its results are in the order of ``targets``."""
 
     def __init__(self, targets: Targets, device: torch.device) -> None:
-        assert targets.of_output is not None
-        self.targets, self._of_output = targets, torch.from_numpy(targets.of_output).to(device)
-        self._labels = torch.from_numpy(np.append(targets.labels, 0)).to(device)
-        self._batches: list[tuple[torch.Tensor, ...]] = []
+        assert targets.class_of_output is not None
+        self.targets = targets
+        self._class_of_output = torch.from_numpy(targets.class_of_output).to(device)
+        self._labels = torch.from_numpy(np.append(targets.labels, 0)).to(device)  # with one for the spare row
+        self._batches: dict[str, list[torch.Tensor]] = defaultdict(list)
 
     def add(self, logits: torch.Tensor, rows: torch.Tensor) -> None:
-        logs, true = logits.log_softmax(1), self._labels[rows, None]
-        predicted = self._of_output[logits.argmax(1, keepdim=True)]
-        if self.targets.name is not None:  # a group is as likely as its classes together
-            groups = logs.new_zeros(len(logs), len(self.targets.classes)).index_add_(1, self._of_output, logs.exp())
-            logs = groups.clamp(min=LEAST_PROBABILITY).log()
-        best, top = logs.topk(min(TOP_CLASSES, logs.shape[1]))
-        own, rival = logs.gather(1, true), torch.where(top[:, :1] == true, best[:, 1:2], best[:, :1])
-        numbers = torch.cat(
-            [logs.gather(1, predicted).exp(), own.exp(), (own - rival).clamp(-1e30, 1e30), best.exp()], 1
-        )
-        self._batches.append((torch.cat([predicted, top], 1), numbers))
+        """Take the (samples, outputs) ``logits`` of the samples in these ``rows`` of the targets."""
+        true = self._labels[rows, None]
+        predicted = self._class_of_output[logits.argmax(1, keepdim=True)]
+        log_probabilities = self._log_probabilities(logits)
+        top_logs, top_classes = log_probabilities.topk(min(TOP_CLASSES, log_probabilities.shape[1]))
+        true_log = log_probabilities.gather(1, true)
+        rival_log = torch.where(top_classes[:, :1] == true, top_logs[:, 1:2], top_logs[:, :1])
+        columns = {
+            "predicted": predicted[:, 0],
+            "confidence": log_probabilities.gather(1, predicted).exp()[:, 0],
+            "true_probability": true_log.exp()[:, 0],
+            "margin": (true_log - rival_log).clamp(-_LARGEST_MARGIN, _LARGEST_MARGIN)[:, 0],
+            "top_classes": top_classes,
+            "top_probabilities": top_logs.exp(),
+        }
+        for name, values in columns.items():
+            self._batches[name].append(values)
+
+    def _log_probabilities(self, logits: torch.Tensor) -> torch.Tensor:
+        """Shaped (samples, classes of the targets). A group is as likely as its classes together."""
+        log_probabilities = logits.log_softmax(1)
+        if self.targets.name is None:
+            return log_probabilities
+        groups = log_probabilities.new_zeros(len(logits), len(self.targets.classes))
+        groups.index_add_(1, self._class_of_output, log_probabilities.exp())
+        return groups.clamp(min=LEAST_PROBABILITY).log()
 
     def frames(self, epoch: int) -> list[Frame]:
-        """Of the fitting rows and then of each split, so that together they cover ``targets`` in order."""
+        """The frames of the fitting rows and then of each split, so that together they cover ``targets`` in order."""
         targets = self.targets
-        classes, numbers = (torch.cat(parts).cpu().numpy()[targets.order] for parts in zip(*self._batches, strict=True))
-        if not np.isfinite(numbers).all():
+        columns = {name: torch.cat(batches).cpu().numpy()[targets.order] for name, batches in self._batches.items()}
+        if not all(np.isfinite(values).all() for values in columns.values()):
             raise Diverged("The model's output")
-        scores = Scores(numbers[:, 1], numbers[:, 2], classes[:, 1:], numbers[:, 3:])
-        return [
-            Frame(
-                FrameKey(epoch, OUTPUT, None, split),
-                Confusions.of(len(targets.classes), targets.labels[rows], classes[rows, 0]),
-                classes[rows, 0],
-                numbers[rows, 0],
-                scores=scores.take(rows),
-            )
-            for split, rows in targets.parts.items()
-        ]
+        scores = Scores(
+            columns["true_probability"], columns["margin"], columns["top_classes"], columns["top_probabilities"]
+        )
+        frames = []
+        for split, rows in targets.parts.items():
+            predicted = columns["predicted"][rows]
+            confusions = Confusions.of(len(targets.classes), targets.labels[rows], predicted)
+            key = FrameKey(epoch, OUTPUT, None, split)
+            frames.append(Frame(key, confusions, predicted, columns["confidence"][rows], scores=scores.take(rows)))
+        return frames

@@ -24,7 +24,7 @@ class Diverged(AtlasError):
 
 @dataclass(frozen=True)
 class Fitter:
-    """``predicted`` is the model's class for each row of ``targets``, where it has one."""
+    """Fits the probes of one epoch. ``predicted`` is the model's class for each row of ``targets``, if it has one."""
 
     targets: Targets
     epoch: int
@@ -41,50 +41,50 @@ class Fitter:
         adam: AdamSettings | None = None,
         control: bool = False,
     ) -> list[Frame]:
-        """Both splits' frames for each wanted λ and seed. ``features`` are overwritten."""
-        targets, rows = self.targets, self.targets.fitting
-        true = torch.from_numpy(targets.labels[:rows]).to(self.device)
-        predicted = true if self.predicted is None else self.predicted[:rows].to(self.device)
+        """Each split's frame for each wanted λ and seed. The (rows, width) ``features`` are overwritten.
+
+        With ``control``, each probe is fitted to shuffled labels as well, and its report has that one's accuracy.
+        """
+        fitting_count = self.targets.fitting
+        true = torch.from_numpy(self.targets.labels[:fitting_count]).to(self.device)
+        predicted = true if self.predicted is None else self.predicted[:fitting_count].to(self.device)
         if fits_on(self.device, features.nbytes):
             features = features.to(self.device)
         if adam is None:
-            finite = standardise(features, rows)
+            is_finite = standardise(features, fitting_count)
         else:
-            finite = all(part.isfinite().all() for _, part in chunks(features, features.device))
-        if not finite:
+            is_finite = all(chunk.isfinite().all() for _, chunk in chunks(features, features.device))
+        if not is_finite:
             raise Diverged(layer)
 
         def fit(solver: Solver, predicted: torch.Tensor, lam: float, seed: int) -> Probe:
+            class_count = len(self.targets.classes)
             if adam is None:
-                return solver.fit(lam, predicted, len(targets.classes))
-            return fit_adam(solver.features, solver.true, predicted, lam, len(targets.classes), adam, seed)
+                return solver.fit(lam, predicted, class_count)
+            return fit_adam(solver.features, solver.true, predicted, lam, class_count, adam, seed)
 
-        solver = Solver(features[:rows], true, choose_penalty(rows, features.shape[1]))
-        order = torch.from_numpy(np.random.default_rng(SHUFFLE_SEED).permutation(rows)).to(self.device)
-        shuffled = Solver(solver.features, true[order], solver.penalty)
+        solver = Solver(features[:fitting_count], true, choose_penalty(fitting_count, features.shape[1]))
+        shuffle = torch.from_numpy(np.random.default_rng(SHUFFLE_SEED).permutation(fitting_count)).to(self.device)
+        control_solver = Solver(solver.features, true[shuffle], solver.penalty)
         frames = []
         for lam, seed in wanted:
             probe = fit(solver, predicted, lam, seed)
-            blind = fit(shuffled, predicted[order], lam, seed) if control else None
-            for split, part in targets.splits.items():
-                hits = None if blind is None else blind.predict(features[part])[0].cpu().numpy() == targets.labels[part]
-                report = _report(probe, pooling, None if hits is None else float(hits.mean()))
+            control_probe = fit(control_solver, predicted[shuffle], lam, seed) if control else None
+            for split, rows in self.targets.splits.items():
                 key = FrameKey(self.epoch, layer, lam, split, seed)
-                frames.append(self.frame(key, *probe.predict(features[part]), report))
+                frames.append(self._frame(key, features[rows], pooling, probe, control_probe))
         return frames
 
-    def frame(
-        self,
-        key: FrameKey,
-        predicted: torch.Tensor,
-        confidence: torch.Tensor | None,
-        probe: ProbeReport | None = None,
+    def _frame(
+        self, key: FrameKey, features: torch.Tensor, pooling: str, probe: Probe, control_probe: Probe | None
     ) -> Frame:
-        taken_for: np.ndarray = predicted.cpu().numpy()
         true = self.targets.labels[self.targets.splits[key.split]]
-        confusions = Confusions.of(len(self.targets.classes), true, taken_for)
-        return Frame(key, confusions, taken_for, None if confidence is None else confidence.cpu().numpy(), probe)
-
-
-def _report(probe: Probe, pooling: str, control: float | None) -> ProbeReport:
-    return ProbeReport(len(probe.weights) - 1, pooling, probe.penalty, probe.converged, probe.losses, control)
+        control_accuracy = None
+        if control_probe is not None:
+            control_predicted, _ = control_probe.predict(features)
+            control_accuracy = float(np.mean(control_predicted.cpu().numpy() == true))
+        width = len(probe.weights) - 1  # the last row is the bias
+        report = ProbeReport(width, pooling, probe.penalty, probe.converged, probe.losses, control_accuracy)
+        predicted, confidence = (values.cpu().numpy() for values in probe.predict(features))
+        confusions = Confusions.of(len(self.targets.classes), true, predicted)
+        return Frame(key, confusions, predicted, confidence, report)

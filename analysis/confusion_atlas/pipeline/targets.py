@@ -17,15 +17,17 @@ from confusion_atlas.values.frames import FITTING
 from confusion_atlas.values.names import Groupings
 
 NO_GROUP = "(no group)"
+NO_LABEL = -1
 _CONCEPT_COLUMNS = {"id": ("id", "sample", "file", "filename", "path"), "label": ("label", "concept")}
 
 
 @dataclass(frozen=True)
 class Targets:
-    """Features are held in one matrix: the shuffled fitting samples, then ``train``, then the held-out splits.
+    """The rows of the feature matrix: ``fitting`` shuffled samples, then ``train``, then the held-out splits.
 
-    ``order`` gives the sample in each of its rows, counting through the training and then the validation
-    data. ``of_output`` turns the model's predictions into ``classes``, where that is possible.
+    ``order`` gives the sample in each row, counting through the training and then the validation data, and ``labels``
+    its class. ``class_of_output`` turns the model's predictions into ``classes``, where that is possible. ``name``
+    identifies a target other than the dataset's own classes.
     """
 
     classes: list[str]
@@ -35,11 +37,11 @@ class Targets:
     labels: np.ndarray
     fitting: int
     splits: dict[str, slice]
-    of_output: np.ndarray | None
+    class_of_output: np.ndarray | None
 
     @property
     def parts(self) -> dict[str, slice]:
-        """The splits, and the fitting rows."""
+        """The fitting rows, and the rows of each split."""
         return {FITTING: slice(self.fitting), **self.splits}
 
     @property
@@ -47,22 +49,23 @@ class Targets:
         """Each split's role. What was given as validation data is held out, unless its name says otherwise."""
         return {split: guess_role(split) or "held_out" for split in self.splits}
 
-    @property
-    def whole(self) -> "Targets":
-        """With the fitting rows as a further split, for the probe that stands in for a model's output."""
+    def with_fitting_split(self) -> "Targets":
+        """These targets with the fitting rows as a further split, for the probe that stands in for a model's output."""
         return replace(self, splits=self.parts)
 
-    def train_counts(self, of_dataset: np.ndarray | None = None) -> list[int]:
-        """``of_dataset`` counts the dataset's own classes, where only a part of its samples is used."""
-        if of_dataset is None or self.of_output is None:
-            return np.bincount(self.labels[: self.splits["train"].stop], minlength=len(self.classes)).tolist()
-        return np.bincount(self.of_output, of_dataset, len(self.classes)).round().astype(int).tolist()
+    def train_counts(self, dataset_counts: np.ndarray | None = None) -> list[int]:
+        """Each class's training samples. ``dataset_counts`` are those of the whole dataset, where a part is used."""
+        if dataset_counts is None or self.class_of_output is None:
+            training_labels = self.labels[: self.splits["train"].stop]
+            return np.bincount(training_labels, minlength=len(self.classes)).tolist()
+        counts = np.bincount(self.class_of_output, weights=dataset_counts, minlength=len(self.classes))
+        return counts.round().astype(int).tolist()
 
-    def slots(self, samples: int) -> np.ndarray:
-        """Each sample's row. Those without a label go to one spare row at the end."""
-        slots = np.full(samples, len(self.order))
-        slots[self.order] = np.arange(len(self.order))
-        return slots
+    def row_of_each_sample(self, sample_count: int) -> np.ndarray:
+        """The inverse of ``order``. Samples without a label go to one spare row at the end."""
+        rows = np.full(sample_count, len(self.order))
+        rows[self.order] = np.arange(len(self.order))
+        return rows
 
 
 def choose_targets(
@@ -70,49 +73,77 @@ def choose_targets(
     groupings: Groupings,
     ids: Sequence[str],
     labels: np.ndarray,
-    training: int,
+    train_count: int,
     target: str | None,
     held_out: Mapping[str, int] | None = None,
 ) -> Targets:
-    """``ids`` and ``labels`` list the ``training`` samples, and then those of each split in ``held_out``."""
-    of_output: np.ndarray | None = np.arange(len(classes))
+    """The targets for the dataset's own classes, or for the grouping or the table of concepts that ``target`` names.
+
+    ``ids`` and ``labels`` list the ``train_count`` training samples, and then those of each split in ``held_out``.
+    """
+    class_of_output: np.ndarray | None = np.arange(len(classes))
+    name = None
     if target in groupings:
-        of_output, classes = encode_labels(pd.Series([group or NO_GROUP for group in groupings[target]]), None)
-        labels, groupings, target = of_output[labels], {}, f"{target} {digest(of_output)}"
+        groups = pd.Series([group or NO_GROUP for group in groupings[target]])
+        class_of_output, classes = encode_labels(groups, None)
+        labels = class_of_output[labels]
+        name = f"{target} {digest(class_of_output)}"
     elif target is not None:
         if not Path(target).is_file():
             raise unknown("file or grouping called", target, groupings)
-        labels, classes = _concepts(Path(target), ids)
-        of_output, groupings, target = None, {}, digest(labels)
+        labels, classes = _read_concepts(Path(target), ids)
+        class_of_output = None
+        name = digest(labels)
 
-    known = np.flatnonzero(labels >= 0)
-    train, val = known[known < training], known[known >= training]
-    fit, held = (train[rows] for rows in hold_out(labels[train]))
-    if len(set(labels[fit].tolist())) < 2 or not len(held) or not len(val):
+    labelled = np.flatnonzero(labels >= 0)
+    training = labelled[labelled < train_count]
+    validation = labelled[labelled >= train_count]
+    fitting_rows, scored_rows = hold_out(labels[training])
+    fitting = training[fitting_rows]
+    if len(np.unique(labels[fitting])) < 2 or not len(scored_rows) or not len(validation):
         raise AtlasError(
-            f"There are too few labelled samples to fit a probe: {len(train)} for training and {len(val)} for "
-            "validation. It takes two classes or more, with several samples each."
+            f"There are too few labelled samples to fit a probe: {len(training)} for training and {len(validation)} "
+            "for validation. It takes two classes or more, with several samples each."
         )
-    order = np.concatenate([np.random.default_rng(0).permutation(fit), held, val])
-    splits, sizes = {"train": slice(len(fit), len(train))}, held_out or {"val": len(labels) - training}
-    ends = np.searchsorted(known, np.cumsum([training, *sizes.values()])).tolist()
-    splits |= {name: slice(start, end) for name, start, end in zip(sizes, ends, ends[1:], strict=False) if end > start}
-    return Targets(classes, groupings, target, order, labels[order], len(fit), splits, of_output)
+    order = np.concatenate([np.random.default_rng(0).permutation(fitting), training[scored_rows], validation])
+
+    splits = {"train": slice(len(fitting), len(training))}
+    start = len(training)
+    samples_so_far = train_count
+    for split, size in (held_out or {"val": len(labels) - train_count}).items():
+        samples_so_far += size
+        stop = int(np.searchsorted(labelled, samples_so_far))
+        if stop > start:
+            splits[split] = slice(start, stop)
+        start = stop
+    return Targets(
+        classes=classes,
+        groupings=groupings if target is None else {},
+        name=name,
+        order=order,
+        labels=labels[order],
+        fitting=len(fitting),
+        splits=splits,
+        class_of_output=class_of_output,
+    )
 
 
-def _concepts(path: Path, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
-    """A sample is named by its id, or by its file name where that is unique. Unnamed ones get -1."""
+def _read_concepts(path: Path, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """Each sample's concept or ``NO_LABEL``, and the concepts. A row names an id, or a file name that is unique."""
     sheet = read_columns(path, _CONCEPT_COLUMNS, ["id", "label"])
     if sheet is None:
         raise AtlasError(f"{path.name} needs a header with the columns sample and label.")
     sheet = sheet.assign(id=sheet["id"].str.replace("\\", "/")).drop_duplicates(["id", "label"])
-    if (twice := sheet["id"].duplicated()).any():
-        raise AtlasError(f"Row {twice.idxmax()} of {path.name} gives a second label to {sheet['id'][twice].iloc[0]}.")
-    codes, classes = encode_labels(sheet["label"], None)
+    repeated = sheet["id"][sheet["id"].duplicated()]
+    if len(repeated):
+        raise AtlasError(f"Row {repeated.index[0]} of {path.name} gives a second label to {repeated.iloc[0]}.")
+    codes, concepts = encode_labels(sheet["label"], None)
     code_of = dict(zip(sheet["id"], codes, strict=True))
-    names = pd.Series([PurePosixPath(id_).name for id_ in ids])
-    names = names.mask(names.duplicated(keep=False), "")
-    labels = np.array([code_of.get(id_, code_of.get(name, -1)) for id_, name in zip(ids, names, strict=True)])
-    if (labels < 0).all():
+    file_names = pd.Series([PurePosixPath(id_).name for id_ in ids])
+    file_names = file_names.mask(file_names.duplicated(keep=False), "")
+    labels = np.array(
+        [code_of.get(id_, code_of.get(file_name, NO_LABEL)) for id_, file_name in zip(ids, file_names, strict=True)]
+    )
+    if (labels == NO_LABEL).all():
         raise AtlasError(f"{path.name} names none of the samples. They are called {listing(ids, 2)}.")
-    return labels, classes
+    return labels, concepts

@@ -10,13 +10,16 @@ from confusion_atlas.runs.samples import write_thumbnails
 from confusion_atlas.runs.writer import lock_of
 from confusion_atlas.values.frames import FITTING
 
+NO_IMAGE = -1
+
 TRIAL_IMAGES = 32
+"""Their mean size tells how many will fit. The exact bound is kept when they are written."""
 
 
 class Thumbnails:
     """The held-out splits come first, then ``train``, then the fitting rows. The one that is cut gets a random part.
 
-    ``splits`` has each row's sample, or -1 where there is no image. ``jpegs`` makes those of ascending samples.
+    ``splits`` has each row's sample, or ``NO_IMAGE``. ``jpegs`` makes the thumbnails of ascending samples.
     """
 
     def __init__(
@@ -25,28 +28,40 @@ class Thumbnails:
         jpegs: Callable[[np.ndarray], Iterator[bytes | None]],
         megabytes: float,
     ) -> None:
-        self._splits, self._jpegs, self._bytes = splits, jpegs, megabytes * 1e6
-        random, names = np.random.default_rng(0), sorted(splits, key=lambda name: (name == FITTING, name == "train"))
-        ranked = np.concatenate([random.permutation(splits[name][splits[name] >= 0]) for name in names])
-        trial = np.sort(ranked[:TRIAL_IMAGES]) if megabytes else ranked[:0]
-        sizes = [len(jpeg) for jpeg in jpegs(trial) if jpeg]
-        self._ranked = ranked[: int(self._bytes / np.mean(sizes)) if sizes else 0]
-        note = (
-            f"Only about {len(self._ranked) / max(len(ranked), 1):.0%} of the samples have a thumbnail, the held-out "
-            f"ones first, to stay within {megabytes:g} MB. --thumbnails-mb sets that."
-        )
-        self.notes = [note] * (bool(sizes) and len(self._ranked) < len(ranked))
+        self._splits = splits
+        self._jpegs = jpegs
+        self._budget_bytes = megabytes * 1e6
+        self.notes: list[str] = []
+        ranked = _by_priority(splits)
+        trial = np.sort(ranked[: TRIAL_IMAGES if megabytes else 0])
+        trial_sizes = [len(jpeg) for jpeg in jpegs(trial) if jpeg]
+        affordable = int(self._budget_bytes / np.mean(trial_sizes)) if trial_sizes else 0
+        self._chosen = ranked[:affordable]
+        if trial_sizes and affordable < len(ranked):
+            self.notes.append(
+                f"Only about {affordable / len(ranked):.0%} of the samples have a thumbnail, the held-out "
+                f"ones first, to stay within {megabytes:g} MB. --thumbnails-mb sets that."
+            )
 
     def write(self, run: RunFolder, splits: Collection[str]) -> int:
-        """Gives the number written. They are made in the data's order, and wait in a file for that of the splits."""
-        wanted = self._ranked[np.isin(self._ranked, np.concatenate([[], *map(self._splits.__getitem__, splits)]))]
-        samples = np.unique(wanted)
-        # The last entry stays empty, for the rows without an image.
-        starts, sizes = np.zeros((2, max(own.max(initial=0) for own in self._splits.values()) + 2), np.int64)
+        """The number of thumbnails that were written for these splits.
+
+        They are made in the order of the data, and wait in a file to be put in the order of the splits.
+        """
+        if not splits:
+            return 0
+        of_these_splits = np.concatenate([self._splits[split] for split in splits])
+        wanted = self._chosen[np.isin(self._chosen, of_these_splits)]
+        ascending = np.unique(wanted)
+        # One entry more than there are samples: NO_IMAGE indexes the last, which stays empty.
+        starts = np.zeros(of_these_splits.max(initial=0) + 2, np.int64)
+        sizes = np.zeros_like(starts)
         with tempfile.TemporaryFile(dir=run.path, prefix=".") as waiting:
-            for sample, jpeg in zip(samples, self._jpegs(samples), strict=True):
-                starts[sample], sizes[sample] = waiting.tell(), waiting.write(jpeg or b"")
-            sizes[wanted[np.cumsum(sizes[wanted]) > self._bytes]] = 0
+            for sample, jpeg in zip(ascending, self._jpegs(ascending), strict=True):
+                starts[sample] = waiting.tell()
+                sizes[sample] = waiting.write(jpeg or b"")
+            over_budget = wanted[np.cumsum(sizes[wanted]) > self._budget_bytes]
+            sizes[over_budget] = 0
 
             def stored(sample: int) -> bytes | None:
                 waiting.seek(starts[sample])
@@ -57,3 +72,13 @@ class Thumbnails:
                     with lock_of(run.path):
                         write_thumbnails(run.split_file(split, "thumbnails"), map(stored, self._splits[split]))
         return int(np.count_nonzero(sizes[wanted]))
+
+
+def _by_priority(splits: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The samples that have an image, split by split, and shuffled within each."""
+    random = np.random.default_rng(0)
+    ranked = []
+    for split in sorted(splits, key=lambda name: (name == FITTING, name == "train")):
+        samples = splits[split]
+        ranked.append(random.permutation(samples[samples != NO_IMAGE]))
+    return np.concatenate(ranked)

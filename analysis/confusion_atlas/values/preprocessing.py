@@ -18,7 +18,7 @@ class Library:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """``None`` leaves a field to be taken from the training images.
+    """The steps from an image to a model's input. ``None`` leaves a field to be taken from the training images.
 
     ``size`` is (height, width). ``crop`` is the share of the resized image that the centre crop keeps;
     there, ``None`` stretches the image to ``size`` instead. A ``library`` resizes and crops in their place.
@@ -35,8 +35,11 @@ class Preprocessing:
     flipped: bool = False
 
     def described(self) -> dict[str, Any]:
-        """As a run's manifest has it."""
+        """The fields that a run's manifest holds. A run is extended only with the same ones."""
         fields = {"size": self.size, "channels": self.channels, "mean": self.mean, "std": self.std}
-        if self.library is None:
-            return {**fields, "crop": self.crop, "interpolation": self.interpolation}
-        return {**fields, "library": self.library.name, "flipped": self.flipped}
+        if self.library is not None:
+            return {**fields, "library": self.library.name, "flipped": self.flipped}
+        resizing = {"crop": self.crop, "interpolation": self.interpolation}
+        if self.flipped:  # stored runs of RGB models have no such key
+            return {**fields, **resizing, "flipped": True}
+        return {**fields, **resizing}

@@ -10,6 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from confusion_atlas.values.errors import AtlasError, listing
 
 THUMBNAILS_MB = 500
+"""Thumbnails are the only part of a run that grows by kilobytes with each sample, so they have a bound."""
+
+_LIST_OPTIONS = ("layers", "lambdas", "mean", "std", "drop_columns")
+_TEXT_OPTIONS = ("device", "target")
 
 
 class Spec(BaseModel):
@@ -24,6 +28,8 @@ class Options(Spec):
     mean: tuple[float, ...] | None = None
     std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
     image_size: int | None = Field(default=None, gt=0)
+    channels: Literal["rgb", "bgr"] | None = None
+    setup_check: bool = True
     classes: Path | tuple[str, ...] | None = None
     groups: Path | None = None
     target: str | None = None
@@ -63,7 +69,7 @@ class JobSpec(Spec):
 
 
 class AnalysisSpec(JobSpec):
-    """It is not ``complete`` while a training still adds checkpoints.
+    """Probe a model's checkpoints into the run ``out``. It is not ``complete`` while a training still adds some.
 
     With ``adding``, which names what is new, the layers and λ that the run has when the job starts are probed too.
     """
@@ -86,7 +92,7 @@ class AnalysisSpec(JobSpec):
 
 
 class TrainingSpec(JobSpec):
-    """``run`` is where to record an analysis of each epoch while training, if anywhere."""
+    """Train a reference network into the folder ``out``, and with ``run``, analyse each epoch into that run."""
 
     kind: Literal["train"] = "train"
     data: str
@@ -121,7 +127,7 @@ class DerivedSpec(JobSpec):
 
 
 class FetchSpec(JobSpec):
-    """``out`` is the run that gets CIFAR-100's images."""
+    """Download CIFAR-100, and attach its images to the run ``out``."""
 
     kind: Literal["fetch"] = "fetch"
 
@@ -143,6 +149,8 @@ class Experiment(Spec):
 
 
 class ExperimentSpec(JobSpec):
+    """Carry out the ``experiment`` with the model and the data of the ``analysis`` that made the run."""
+
     kind: Literal["experiment"] = "experiment"
     analysis: AnalysisSpec
     experiment: Experiment
@@ -158,7 +166,7 @@ S = TypeVar("S", bound=Spec)
 
 
 def checked(spec: type[S], **fields: Any) -> S:
-    """Build a spec, turning pydantic's report into one message."""
+    """The spec with these fields. Pydantic's report of a mistake becomes one message."""
     try:
         return spec(**fields)
     except ValidationError as error:
@@ -171,23 +179,24 @@ def checked(spec: type[S], **fields: Any) -> S:
 
 def options_of(given: Mapping[str, Any]) -> Options:
     """Options as Python callers write them: arrays for tuples, numbers as class names, one value for a list of one."""
-    fields = {
-        name: value.tolist() if hasattr(value, "tolist") else value
-        for name, value in given.items()
-        if value is not None
-    }
-    for name in ("layers", "lambdas", "mean", "std", "drop_columns"):
-        if isinstance(fields.get(name), str | int | float):
-            fields[name] = [fields[name]]
-    if isinstance(fields.get("classes"), list | tuple | range):
-        fields["classes"] = tuple(map(str, fields["classes"]))
-    return checked(
-        Options,
-        **{name: str(value) if name in ("device", "target") else value for name, value in fields.items()},
-    )
+    fields = {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if name in _LIST_OPTIONS and isinstance(value, str | int | float):
+            value = [value]
+        elif name == "classes" and isinstance(value, list | tuple | range):
+            value = tuple(map(str, value))
+        elif name in _TEXT_OPTIONS:  # which may come as a torch.device or a Path
+            value = str(value)
+        fields[name] = value
+    return checked(Options, **fields)
 
 
 def checked_epoch(epoch: Any) -> int:
+    """The epoch as an ``int``, whichever library's integer it was."""
     if not hasattr(epoch, "__index__") or operator.index(epoch) < 0:
         raise AtlasError(f"The epoch cannot be {epoch!r}. Give a whole number from 0.")
     return operator.index(epoch)

@@ -46,6 +46,13 @@ def analyze(
     ] = None,
     std: Annotated[str | None, Option(metavar="r,g,b", help="As for --mean.")] = None,
     image_size: given.ImageSize = None,
+    channels: Annotated[
+        str | None,
+        Option(metavar="rgb|bgr", help="bgr for a model that reads blue first. --mean and --std are in that order."),
+    ] = None,
+    setup_check: Annotated[
+        bool, Option(help="Stop a new run if another preprocessing or order of the classes suits the model far better.")
+    ] = True,
     classes: given.Classes = None,
     groups: given.Groups = None,
     target: Annotated[
@@ -79,39 +86,39 @@ def analyze(
 
     if out is None and not list_layers:
         raise AtlasError("Name the folder of the run to write, as in --out runs/first.")
-    lists = {"layers": listed(layers), "lambdas": listed(lambdas), "mean": listed(mean), "std": listed(std)}
-    of_data = {
+    options = {
+        "layers": listed(layers),
+        "lambdas": listed(lambdas),
+        "mean": listed(mean),
+        "std": listed(std),
         "image_size": image_size,
+        "channels": channels,
+        "setup_check": setup_check,
         "classes": classes,
         "groups": groups,
         "target": target,
         "labels": labels,
         "metadata": metadata,
         "drop_columns": drop_column,
+        "keep_features": keep_features,
+        "thumbnails_mb": thumbnails_mb,
+        "control": control,
         "max_samples": max_samples,
-    }
-    of_work = {
         "device": device,
         "precision": precision,
         "memory_gb": memory_gb,
         "recipe": recipe,
         "seeds": seeds,
-        "keep_features": keep_features,
-        "thumbnails_mb": thumbnails_mb,
-        "control": control,
-    }
-    source = {
-        "model": model,
-        "model_args": _arguments(model_arg or []),
-        "checkpoints": checkpoints,
-        "data": data,
     }
     spec = checked(
         AnalysisSpec,
         out=out or Path(),
+        model=model,
+        model_args=_model_arguments(model_arg or []),
+        checkpoints=checkpoints,
+        data=data,
         cluster=cluster,
-        options=options_of(lists | of_data | of_work),
-        **source,
+        options=options_of(options),
     )
     if list_layers:
         _print_layers(spec)
@@ -142,11 +149,16 @@ def taxonomy(
     from confusion_atlas.values.specs import checked
 
     read_manifest(run)
-    lists = {"embeddings": listed(embeddings), "epochs": listed(epochs) or ()}
-    _run(
-        checked(TaxonomySpec, out=run, hierarchy=hierarchy, senses=senses, threshold=threshold, **lists),
-        background,
+    spec = checked(
+        TaxonomySpec,
+        out=run,
+        hierarchy=hierarchy,
+        senses=senses,
+        threshold=threshold,
+        embeddings=listed(embeddings),
+        epochs=listed(epochs) or (),
     )
+    _run(spec, background)
 
 
 def train(
@@ -183,12 +195,33 @@ def train(
     """Train a reference network on small images, saving a checkpoint after each epoch."""
     from confusion_atlas.values.specs import TrainingSpec, checked, options_of
 
-    of_data = {"groups": groups, "labels": labels, "image_size": image_size, "max_samples": max_samples}
-    options = options_of(of_data | {"device": device, "keep_features": keep_features, "control": control})
-    shape = {"network": network, "width": width, "depth": depth, "hierarchy_aware": hierarchy_aware}
-    epochs = (71 if recipe == "graphic" else 12) if epochs is None else epochs
-    schedule = {"recipe": recipe, "epochs": epochs, "seed": seed, "order_seed": order_seed}
-    _run(checked(TrainingSpec, out=out, data=data, run=run, options=options, **shape, **schedule), background)
+    if epochs is None:
+        epochs = 71 if recipe == "graphic" else 12
+    options = {
+        "groups": groups,
+        "labels": labels,
+        "image_size": image_size,
+        "keep_features": keep_features,
+        "control": control,
+        "max_samples": max_samples,
+        "device": device,
+    }
+    spec = checked(
+        TrainingSpec,
+        out=out,
+        data=data,
+        network=network,
+        width=width,
+        depth=depth,
+        hierarchy_aware=hierarchy_aware,
+        recipe=recipe,
+        epochs=epochs,
+        seed=seed,
+        order_seed=order_seed,
+        run=run,
+        options=options_of(options),
+    )
+    _run(spec, background)
 
 
 def _run(spec: "JobSpec", background: bool) -> None:
@@ -202,9 +235,11 @@ def _run(spec: "JobSpec", background: bool) -> None:
         follow(job)
 
 
-def _arguments(pairs: list[str]) -> dict[str, Any]:
+def _model_arguments(pairs: list[str]) -> dict[str, Any]:
+    """The values of ``NAME=VALUE`` pairs: Python literals where they are such, and otherwise text."""
     arguments = {}
-    for name, equals, text in (pair.partition("=") for pair in pairs):
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
         if not equals:
             raise AtlasError(f"--model-arg {name} has no value. Write it as in --model-arg classes=100.")
         try:
