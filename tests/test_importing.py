@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
-from confusion_atlas.importers.files import import_files
+from confusion_atlas.importers.files import import_files, read_files
 from confusion_atlas.runs.folder import RunFolder
 from worlds import files_of
 
@@ -65,7 +65,6 @@ FORMS = {
     "rows.xlsx": lambda path: ROWS.to_excel(path, index=False, startrow=2),
     "counts.csv": lambda path: pd.DataFrame(CELLS, columns=["true", "predicted", "count"]).to_csv(path, index=False),
     "matrix.csv": GRID.to_csv,
-    "confusionflow": confusionflow,
     "neo.json": lambda path: path.write_text(json.dumps(NEO)),
     "neo_spec.json": lambda path: path.write_text(json.dumps({"data": {"values": NEO}})),
 }
@@ -75,10 +74,11 @@ FORMS = {
 def test_every_form_gives_the_same_confusions(form, tmp_path):
     FORMS[form](tmp_path / form)
     # The last class is no sample's label, so a table of samples needs the list to tell it from a stray answer.
-    (tmp_path / "names.txt").write_text("\n".join(NAMES), "utf-8")
-    names_itself = form.startswith(("counts", "matrix", "confusionflow", "neo"))
-    assert read(tmp_path / form, classes=None if names_itself else tmp_path / "names.txt") == CELLS
-    assert sorted(RunFolder(tmp_path / f"{form}-run").classes) == NAMES
+    classes = None if form.startswith(("counts", "matrix", "neo")) else NAMES
+    run = read_files([tmp_path / form], classes)
+    cells, names = run.frames[0].confusions, np.array(run.classes)
+    assert sorted(map(list, zip(names[cells.true], names[cells.predicted], cells.count, strict=True))) == CELLS
+    assert sorted(run.classes) == NAMES
 
 
 def test_arrays_give_the_same_confusions(tmp_path):
@@ -137,6 +137,8 @@ def test_a_confusionflow_log_gives_a_run_for_each_of_its_runs(tmp_path):
         tmp_path / "runs" / "b",
     ]
     assert [key[::3] for key in RunFolder(tmp_path / "runs" / "b").records] == [(4, "fold")]
+    confusionflow(tmp_path / "one")
+    assert read(tmp_path / "one") == CELLS
 
 
 def test_neo_s_paths_become_a_grouping(tmp_path):

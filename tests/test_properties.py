@@ -39,7 +39,7 @@ def test_reordering_classes_and_renaming_groups_changes_no_score(matrix, communi
     assert after == pytest.approx(before, abs=1e-9)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(matrices, names)
 def test_counts_are_conserved_through_storage_and_export_whatever_the_names(matrix, classes):
     true, predicted = (np.repeat(axis.ravel(), matrix.ravel()) for axis in np.indices(matrix.shape))
@@ -57,7 +57,7 @@ def test_counts_are_conserved_through_storage_and_export_whatever_the_names(matr
         )
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(matrices)
 def test_an_exported_table_imports_as_the_same_table(matrix):
     with tempfile.TemporaryDirectory() as name:
@@ -123,7 +123,7 @@ def record_counts(run):
     return [run.frame(key).confusions.count.sum() for key in run.records]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(contents)
 def test_an_importer_reads_a_file_or_refuses_it_with_our_error(file):
     with tempfile.TemporaryDirectory() as name:

@@ -73,6 +73,7 @@ def ranked(count, names=None):
         BY_CLASS.assign(obs=NAMES[TRUE], pred=NAMES[PREDICTED], Resample="Fold1"),
         {"label": TRUE, "probs": list(map(str, SCORES))},
         {"label": TRUE, "output": list(map(str, SCORES.tolist()))},
+        {"label": TRUE, "prediction": list(map(str, SCORES.tolist()))},
         {"label": TRUE, "logits": [f"tensor({np.log(row).tolist()}, device='cuda:0')" for row in SCORES]},
         BY_CLASS.map("{:.0%}".format).assign(label=NAMES[TRUE]),
         BY_CLASS.add_prefix("p_").assign(label=NAMES[TRUE], bbox="[4, 8, 20, 30]"),
@@ -119,6 +120,10 @@ def test_one_score_is_that_of_the_class_that_it_names_or_decides(table, read):
     run = read(table)
     assert right(run) == (64, 80)
     assert run.frames[0].scores.own == pytest.approx(np.where(SICK, P_SICK, 1 - P_SICK))
+
+
+def test_one_score_in_percent_is_not_taken_for_a_logit(read):
+    assert "Divide percentages by 100" in refusal(read, {"true": SICK, "p_1": 100 * P_SICK})
 
 
 def test_a_score_that_is_not_kept_says_why_and_how_to_keep_it(read):

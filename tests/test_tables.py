@@ -12,7 +12,7 @@ import pytest
 
 from confusion_atlas import AtlasError
 from confusion_atlas.importers import sheets, size_limits
-from confusion_atlas.importers.files import import_files
+from confusion_atlas.importers.files import import_files, read_files
 from confusion_atlas.importers.matrices import read_matrix
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas_app.cli import app
@@ -29,8 +29,19 @@ def imported(tmp_path):
     return read
 
 
+@pytest.fixture
+def parsed(tmp_path):
+    """Quicker than ``imported``, for what does not depend on storing the run."""
+
+    def read(content, name="a.csv", **options):
+        (tmp_path / name).write_text(content, "utf-8")
+        return read_files([tmp_path / name], **options)
+
+    return read
+
+
 def counts(run):
-    cells = run.frame(run.find()).confusions
+    cells = (run.frame(run.find()) if isinstance(run, RunFolder) else run.frames[0]).confusions
     pairs = zip(cells.true, cells.predicted, cells.count, strict=True)
     return {(run.classes[true], run.classes[predicted]): count for true, predicted, count in pairs}
 
@@ -56,8 +67,8 @@ def counts(run):
         ",cat,dog\ncat,50.000,20.000\ndog,2.000,60.0\n",
     ],
 )
-def test_a_matrix_in_any_layout(content, imported):
-    assert counts(imported(content)) == PETS
+def test_a_matrix_in_any_layout(content, parsed):
+    assert counts(parsed(content)) == PETS
 
 
 @pytest.mark.parametrize("margins", [False, True])
@@ -73,25 +84,25 @@ def test_a_stated_orientation_is_not_flipped_twice_and_a_detector_s_background_o
     assert "only collects misses" in run.manifest.notes[-1]
 
 
-def test_a_background_that_is_sometimes_right_is_a_class(imported):
-    assert counts(imported(",cat,background\ncat,50,7\nbackground,5,90\n"))["background", "cat"] == 5
+def test_a_background_that_is_sometimes_right_is_a_class(parsed):
+    assert counts(parsed(",cat,background\ncat,50,7\nbackground,5,90\n"))["background", "cat"] == 5
 
 
 @pytest.mark.parametrize("names", [("True", "False"), ("target", "other"), ("other", "target")])
-def test_a_matrix_s_classes_may_be_called_like_a_column_of_labels(names, imported):
+def test_a_matrix_s_classes_may_be_called_like_a_column_of_labels(names, parsed):
     first, second = names
-    run = imported(f",{first},{second}\n{first},5,1\n{second},5,9\n")
+    run = parsed(f",{first},{second}\n{first},5,1\n{second},5,9\n")
     assert counts(run) == {(first, first): 5, (first, second): 1, (second, first): 5, (second, second): 9}
 
 
 @pytest.mark.parametrize("row", ['cat,"1,000",0', "cat;1.000;0", "cat;1 000;0"])
-def test_thousands(row, imported):
-    run = imported(f"class,cat,dog\n{row}\ndog,25,968\n".replace(",", ";" if ";" in row else ","))
+def test_thousands(row, parsed):
+    run = parsed(f"class,cat,dog\n{row}\ndog,25,968\n".replace(",", ";" if ";" in row else ","))
     assert counts(run) == {("cat", "cat"): 1000, ("dog", "cat"): 25, ("dog", "dog"): 968}
 
 
-def test_three_decimals_among_fractions_are_no_thousands(imported):
-    assert counts(imported(";a;b\na;1,000;0\nb;0,250;0,750\n"))["b", "a"] == 0.25
+def test_three_decimals_among_fractions_are_no_thousands(parsed):
+    assert counts(parsed(";a;b\na;1,000;0\nb;0,250;0,750\n"))["b", "a"] == 0.25
 
 
 @pytest.mark.parametrize(
@@ -118,8 +129,8 @@ def test_what_is_ambiguous_is_refused_by_name(content, message, imported, tmp_pa
     assert not (tmp_path / "run").exists()
 
 
-def test_truth_values_are_the_classes_0_and_1(imported):
-    run = imported("true,pred\n0,False\n1,True\n1,False\n0,FALSE\n")
+def test_truth_values_are_the_classes_0_and_1(parsed):
+    run = parsed("true,pred\n0,False\n1,True\n1,False\n0,FALSE\n")
     assert counts(run) == {("0", "0"): 2, ("1", "1"): 1, ("1", "0"): 1}
 
 
@@ -219,9 +230,9 @@ def test_columns_that_counts_cannot_keep_are_named(imported):
 
 
 @pytest.mark.parametrize("keys", [("reference_text", "annotation_text", "occurrence"), ("rt", "at", "oc")])
-def test_neo_s_other_spellings(keys, imported):
+def test_neo_s_other_spellings(keys, parsed):
     values = [dict(zip(keys, (f"pet:{a}", f"pet:{b}", count), strict=True)) for (a, b), count in PETS.items()]
-    assert counts(imported(json.dumps({"data": {"values": values}}), "neo.json")) == PETS
+    assert counts(parsed(json.dumps({"data": {"values": values}}), "neo.json")) == PETS
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,15 @@ def refuse_stray_rows(table: pd.DataFrame, classes: list[str] | None, file: str)
             )
 
 
+def refuse_unscaled_score(score: np.ndarray, column: str, file: str) -> None:
+    """Refuse a binary score that exceeds 1 and is never negative. As a logit it would always predict one class."""
+    if score.min() >= 0 and score.max() > 1:
+        raise AtlasError(
+            f"The scores under {column} in {file} run from {score.min():g} to {score.max():g}, which suits neither "
+            "probabilities nor logits. Divide percentages by 100, or add a column of predictions."
+        )
+
+
 def refuse_unlike_predictions(labels: list[str], answers: list[str], classes: list[str] | None) -> None:
     """Refuse a column of predictions that is empty, holds scores, or writes every class otherwise than the labels."""
     answers = [answer for answer in answers if answer]

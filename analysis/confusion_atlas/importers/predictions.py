@@ -20,6 +20,7 @@ from confusion_atlas.importers.score_columns import (
     FoundScores,
     as_numbers,
     find_class_scores,
+    is_printed_scores,
     score_matrix,
     with_arrays_spread,
 )
@@ -62,6 +63,8 @@ def read_predictions(
     twice = sheet.columns[sheet.columns.duplicated()]
     if len(twice):
         raise AtlasError(f"{file} has two columns called {twice[0]!r}. Rename or remove one.")
+    if sheet.empty:
+        raise AtlasError(f"{file} has no rows.")
     if "true" not in roles:
         raise misreadings.no_labels(sheet, roles, file)
     check_filled(sheet, [roles["true"]], path)
@@ -71,6 +74,8 @@ def read_predictions(
     check_class_count(len(labels))
     misreadings.refuse_several_labels(labels, classes, file)
 
+    if "predicted" in roles and is_printed_scores(sheet[roles["predicted"]].iloc[0]):
+        del roles["predicted"]
     named_scores = {roles.pop(role): role.removeprefix(SCORES) for role in list(roles) if role.startswith(SCORES)}
     table = sheet[list(roles.values())].set_axis(list(roles), axis=1)
     misreadings.refuse_stray_rows(table, classes, file)
@@ -180,6 +185,8 @@ def _with_scores(rows: Rows, further: pd.DataFrame, named: Mapping[str, str], fi
         found, notes = find_binary_score(further, predicted, pair, file)
     if found is None:
         return replace(rows, notes=notes)
+    if predicted is None and found.scores.is_binary and len(labels) > 1:
+        misreadings.refuse_unscaled_score(found.scores.values, found.columns[0], file)
     sources = {**rows.sources, "scores": listing(found.columns, 4)}
     sources.setdefault("predicted", "the class with the highest score")
     doubt = _doubt(found, pair, rows.classes) if predicted is None and not named else None

@@ -214,13 +214,18 @@ def score_values(column: pd.Series, file: str) -> np.ndarray:
     return values
 
 
+def is_printed_scores(cell: str) -> bool:
+    """Whether a cell is an array of fractions as Python, NumPy or torch prints it."""
+    return "." in cell and re.fullmatch(_PRINTED_ARRAY, cell) is not None
+
+
 def with_arrays_spread(table: pd.DataFrame, needed: bool, file: str) -> pd.DataFrame:
     """The table with a column for each number of the scores that are printed as an array in one cell."""
     for name in list(table.columns):
         column = table[name]
         if not pd.api.types.is_string_dtype(column) or not (needed or says_score(name)):
             continue
-        if not re.fullmatch(_PRINTED_ARRAY, column.iloc[0]):
+        if not is_printed_scores(column.iloc[0]):
             continue
         numbers = column.str.extract(f"^{_PRINTED_ARRAY}$")[0].fillna("").str.replace(",", " ").str.split()
         width = len(numbers.iloc[0])
