@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -65,6 +65,7 @@ def format_of(path: Path) -> str:
     return unpacked_name(path).suffix.lower()
 
 
+@lru_cache(maxsize=4096)  # each column of a wide table is asked for once for each role
 def heading(text: str) -> str:
     """A column's name in lower case and without spaces or punctuation."""
     return re.sub(r"[\W_]", "", text.casefold())
