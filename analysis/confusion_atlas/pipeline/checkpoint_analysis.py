@@ -169,7 +169,8 @@ def _stop_a_wrong_setup(
                 verdict = check_setup(subject, local_checkpoints)
         except Diverged:
             continue
-        except Exception:  # the measurement meets the same failure, and reports it for this checkpoint alone
+        except Exception as error:  # the model may fail on this checkpoint alone, and the others are still wanted
+            reporter.note(f"The set-up could not be checked. {piece.checkpoint.name}: {type(error).__name__}: {error}")
             return
         reporter.note(accuracy_note(verdict, piece.checkpoint.name))
         if verdict.mistake is not None:

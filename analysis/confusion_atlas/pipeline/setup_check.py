@@ -7,7 +7,7 @@ check spends more only once it has a suspect.
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -137,6 +137,7 @@ def _wrong_preprocessing(trials: Trials, halves: np.ndarray) -> WrongPreprocessi
     if trials.hits(choosing, suspect).mean() - trials.hits(choosing).mean() < LEAST_GAIN / 2:
         return None
     better = _search(trials, alternatives, suspect, choosing)
+    better = _without_needless_resizing(trials, given, better, choosing)
     labels = trials.labels[testing]
     as_given = trials.log_probabilities(testing)
     as_better = trials.log_probabilities(testing, better)
@@ -169,6 +170,15 @@ def _search(trials: Trials, alternatives: Alternatives, start: Preprocessing, ro
         if best == current:
             return current
         current = best
+
+
+def _without_needless_resizing(
+    trials: Trials, given: Preprocessing, better: Preprocessing, rows: np.ndarray
+) -> Preprocessing:
+    """The better one at the given size, if that is as good. The search may have passed through another on its way."""
+    same_size = replace(better, size=given.size)
+    is_as_good = _loss_under(trials, rows, same_size) <= _loss_under(trials, rows, better) + LEAST_LOSS_GAIN
+    return same_size if is_as_good else better
 
 
 def _loss_under(trials: Trials, rows: np.ndarray, preprocessing: Preprocessing) -> float:
