@@ -194,6 +194,33 @@ def test_a_model_that_always_names_a_rare_class_is_not_mended_by_calling_that_th
     assert verdict.accuracy == pytest.approx(2 / 82) and verdict.mistake is None
 
 
+class DigitTokenizer:
+    model_max_length = 1
+
+    def __call__(self, texts, **options):
+        return {"input_ids": torch.tensor([[int(text[0])] for text in texts])}
+
+
+class DigitReader(nn.Module):
+    """Its output is the digit that a text starts with."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(4 * torch.eye(3))
+
+    def forward(self, input_ids):
+        return self.embedding(input_ids)[:, 0]
+
+
+def test_of_a_text_model_the_order_of_the_classes_is_checked(tmp_path):
+    words = ["zero", "one", "two"]
+    rows = [f"{index % 3} is number {index},{words[index % 3]}" for index in range(300)]
+    (tmp_path / "digits.csv").write_text("\n".join(["text,label", *rows]))
+    model = Model(DigitReader(), tokenizer=DigitTokenizer())
+    verdict = check_setup(prepare(model, tmp_path / "digits.csv", None, options_of({}), Listener()), 1)
+    assert verdict.accuracy == 0 and verdict.mistake.classes == words
+
+
 def test_an_order_is_recovered_and_a_class_without_samples_keeps_its_place():
     random = np.random.default_rng(0)
     outputs = np.append(random.permutation(47), [47, 48, 49])

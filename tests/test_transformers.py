@@ -116,13 +116,6 @@ def test_each_evaluation_is_recorded_as_the_trainer_saw_it(lora, form, base, tmp
     for step in (15, 30):
         assert later.scores(later.find(step)).own[order] == pytest.approx(run.scores(run.find(step)).own, abs=1e-4)
 
-    if not lora:
-        TRAIN.to_csv(tmp_path / "data" / "test.csv", index=False)  # the 45 test questions are too few to tell
-        wrong_order = Options(classes=(*INTENTS[1:], INTENTS[0]))
-        with pytest.raises(AtlasError, match="another order than the model's outputs"):
-            run_analysis(AnalysisSpec(out=tmp_path / "wrong", options=wrong_order, **spec), Listener())
-        assert (tmp_path / "wrong-classes.txt").read_text().split() == INTENTS
-
 
 def test_each_evaluation_set_is_a_split_and_the_best_model_replaces_no_step(base, tmp_path, recwarn):
     best = {"load_best_model_at_end": True, "metric_for_best_model": "a_loss", "greater_is_better": True}
