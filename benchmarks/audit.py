@@ -16,6 +16,7 @@ import pandas as pd
 import torch
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
+from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
@@ -24,18 +25,17 @@ from threadpoolctl import threadpool_limits
 from audit_runs import FOLDS, SEED, Bench, Case
 from confusion_atlas.audit import tables as audit_tables
 from confusion_atlas.audit.compute import audit_run
-from confusion_atlas.audit.estimate import estimate
 from confusion_atlas.audit.evidence import AuditInputs
+from confusion_atlas.audit.methods import spot_check
 from confusion_atlas.audit.results import LISTED, Audit
 from confusion_atlas.audit.stored import AUDIT
-from confusion_atlas.runs.decisions import KEPT, RELABELLED, UNDECIDED
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
 from measure import Result, report
 
 STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1)
-REVIEWED = 300
+SPOT_CHECKS = 400
 SEEDS = (SEED + 1, SEED + 2, SEED + 3)
 
 
@@ -60,21 +60,33 @@ def scored(case: Case, ranking: np.ndarray, listed: np.ndarray) -> Result:
 
 
 def ours(name: str, case: Case) -> np.ndarray:
-    """Scored on the training samples, whose right labels are known. Gives the list."""
-    (run, audit, seconds), rows = audited(case.run), rows_of(case)
-    p_wrong, wrong = audit.p_wrong[rows], (case.given != case.right).to_numpy()
+    """Scored on the training samples, whose right labels are known. Gives the list for relabelling."""
+    _, audit, seconds = audited(case.run)
+    rows = rows_of(case)
+    p_wrong = audit.p_wrong[rows]
     listed = p_wrong > LISTED
-    result = {**scored(case, p_wrong, listed), "precision stated": float(p_wrong[listed].mean())}
-    result |= {"share wrong": wrong.mean(), "estimated": float(p_wrong.mean()), "seconds": seconds}
-    report(f"{name}, ours", result)
-
-    order = np.argsort(-p_wrong, kind="stable")[: listed.sum()]
-    first, rest = order[: min(REVIEWED, len(order) // 2)], order[min(REVIEWED, len(order) // 2) :]
-    decided = np.full(len(audit.p_wrong), UNDECIDED)
-    decided[rows[first]] = np.where(wrong[first], RELABELLED, KEPT)
-    rest_stated = {"stated before": float(p_wrong[rest].mean()), "after": estimate(run, audit, decided).precision}
-    report(f"{name}, the list's rest after reviewing {len(first)}", {**rest_stated, "met": wrong[rest].mean()})
+    report(f"{name}, suspects", {**scored(case, p_wrong, np.isin(rows, audit.suspects)), "seconds": seconds})
+    report(f"{name}, relabel", {**scored(case, p_wrong, listed), "mean p_wrong": float(p_wrong[listed].mean())})
+    report(f"{name}, spot checks", spot_checks(p_wrong, (case.given != case.right).to_numpy()))
     return listed
+
+
+def spot_checks(p_wrong: np.ndarray, wrong: np.ndarray) -> Result:
+    """How a reviewer who knows the right labels fares, beside a simple random sample with Jeffreys's interval."""
+    ranking = np.argsort(-p_wrong, kind="stable")
+    wrong = wrong[ranking]
+    counts = []
+    for seed in range(SPOT_CHECKS):
+        plan = spot_check.design(p_wrong[ranking], seed)
+        checked = np.isin(np.arange(len(wrong)), plan.drawn)
+        counts.append(spot_check.count_wrong(plan, checked, wrong & checked))
+    hits = np.random.default_rng(0).binomial(spot_check.SAMPLES, wrong.mean(), SPOT_CHECKS)
+    low, high = beta.interval(spot_check.CONFIDENCE, hits + 0.5, spot_check.SAMPLES - hits + 0.5)
+    return {
+        "covered": np.mean([count.low <= wrong.sum() <= count.high for count in counts]),
+        "width": np.mean([count.high - count.low for count in counts]) / len(wrong),
+        "width of a random sample's": np.mean(high - low),
+    }
 
 
 def theirs(name: str, case: Case, probabilities: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The audit, on data whose wrong labels, duplicates and outliers are planted."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -10,11 +9,11 @@ from sklearn.metrics import average_precision_score
 
 from audited import audited, blobs, flipped, table_of
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.audit.methods import discriminant, duplicates, neighbours, perceptron
+from confusion_atlas.audit.methods import discriminant, duplicates, neighbours, perceptron, spot_check
+from confusion_atlas.audit.methods.confident_joint import confident_disagreements
 from confusion_atlas.audit.methods.discriminant import Block
 from confusion_atlas.audit.methods.habits import find_habits
 from confusion_atlas.audit.methods.label_audit import Evidence, audit_labels
-from confusion_atlas.audit.methods.review_estimate import sharpened
 from confusion_atlas.values.scores import Scores
 from worlds import fashion, frauds
 
@@ -126,7 +125,7 @@ def test_one_embedding_is_audited_whole_and_each_split_has_its_own_noise(tmp_pat
     assert table["p_wrong"].is_monotonic_decreasing and table["p_wrong"].min() > 0.5
     assert len(samples) == 4000 and set(samples.query("p_wrong > 0.5")["sample"]) == set(table["sample"])
     (text,) = texts_of(run, "relabel")
-    assert "most often c labelled as f" in text and "covered all 4,000 samples" in text
+    assert "most often f that looks like c" in text and "covered all 4,000 samples" in text and "%" not in text
 
 
 def test_wrong_labels_are_found_among_real_images(tmp_path):
@@ -222,17 +221,45 @@ def test_the_approximate_search_finds_the_exact_one_s_neighbours():
     assert not (np.hstack([exact, rough]) == np.arange(3000)[:, None]).any()
 
 
-def test_a_review_corrects_an_estimate_that_is_off():
+def test_the_confident_joint_counts_what_reaches_another_class_s_mean():
+    """The thresholds are 0.6 for class 0 and 0.7 for class 1. The third sample reaches neither."""
+    labels = np.array([0, 0, 0, 0, 1, 1, 1])
+    of_the_label = np.array([1, 0.85, 0.35, 0.2, 0.9, 0.85, 0.35])
+    candidates = np.column_stack([labels, 1 - labels])
+    assert confident_disagreements(np.column_stack([of_the_label, 1 - of_the_label]), candidates, 2) == 2
+
+
+def test_a_few_wrong_labels_among_many_right_ones_are_suspects_even_if_none_is_listed(tmp_path):
+    _, true, exact = blobs(6000, 10, apart=3.2)
+    given = flipped(true, 10, 0.003)
+    run = audited(from_predictions(given, exact, tmp_path / "run", ids=range(6000)))
+    suspects = run.table("suspects")
+    planted = (given != true)[suspects["sample"].astype(int)]
+    assert planted.sum() > (given != true).sum() / 2
+    assert len(run.table("relabel")) < len(suspects) < np.sum(exact.argmax(1) != given) / 3
+    assert suspects["rank"].tolist() == list(range(1, len(suspects) + 1))
+
+
+@pytest.mark.parametrize("ranking", ["right", "overconfident", "useless"])
+def test_a_spot_check_s_interval_covers_the_count_however_good_the_ranking(ranking):
     random = np.random.default_rng(0)
-    stated = pd.Series(random.uniform(0.5, 0.99, 2000)).sort_values(ascending=False).to_numpy()
-    wrong = random.random(2000) < stated / (stated + 5 * (1 - stated))
-    after = sharpened(stated, np.arange(400), wrong[:400])
-    assert stated[400:].mean() - wrong[400:].mean() > 0.3
-    assert after[400:].mean() == pytest.approx(wrong[400:].mean(), abs=0.1)
+    p_wrong = np.sort(random.beta(0.1, 0.9, 5000))[::-1]
+    wrong = random.random(5000) < {"right": p_wrong, "overconfident": p_wrong / 4, "useless": 0.1}[ranking]
+    covered = 0
+    for seed in range(100):
+        plan = spot_check.design(p_wrong, seed)
+        checked = np.isin(np.arange(5000), plan.drawn)
+        count = spot_check.count_wrong(plan, checked, wrong & checked)
+        covered += count.low <= wrong.sum() <= count.high
+    assert covered >= 85 and checked.sum() == 100
+    assert spot_check.count_wrong(plan, np.ones(5000, bool), wrong) == spot_check.Count(*[wrong.sum()] * 3)
 
 
-def test_a_run_of_certain_cases_says_nothing_of_the_doubtful_ones():
-    stated = np.r_[np.full(300, 0.9995), np.full(100, 0.6)]
-    for mistakes in (0, 6):
-        after = sharpened(stated, np.arange(300), np.arange(300) >= mistakes)
-        assert after[-1] == pytest.approx(0.6, abs=0.04)
+def test_suspects_that_lie_in_a_failing_slice_are_said_to(tmp_path):
+    _, true, exact = blobs(3000, 4, apart=6)
+    at_night = np.arange(3000) < 300
+    exact[:150] = np.roll(exact[:150], 1, axis=1)
+    metadata = {"light": np.where(at_night, "night", "day")}
+    run = audited(from_predictions(true, exact, tmp_path / "run", metadata=metadata))
+    (text,) = texts_of(run, "suspects_in_slice")
+    assert "lie where light is night" in text

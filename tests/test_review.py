@@ -1,6 +1,7 @@
 """A review: its log, several reviewers, duplicate pairs, and rounds."""
 
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,13 +11,12 @@ import pytest
 
 from audited import audited, blobs, decide, flipped, table_of
 from confusion_atlas import AtlasError, AtlasWarning, from_predictions, open_run
-from confusion_atlas.audit.estimate import estimate
+from confusion_atlas.audit.progress import spot_check_samples
 from confusion_atlas.audit.stored import AUDIT
 from confusion_atlas.exporters.table_files import table_bytes
 from confusion_atlas.jobs import analyses, client, queue
 from confusion_atlas.review.lists import review_lists
 from confusion_atlas.runs import decision_log
-from confusion_atlas.runs.decisions import KEPT
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas_app.library import Library
@@ -124,14 +124,35 @@ def test_a_log_applies_to_another_run_of_the_same_samples_and_to_no_other(noisy,
         assert outcomes(tmp_path / "fewer") == {}
 
 
-def test_keeping_what_was_listed_lowers_the_estimate_of_the_rest(noisy):
-    run = RunFolder(noisy)
-    audit, outcome = AUDIT.latest(run), np.zeros(1000, int)
-    before = estimate(run, audit, outcome)
-    assert before.wrong == pytest.approx((GIVEN != TRUE).sum(), rel=0.2)
-    outcome[audit.listed[:20]] = KEPT
-    after = estimate(run, audit, outcome)
-    assert after.waiting == before.waiting - 20 and after.precision < before.precision - 0.3
+def rightly(samples):
+    return {int(sample): "keep" if GIVEN[sample] == TRUE[sample] else int(TRUE[sample]) for sample in samples}
+
+
+def said(path, *kinds):
+    return " ".join(table_of(path, "findings").query("kind in @kinds")["text"])
+
+
+def test_wrong_labels_are_counted_only_once_people_have_looked(noisy):
+    audit = AUDIT.latest(RunFolder(noisy))
+    assert "wrong" not in said(noisy, "relabel").lower() and not said(noisy, "corrected")
+
+    decide(noisy, rightly(audit.ranking[:30]))
+    found = (GIVEN != TRUE)[audit.ranking[:30]].sum()
+    assert f"Wrong among the last 30 decided: {found}." in said(noisy, "relabel")
+
+    decide(noisy, rightly(audit.ranking[30:250]))
+    text = said(noisy, "relabel", "audited")
+    assert "stopped paying" in text and "spot check" not in text
+
+    decide(noisy, rightly(np.setdiff1d(spot_check_samples(audit), audit.ranking[:250])))
+    low, high = re.search(r"90% interval (\d+) to (\d+)", said(noisy, "audited")).groups()
+    assert int(low) <= (GIVEN != TRUE).sum() <= int(high) < 200
+
+
+def test_the_accuracy_on_corrected_labels_stands_beside_the_original(noisy):
+    decide(noisy, rightly(np.flatnonzero(GIVEN != TRUE)))
+    original, corrected = (np.mean(EXACT.argmax(1) == labels) for labels in (GIVEN, TRUE))
+    assert f"{original:.2%} on the original labels, and {corrected:.2%} with" in said(noisy, "corrected")
 
 
 def test_only_a_pair_with_a_training_copy_is_a_leak_and_it_stands_the_same_way_in_every_list(tmp_path):
@@ -185,5 +206,5 @@ def test_a_server_stores_a_step_once_unless_it_is_read_only(noisy, own_home):
     assert last["page"] == last["pages"] - 1 and last["entries"]
 
     shutil.rmtree(noisy / "audit")
-    reading.get("/api/pulse")
+    reading.get("/api/status")
     assert "read-only" in reading.get("/api/review").json["warnings"][0] and not queue.all_jobs()

@@ -34,8 +34,11 @@ class Run:
         return self._opened
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates,
-        outliers, labels, causes, taxonomy. One that needs the audit or the causes waits for them."""
+        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel,
+        duplicates, outliers, labels, decisions, causes, taxonomy.
+
+        One that needs the audit or the causes waits for them.
+        """
         prepare_table(self._current(), name)
         self._opened = run = verified(self._current())
         for problem in run.problems:

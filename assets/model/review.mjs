@@ -1,7 +1,7 @@
 // A review: what stands of the log's lines, what a key decides, where the cursor goes, and the progress in words.
 /** @typedef {"keep" | "relabel" | "drop"} Action */
 /** @typedef {{split: string, sample: string}} Identity */
-/** @typedef {Identity & {id: string, splitName: string, label: number, text: string | null, jpeg: string | null}} Card */
+/** @typedef {Identity & {id: string, splitName: string, heldOut: boolean, label: number, text: string | null, jpeg: string | null}} Card */
 /** @typedef {Card & {suggested: number | null, other: Card | null, score: number | null}} Entry `other` is its duplicate. */
 /** @typedef {Identity & {action: Action | "clear", label: number | null, replaces: string[]}} Choice */
 /** @typedef {{id: string, reviewer: string, choices?: Choice[], only_undecided?: boolean, undoes?: string}} Step */
@@ -26,12 +26,9 @@
  */
 /**
  * @typedef {object} Progress
- * @property {number} wrong The wrong labels expected among the undecided samples.
- * @property {number} listed
- * @property {number} waiting
- * @property {number | null} precision
- * @property {number} covered
- * @property {number} samples
+ * @property {number} waiting The suspects that are undecided.
+ * @property {number} spotWaiting The same for the spot check.
+ * @property {string[]} sentences What the review has shown so far.
  * @property {Record<Action | "disputed", number>} outcomes
  * @property {Record<string, number>} counts The length of each list.
  * @property {number} unmatched Stored decisions about samples that the run does not have.
@@ -43,6 +40,7 @@
  * @property {keyof LISTS} name
  * @property {number} page
  * @property {number} pages
+ * @property {number} queuedPages Those before the end of the queue.
  * @property {[number, number, number][]} pairs A label, the suggested one, and their count.
  * @property {Entry[]} entries
  * @property {Line[]} lines
@@ -54,7 +52,8 @@
 /** @typedef {{readOnly: boolean, working: string | null, canAudit: boolean, warnings: string[], listing: Listing | null}} Page */
 
 export const LISTS = {
-  labels: "Wrong labels",
+  labels: "Suspects",
+  spot_check: "Spot check",
   leaks: "Leaks",
   overlaps: "Overlaps of held-out splits",
   conflicts: "Conflicting duplicates",
@@ -64,12 +63,6 @@ export const LISTS = {
 
 /** @param {number} value */
 export const count = (value) => Math.round(value).toLocaleString("en");
-
-/**
- * An estimate is never shown as certain.
- * @param {number} share
- */
-export const percent = (share) => `${Math.min(Math.round(100 * share), 99)}%`;
 
 /** @param {Identity} identity */
 export const nameOf = ({ split, sample }) => `${sample} ${split}`;
@@ -138,6 +131,7 @@ export function choicesFor(entry, { decide, label }, standing) {
 
 /**
  * The same decision for every entry of a page on which nothing is decided yet. No sample gets two choices.
+ * Held-out labels are not changed in bulk: taking the model's word for them would only raise its own score.
  * @type {(entries: Entry[], decision: Decision, standing: Standing) => Choice[]}
  */
 export function choicesForPage(entries, decision, standing) {
@@ -145,6 +139,7 @@ export function choicesForPage(entries, decision, standing) {
   const choices = new Map();
   for (const entry of entries) {
     if (cardsOf(entry).some((card) => standing(card).length || choices.has(nameOf(card)))) continue;
+    if (decision.decide === "relabel" && cardsOf(entry).some(({ heldOut }) => heldOut)) continue;
     for (const choice of choicesFor(entry, decision, standing)) choices.set(nameOf(choice), choice);
   }
   return [...choices.values()];
@@ -159,15 +154,19 @@ export function nextOpen({ entries, name }, start, standing) {
   return places.find((place) => isOpen(entries[place], name, standing)) ?? null;
 }
 
-/** @param {Progress} progress */
-export function estimateWords({ wrong, listed, waiting, precision, covered, samples }) {
-  if (!covered) return "";
-  const audited = covered === samples ? `all ${count(samples)}` : `${count(covered)} of ${count(samples)}`;
-  const list =
-    precision === null
-      ? listed && "Every listed sample is decided."
-      : `${count(waiting)} to review, of which ${percent(precision)} are expected to be wrong.`;
-  return `${list || ""} Wrong labels left, in ${audited} samples: about ${count(wrong)}.`.trim();
+/**
+ * What is left to do in a list of labels, and what has been found. No share is stated that people have not counted.
+ * @type {(list: Listing["name"], progress: Progress) => string}
+ */
+export function progressWords(list, { waiting, spotWaiting, counts, sentences }) {
+  if (list === "spot_check") {
+    const rest = `Decide on all of these to learn how many labels are wrong: ${count(spotWaiting)} to go.`;
+    return spotWaiting ? rest : (sentences.at(-1) ?? "");
+  }
+  if (list !== "labels" || !counts.spot_check) return "";
+  const finished = counts.labels ? "Every suspect is decided." : "No label stands out.";
+  const queue = waiting ? `Worth a look: ${count(waiting)}.` : `${finished} You can go on down the ranking.`;
+  return [queue, ...sentences].join(" ");
 }
 
 /** @param {Progress} progress */

@@ -1,5 +1,5 @@
 // The Review tab's elements. review.mjs acts on their data-review attributes.
-import { LISTS, cardsOf, count, estimateWords, percent, tallyWords, verdictOf } from "#assets/model/review.mjs";
+import { LISTS, cardsOf, choicesForPage, count, progressWords, tallyWords, verdictOf } from "#assets/model/review.mjs";
 import { element, goButton } from "#assets/shell/dom.mjs";
 /** @import { Card, Entry, Line, Listing, Page, Progress, Standing } from "#assets/model/review.mjs" */
 /** @import { Child } from "#assets/shell/dom.mjs" */
@@ -30,7 +30,7 @@ const content = ({ jpeg, text, id }) =>
 /** @type {(listing: Listing, entry: Entry) => string} */
 function scoreOf({ name }, { score }) {
   if (score === null) return "";
-  if (name === "labels" || name === "disputes") return percent(score);
+  if (name === "labels") return `#${count(score)}`;
   return score.toFixed(name === "outliers" ? 1 : 2);
 }
 
@@ -61,7 +61,7 @@ export function status({ page, progress, unsent, failure }) {
   if (unsent && failure) [saving, words] = ["failing", `${count(unsent)} not saved yet, and kept here. ${failure}`];
   else if (unsent) [saving, words] = ["sending", `Saving ${count(unsent)}…`];
   return [
-    page.listing.name === "labels" && element("span", { id: "review-estimate" }, estimateWords(progress)),
+    element("span", { id: "review-progress" }, progressWords(page.listing.name, progress)),
     spacer(),
     element("span", { class: "muted", id: "review-tally" }, tallyWords(progress)),
     !page.readOnly && element("span", { id: "review-saving", "data-saving": saving }, words),
@@ -131,8 +131,13 @@ export function inHand(listing, entry, standing) {
       subject(listing, entry.other, `Its duplicate (similarity ${score})`, standing),
     ];
   }
-  const headings = { outliers: `Remoteness ${score}`, labels: `${score} likely to be wrong` };
-  const heading = listing.name === "outliers" || listing.name === "labels" ? headings[listing.name] : "To settle";
+  /** @type {Partial<Record<Listing["name"], string>>} */
+  const headings = {
+    outliers: `Remoteness ${score}`,
+    labels: `Is this label right? (${score})`,
+    disputes: "To settle",
+  };
+  const heading = headings[listing.name] ?? "Is this label right?";
   return [
     typicalMembers(listing, entry, entry.label, "Label"),
     subject(listing, entry, heading, standing),
@@ -183,7 +188,8 @@ function pairChoice({ pairs, classes }, chosen) {
 
 /** @type {(listing: Listing, shown: Shown) => Child[]} */
 export function pageBar(listing, { page: status, pair, standing }) {
-  const { page, pages } = listing;
+  const { page, pages, queuedPages } = listing;
+  const place = page < queuedPages ? ` of ${count(queuedPages)}` : ", past the end of the queue";
   const untouched = listing.entries.filter((entry) => cardsOf(entry).every((card) => !standing(card).length));
   /** @type {(decide: string, title: string, possible: boolean) => HTMLElement} */
   const forAll = (decide, title, possible) =>
@@ -191,11 +197,11 @@ export function pageBar(listing, { page: status, pair, standing }) {
   /** @type {(sign: string, to: number, title: string) => HTMLElement} */
   const turn = (sign, to, title) =>
     goButton({ review_page: to }, { title, "aria-label": title, disabled: to < 0 || to >= pages ? "" : null }, sign);
-  const suggests = untouched.some(({ suggested }) => suggested !== null);
+  const suggests = choicesForPage(untouched, { decide: "relabel" }, standing).length > 0;
   return [
     listing.pairs.length > 1 && pairChoice(listing, pair),
     turn("‹", page - 1, "Previous page"),
-    element("span", { id: "review-page" }, `Page ${count(page + 1)} of ${count(pages)}`),
+    element("span", { id: "review-page" }, `Page ${count(page + 1)}${place}`),
     turn("›", page + 1, "Next page"),
     spacer(),
     element("span", { class: "muted" }, untouched.length ? `All ${untouched.length} undecided here:` : "All decided"),

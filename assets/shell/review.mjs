@@ -125,7 +125,9 @@ export class Review {
     const choices = wholePage
       ? choicesForPage(listing.entries, decision, this.#standing)
       : choicesFor(listing.entries[cursor], decision, this.#standing);
-    if (!choices.length) return this.#refuse("it has nothing to apply to here.");
+    const inBulk = wholePage && decision.decide === "relabel";
+    if (!choices.length)
+      return this.#refuse(inBulk ? "held-out labels are changed only one by one." : "it has nothing to apply to here.");
     const run = { name: place.run ?? null, id: listing.runId };
     const step = this.#log.add(run, { reviewer, choices, only_undecided: wholePage }, choices);
     this.#history.push({ step, run, reviewer, choices, place, cursor });
@@ -237,7 +239,7 @@ export class Review {
     const [shown, known] = [this.#shown, this.#progress];
     if (!shown?.page.listing || !known) return;
     if (this.#fetchingNews) {
-      this.#heard.review = ""; // so that the next pulse asks again
+      this.#heard.review = ""; // so that the next poll asks again
       return;
     }
     this.#fetchingNews = true;

@@ -157,6 +157,18 @@ def test_two_windows_see_each_other_and_settle_a_disagreement(reviews, path, win
     second.wait_for_selector('#review-tally:text-is("1 kept · 3 relabelled · 1 dropped")')
 
 
+def test_held_out_labels_are_not_changed_in_bulk_and_a_spot_check_gives_a_count(reviews, path, window):
+    page = window(f"{reviews.url}?run={path.name}&tab=review", "A")
+    press(page, "Shift+R")
+    assert "held-out" in page.inner_text("#review-notice").lower() and not (path / "review").exists()
+    page.click("#review-spot_check")
+    for number in range(1, 6):
+        page.wait_for_selector(f'#review[aria-busy="false"] #review-page:has-text("Page {number} of 5")')
+        assert "interval" not in page.inner_text("#review")
+        press(page, "Shift+K")
+    page.wait_for_selector("#review :text('about 0 of the 600 audited labels were wrong')")
+
+
 def test_a_key_before_the_next_page_has_come_is_refused_in_plain_sight(reviews, path, window):
     page = window(f"{reviews.url}?run={path.name}&tab=review", "A")
     page.route("**/api/review?*state=*", lambda route: route.abort())

@@ -49,9 +49,16 @@ test("the cursor goes round to a sample that was skipped", () => {
   assert.equal(review.nextOpen({ entries, name: "labels" }, 1, standingOf({ a: kept, b: kept, c: kept })), null);
 });
 
-test("the estimate names its coverage, and says nothing where nothing was audited", () => {
+test("held-out labels take a suggestion one by one, and never in bulk", () => {
+  const heldOut = entry("d", 0, { suggested: 1, heldOut: true });
+  const page = [heldOut, entries[0]];
+  assert.deepEqual(brief(review.choicesForPage(page, { decide: "relabel" }, nothing)), ["a relabel 2"]);
+  assert.deepEqual(brief(review.choicesFor(heldOut, { decide: "relabel" }, nothing)), ["d relabel 1"]);
+});
+
+test("before a review, the screen counts the suspects and states no share", () => {
   /** @type {any} */
-  const progress = { wrong: 12.4, listed: 9, waiting: 4, precision: 0.999, covered: 500, samples: 2000 };
-  assert.match(review.estimateWords(progress), /4 to review, of which 99% .* 500 of 2,000 samples: about 12\./);
-  assert.equal(review.estimateWords({ ...progress, covered: 0 }), "");
+  const progress = { waiting: 1200, spotWaiting: 100, counts: { labels: 1200, spot_check: 100 }, sentences: [] };
+  assert.equal(review.progressWords("labels", progress), "Worth a look: 1,200.");
+  assert.match(review.progressWords("spot_check", progress), /100 to go/);
 });

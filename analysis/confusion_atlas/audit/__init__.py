@@ -1,1 +1,1 @@
-"""Wrong labels, duplicates and outliers, and the review of them."""
+"""Wrong labels, duplicates and outliers."""

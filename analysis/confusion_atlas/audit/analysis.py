@@ -16,18 +16,26 @@ def _compute(work: Work) -> Audit:
 
 
 def _summarise(work: Work, audit: Audit) -> str:
-    return (
-        f"Audited {audit.judged.sum():,} labels of {work.run.path.name}, and listed {len(audit.listed):,} for review."
-    )
+    return f"Audited {audit.judged.sum():,} labels of {work.run.path.name}. Worth a look: {audit.queue_length:,}."
 
 
 AUDIT_ANALYSIS = AutomaticAnalysis(
     name=AUDIT.name,
-    verb="Audit",
+    verb="Auditing",
     derived=AUDIT,
     compute=_compute,
     summarise=_summarise,
-    tables={"relabel": tables.relabel, "duplicates": tables.duplicates, "outliers": tables.outliers},
+    tables={
+        "suspects": tables.suspects,
+        "relabel": tables.relabel,
+        "duplicates": tables.duplicates,
+        "outliers": tables.outliers,
+    },
     also_read_by=["samples"],
-    finders=[findings.wrong_labels, findings.duplicates_and_outliers],
+    finders=[
+        findings.wrong_labels,
+        findings.suspects_in_a_slice,
+        findings.corrected_accuracy,
+        findings.duplicates_and_outliers,
+    ],
 )

@@ -1,21 +1,21 @@
-"""The audit job: from what a run stores to wrong labels, duplicates and outliers."""
+"""The audit: from what a run stores to wrong labels, duplicates and outliers."""
 
 import numpy as np
 
 from confusion_atlas.audit.evidence import AuditInputs
 from confusion_atlas.audit.methods import duplicates
-from confusion_atlas.audit.methods.label_audit import audit_labels
+from confusion_atlas.audit.methods.label_audit import Verdicts, audit_labels
 from confusion_atlas.audit.methods.neighbours import nearest, search_space
 from confusion_atlas.audit.methods.typicality import outliers, typical_members
-from confusion_atlas.audit.results import Audit
+from confusion_atlas.audit.results import LISTED, Audit
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
 
 HOPELESS = 0.6
-"""The share of the clearest samples with another label, over what guessing gives, beyond which nothing is listed."""
+"""Nothing is listed where the clearest samples have another label this often, as a share of what guessing gives."""
 WEAK = 0.5
-
+"""The audit warns where the model agrees with fewer of the labels than this."""
 TOO_WEAK = (
     "The labels were not audited: even among the model's surest samples, {share:.0%} have another label. "
     "Audit with a better model, or with a pretrained model's features."
@@ -26,40 +26,67 @@ UNSURE = (
 
 
 def audit_run(run: RunFolder, reporter: Reporter) -> Audit:
-    index, inputs = index_samples(run), AuditInputs(run, index_samples(run))
+    """The run's wrong labels, duplicates and outliers, as far as what it stores can show them."""
+    index = index_samples(run)
+    inputs = AuditInputs(run, index)
     reporter.progress("Checking for memorised labels", 0)
-    layers, neighbours = inputs.searched, None
-    pairs, similarity = duplicates.same_texts(index.texts, index.training)
+    layers = inputs.searched
+    neighbours = None
     strange, remoteness = np.empty(0, np.int32), np.empty(0, np.float32)
     if layers:
         reporter.progress("Finding each sample's neighbours", 0.15)
         neighbours = nearest(search_space(layers))
-        near = duplicates.near_duplicates(neighbours, duplicates.distances(duplicates.directions(layers), neighbours))
-        pairs, similarity = duplicates.joined((pairs, similarity), near)
         strange, remoteness = outliers(layers, index.labels, neighbours)
-    # Several raters' rows of one sample are no duplicates.
-    distinct = index.ids[pairs[:, 0]] != index.ids[pairs[:, 1]] if inputs.has_raters else slice(None)
+    pairs, similarity = _duplicates(inputs, neighbours)
 
     reporter.progress("Judging the labels", 0.5)
+    rows, verdicts, warnings = _judge_labels(inputs, neighbours)
     p_wrong, confidence, support = np.full((3, len(index)), np.nan, np.float32)
-    suggested, (rows, evidence, warnings) = index.labels.copy(), inputs.evidence(neighbours)
-    if evidence is not None:
-        verdicts = audit_labels(evidence)
-        if verdicts.anchored > HOPELESS * (1 - 1 / len(np.unique(evidence.labels))) > 0:
-            warnings.append(TOO_WEAK.format(share=verdicts.anchored))
-        else:
-            p_wrong[rows], support[rows] = verdicts.p_wrong, verdicts.support
-            suggested[rows], confidence[rows] = verdicts.suggested, verdicts.confidence
-            warnings += [UNSURE.format(share=verdicts.agreement)] * (verdicts.agreement < WEAK)
+    suggested = index.labels.copy()
+    queue_length = 0
+    if verdicts is not None:
+        p_wrong[rows] = verdicts.p_wrong
+        confidence[rows] = verdicts.confidence
+        support[rows] = verdicts.support
+        suggested[rows] = verdicts.suggested
+        queue_length = max(verdicts.disagreements, int(np.count_nonzero(p_wrong > LISTED)))
     return Audit(
-        max(run.headers),
-        warnings,
-        p_wrong,
-        suggested,
-        confidence,
-        typical_members(index.labels, len(run.classes), support),
-        pairs[distinct],
-        similarity[distinct],
-        strange,
-        remoteness,
+        epoch=max(run.headers),
+        warnings=warnings,
+        p_wrong=p_wrong,
+        suggested=suggested,
+        confidence=confidence,
+        queue_length=queue_length,
+        typical=typical_members(index.labels, len(run.classes), support),
+        pairs=pairs,
+        similarity=similarity,
+        outliers=strange,
+        remoteness=remoteness,
     )
+
+
+def _duplicates(inputs: AuditInputs, neighbours: np.ndarray | None) -> duplicates.Pairs:
+    """The pairs with the same text, and with ``neighbours`` those that lie close in the features."""
+    index = inputs.index
+    pairs, similarity = duplicates.same_texts(index.texts, index.training)
+    if neighbours is not None:
+        distances = duplicates.distances(duplicates.directions(inputs.searched), neighbours)
+        pairs, similarity = duplicates.joined((pairs, similarity), duplicates.near_duplicates(neighbours, distances))
+    if not inputs.has_raters:
+        return pairs, similarity
+    of_two_samples = index.ids[pairs[:, 0]] != index.ids[pairs[:, 1]]  # and not two raters' rows of one
+    return pairs[of_two_samples], similarity[of_two_samples]
+
+
+def _judge_labels(inputs: AuditInputs, neighbours: np.ndarray | None) -> tuple[np.ndarray, Verdicts | None, list[str]]:
+    """The samples whose labels can be judged, the verdicts on those if there are any, and the warnings."""
+    rows, evidence, warnings = inputs.evidence(neighbours)
+    if evidence is None:
+        return rows, None, warnings
+    verdicts = audit_labels(evidence)
+    by_guessing = 1 - 1 / len(np.unique(evidence.labels))
+    if by_guessing > 0 and verdicts.anchored > HOPELESS * by_guessing:
+        return rows, None, [*warnings, TOO_WEAK.format(share=verdicts.anchored)]
+    if verdicts.agreement < WEAK:
+        warnings.append(UNSURE.format(share=verdicts.agreement))
+    return rows, verdicts, warnings

@@ -1,87 +1,145 @@
-"""Findings of the audit: wrong labels, duplicates and outliers."""
+"""Findings of the audit and its review: labels to check, duplicates and outliers."""
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from confusion_atlas.audit import leaks
-from confusion_atlas.audit import stored as audits
-from confusion_atlas.audit.estimate import Estimate, estimate
-from confusion_atlas.audit.methods.duplicates import CLEAR
-from confusion_atlas.audit.results import Audit
-from confusion_atlas.audit.stored import AUDIT
-from confusion_atlas.runs.decisions import UNDECIDED, decisions_of, review_stamp
+from confusion_atlas.audit.progress import progress_of
+from confusion_atlas.audit.results import CLEAR, Audit
+from confusion_atlas.audit.stored import AUDIT, label_obstacle, why_unjudged
+from confusion_atlas.runs.decisions import DROPPED, RELABELLED, UNDECIDED, decisions_of, review_stamp
 from confusion_atlas.runs.sample_index import index_samples
+from confusion_atlas.slices.frames import search_frame
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.views.finder import Finding, Survey, finder
-from confusion_atlas.views.viewed_run import ViewedRun
+from confusion_atlas.views.viewed_run import Slice, ViewedRun
 
 PAIRS_NAMED = 3
-UNDERCOUNTED = "Wrong labels on ambiguous samples are undercounted."
 
 
 def _audit_and_review(run: ViewedRun) -> object:
-    return AUDIT.stamp(run), audits.label_obstacle(run), review_stamp(run.path)
+    return AUDIT.stamp(run), label_obstacle(run), review_stamp(run.path)
 
 
-def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-@finder(version=4, reads=_audit_and_review, relabel="Wrong labels", audited="Label audit")
+def _review_of(name: str) -> dict[str, str]:
+    return {"tab": "review", "review": name}
+
+
+@finder(version=5, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
-    run, audit = survey.run, AUDIT.latest(survey.run)
+    """The queue of suspects, and what people have found in it. To a model, its own mistakes look the same."""
+    run = survey.run
+    audit = AUDIT.latest(run)
     if audit is None or not audit.judged.any():
-        raise AtlasError(audits.why_unjudged(run, audit))
-    outcome = decisions_of(run).outcome
-    left, labels = estimate(run, audit, outcome), index_samples(run).labels
-    rest, view = (
-        [UNDERCOUNTED, _coverage(run, audit, left), *audit.warnings],
-        {"tab": "review", "review": "labels"},
-    )
-    if not left.waiting:
-        text = f"All {left.listed:,} listed samples are reviewed." if left.listed else "No label is likely to be wrong."
-        yield Finding("audited", survey.main, 0, " ".join([text, *rest]), view=view)
+        raise AtlasError(why_unjudged(run, audit))
+    decisions = decisions_of(run)
+    further = [*progress_of(audit, decisions).sentences(), _coverage(run, audit), *audit.warnings]
+    waiting = audit.suspects[decisions.outcome[audit.suspects] == UNDECIDED]
+    if not len(waiting):
+        queued = audit.queue_length
+        text = f"All {queued:,} suspects are reviewed." if queued else "No label stands out as worth a look."
+        yield Finding("audited", survey.main, 0, " ".join([text, *further]), view=_review_of("labels"))
         return
-    rows = audit.listed[outcome[audit.listed] == UNDECIDED]
-    pairs = Counter(zip(labels[rows].tolist(), audit.suggested[rows].tolist(), strict=True)).most_common(PAIRS_NAMED)
+    labels = index_samples(run).labels
+    changes = np.column_stack([labels[waiting], audit.suggested[waiting]])
+    commonest = Counter(map(tuple, changes.tolist())).most_common(PAIRS_NAMED)
     named = ", ".join(
-        f"{run.labels[right]} labelled as {run.labels[given]} ({count:,})" for (given, right), count in pairs
+        f"{run.labels[given]} that looks like {run.labels[suggested]} ({count:,})"
+        for (given, suggested), count in commonest
     )
-    text = (
-        f"Probably {'still ' if outcome.any() else ''}wrong: about {_count(left.wrong, 'label')}"
-        f" ({left.wrong / left.covered:.1%}), most often {named}. Review lists the likeliest {left.waiting:,},"
-        f" with an expected precision of {min(left.precision or 0, 0.99):.0%}."
+    text = f"Worth a look: {_count(len(waiting), 'label')}, most often {named}."
+    given, suggested = commonest[0][0]
+    p_wrong = audit.p_wrong[waiting]
+    share_of_class = p_wrong[(changes == (given, suggested)).all(1)].sum() / np.sum(labels == given)
+    score = float(max(share_of_class, p_wrong.sum() / len(audit.ranking)))
+    yield Finding(
+        "relabel", survey.main, score, " ".join([text, *further]), given, suggested, view=_review_of("labels")
     )
-    (given, right), count = pairs[0]
-    at_stake = max(count * (left.precision or 0) / np.sum(labels == given), left.wrong / left.covered)
-    yield Finding("relabel", survey.main, float(at_stake), " ".join([text, *rest]), given, right, view=view)
 
 
-def _coverage(run: ViewedRun, audit: Audit, left: Estimate) -> str:
-    part = "all" if left.covered == left.samples else f"{left.covered:,} ({left.covered / left.samples:.0%}) of the"
+def _coverage(run: ViewedRun, audit: Audit) -> str:
+    """How many of the dataset's labels were audited. A run may list only a part of the training samples."""
+    index = index_samples(run)
+    unlisted = 0 if run.train_counts is None else max(int(run.train_counts.sum() - index.training.sum()), 0)
+    samples = len(index) + unlisted
+    covered = len(audit.ranking)
+    part = "all" if covered == samples else f"{covered:,} ({covered / samples:.0%}) of the"
     when = "" if audit.epoch == max(run.headers) else f", as of {run.time_axis} {audit.epoch}"
-    return f"The audit covered {part} {left.samples:,} samples{when}."
+    return f"The audit covered {part} {samples:,} samples{when}."
 
 
-@finder(reads=_audit_and_review, leak="Leak", conflict="Duplicates", outliers="Outliers")
-def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
+@finder(most=1, cost="search", reads=AUDIT.stamp, suspects_in_slice="Suspects in a failing slice")
+def suspects_in_a_slice(survey: Survey) -> Iterator[Finding]:
+    """A slice in which the model fails, and which holds most of its split's suspects."""
     run, main = survey.run, survey.main
-    if (audit := AUDIT.latest(run)) is None:
+    audit = AUDIT.latest(run)
+    index = index_samples(run)
+    if audit is None or main.split not in index.splits:
+        return
+    is_suspect = np.isin(np.arange(len(index)), audit.suspects)[index.span(main.split)]
+    with suppress(AtlasError):  # there is nothing to slice by, which the finder of slices says
+        failing = search_frame(run, main).found
+        for column, value in failing.loc[failing["leading"], ["column", "value"]].drop_duplicates().to_numpy():
+            inside = run.within(str(Slice(column, value))).mask(main.split)
+            suspects = int(np.count_nonzero(is_suspect[inside]))
+            if 2 * suspects > is_suspect.sum():
+                text = (
+                    f"{suspects:,} of the {is_suspect.sum():,} suspect labels in {main.split} lie where {column} is "
+                    f"{value}, a slice in which the model fails. They may be the model's errors, and not wrong labels."
+                )
+                yield Finding("suspects_in_slice", main, suspects / len(is_suspect), text, view=_review_of("labels"))
+
+
+@finder(reads=_audit_and_review, corrected="Corrected labels")
+def corrected_accuracy(survey: Survey) -> Iterator[Finding]:
+    """The accuracy on the held-out labels after the review, beside the original one."""
+    run, main = survey.run, survey.main
+    if review_stamp(run.path) is None or main.split not in run.listed_splits:
+        return
+    decisions = decisions_of(run)
+    span = decisions.index.span(main.split)
+    frame = run.frame(main)
+    kept = decisions.outcome[span] != DROPPED
+    relabelled = int(np.count_nonzero(decisions.outcome[span] == RELABELLED))
+    if frame.predicted is None or not kept.any() or (kept.all() and not relabelled):
+        return
+    original = np.mean(frame.predicted == frame.true)
+    corrected = np.mean((frame.predicted == decisions.label[span])[kept])
+    text = (
+        f"The accuracy on {main.split} is {original:.2%} on the original labels, and {corrected:.2%} with the review's "
+        f"{_count(relabelled, 'correction')} and {_count(int(np.count_nonzero(~kept)), 'drop')}. A review looks mostly "
+        "where the model disagrees with a label, so the second figure favours the model."
+    )
+    yield Finding("corrected", main, float(abs(corrected - original)), text, view=_review_of("labels"))
+
+
+@finder(reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", outliers="Outliers")
+def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
+    """What leaks add to the accuracy, the duplicates with two labels, and the outliers."""
+    run, main = survey.run, survey.main
+    audit = AUDIT.latest(run)
+    if audit is None:
         return
     if leak := leaks.leak(run, audit, main):
         text = f"A near-duplicate in the training set was found for {_count(leak.leaked, f'{main.split} sample')}."
         if leak.without is not None:
-            change = 100 * (leak.accuracy - leak.without)
+            points = 100 * (leak.accuracy - leak.without)
             text += (
-                f" They {'add' if change >= 0 else 'cost'} {abs(change):.2f} points of accuracy: it is"
+                f" They {'add' if points >= 0 else 'cost'} {abs(points):.2f} points of accuracy: it is"
                 f" {leak.accuracy:.2%} with them and {leak.without:.2%} without."
             )
-        yield Finding("leak", main, leak.leaked / leak.samples, text, view={"tab": "review", "review": "leaks"})
-    if count := int((leaks.conflicting(run, audit) & (audit.similarity >= CLEAR)).sum()):
-        text = f"The two labels differ in {_count(count, 'pair')} of near-duplicates."
-        yield Finding("conflict", main, count / len(audit.p_wrong), text, view={"tab": "review", "review": "conflicts"})
-    if count := len(audit.outliers):
-        text = f"Far from every class, and perhaps of none: {_count(count, 'sample')}."
-        yield Finding("outliers", main, count / len(audit.p_wrong), text, view={"tab": "review", "review": "outliers"})
+        yield Finding("leak", main, leak.leaked / leak.samples, text, view=_review_of("leaks"))
+    samples = len(audit.p_wrong)
+    if conflicts := int((leaks.conflicting(run, audit) & (audit.similarity >= CLEAR)).sum()):
+        text = f"The two labels differ in {_count(conflicts, 'pair')} of near-duplicates."
+        yield Finding("conflict", main, conflicts / samples, text, view=_review_of("conflicts"))
+    if outliers := len(audit.outliers):
+        text = f"Far from every class, and perhaps of none: {_count(outliers, 'sample')}."
+        yield Finding("outliers", main, outliers / samples, text, view=_review_of("outliers"))

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confusion_atlas.audit.methods.duplicates import CLEAR
-from confusion_atlas.audit.results import Audit
+from confusion_atlas.audit.results import CLEAR, Audit
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.frames import FrameKey
@@ -41,12 +40,16 @@ def conflicting(run: RunFolder, audit: Audit) -> np.ndarray:
 
 
 def leak(run: RunFolder, audit: Audit, key: FrameKey) -> Leak | None:
-    index, frame = index_samples(run), run.frame(key)
+    """What the frame's samples with a clear duplicate in training do to its accuracy. ``None`` if it has none."""
+    index = index_samples(run)
+    frame = run.frame(key)
     if frame.predicted is None or key.split not in index.splits:
         return None
-    pairs, marked = audit.pairs[audit.similarity >= CLEAR], np.zeros(len(index), bool)
-    trained = index.training[pairs]
-    marked[pairs[trained[:, ::-1] & ~trained]] = True
-    leaked, right = marked[index.span(key.split)], frame.predicted == frame.true
-    without = None if leaked.all() else float(right[~leaked].mean())
-    return Leak(int(leaked.sum()), len(right), float(right.mean()), without) if leaked.any() else None
+    in_a_leak = np.zeros(len(index), bool)
+    in_a_leak[audit.pairs[leaking(run, audit) & (audit.similarity >= CLEAR)]] = True
+    leaked = (in_a_leak & ~index.training)[index.span(key.split)]
+    if not leaked.any():
+        return None
+    correct = frame.predicted == frame.true
+    without = None if leaked.all() else float(correct[~leaked].mean())
+    return Leak(int(leaked.sum()), len(correct), float(correct.mean()), without)

@@ -24,11 +24,11 @@ NOT_YET = "The labels have not been audited yet. `confusion-atlas export RUN --t
 
 def scored_outputs(run: RunFolder) -> dict[int, dict[str, FrameKey]]:
     """For each epoch, the frames of the model's output that have scores, by split."""
-    found: dict[int, dict[str, FrameKey]] = {}
+    outputs: dict[int, dict[str, FrameKey]] = {}
     for key, record in (run.records | run.fitting_records).items():
         if key.layer == OUTPUT and record.scored and key.split in run.listed_splits:
-            found.setdefault(key.epoch, {})[key.split] = key
-    return dict(sorted(found.items()))
+            outputs.setdefault(key.epoch, {})[key.split] = key
+    return dict(sorted(outputs.items()))
 
 
 def label_obstacle(run: RunFolder) -> str | None:
@@ -41,6 +41,7 @@ def label_obstacle(run: RunFolder) -> str | None:
 
 
 def has_texts(run: RunFolder) -> bool:
+    """Whether any split's samples have texts."""
     return any("text" in samples.column_names for samples in map(run.samples, run.listed_splits) if samples)
 
 
@@ -54,7 +55,7 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return fingerprints.of_samples(run) | fingerprints.of_frames(run, outputs) | fingerprints.of_features(run)
 
 
-AUDIT = Derived(name="audit", version=4, reads=_reads, file=ArrayFile(Audit), obstacle=_obstacle)
+AUDIT = Derived(name="audit", version=5, reads=_reads, file=ArrayFile(Audit), obstacle=_obstacle)
 
 
 def why_unjudged(run: RunFolder, audit: Audit | None) -> str:

@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 
 from confusion_atlas.audit import leaks
+from confusion_atlas.audit.progress import spot_check_samples
 from confusion_atlas.audit.results import Audit
 from confusion_atlas.runs.decisions import decisions_of
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 
-ListName = Literal["labels", "leaks", "overlaps", "conflicts", "outliers", "disputes"]
+ListName = Literal["labels", "spot_check", "leaks", "overlaps", "conflicts", "outliers", "disputes"]
 NONE = -1
 
 
@@ -20,7 +21,8 @@ NONE = -1
 class ReviewList:
     """A row for each entry. ``other`` is the sample's duplicate, and ``suggested`` a class; either may be ``NONE``.
 
-    For a pair with two labels, the suggestion is the one that is likelier to be right.
+    For a pair with two labels, the suggestion is the one that is likelier to be right. ``score`` is a label's rank,
+    a pair's similarity or an outlier's remoteness.
     """
 
     samples: np.ndarray
@@ -37,18 +39,22 @@ class ReviewList:
 
 
 def review_lists(run: RunFolder, audit: Audit) -> dict[ListName, ReviewList]:
-    """Every list. A disagreement stays in its list once it is settled, so that no entry changes its place."""
+    """Every list. That of the labels is the whole ranking, so that a person can go on past the end of the queue.
+
+    A disagreement stays in its list once it is settled, so that no entry changes its place.
+    """
     disputed = np.array(list(decisions_of(run).ever_disputed), int)
     suggested = np.where(audit.judged[disputed], audit.suggested[disputed], NONE)
-    return {**_audit_lists(run, audit), "disputes": _of_samples(disputed, suggested, audit.p_wrong[disputed])}
+    return {**_audit_lists(run, audit), "disputes": _of_samples(disputed, suggested, np.full(len(disputed), np.nan))}
 
 
 @lru_cache(maxsize=4)
 def _audit_lists(run: RunFolder, audit: Audit) -> dict[ListName, ReviewList]:
     pairs = _of_pairs(run, audit)
-    listed = audit.listed
+    drawn = spot_check_samples(audit)
     return {
-        "labels": _of_samples(listed, audit.suggested[listed], audit.p_wrong[listed]),
+        "labels": _of_samples(audit.ranking, audit.suggested[audit.ranking], np.arange(1.0, len(audit.ranking) + 1)),
+        "spot_check": _of_samples(drawn, audit.suggested[drawn], np.full(len(drawn), np.nan)),
         "leaks": pairs.take(leaks.leaking(run, audit)),
         "overlaps": pairs.take(leaks.overlapping(run, audit)),
         "conflicts": pairs.take(leaks.conflicting(run, audit)),

@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from confusion_atlas.review.steps import Choice, Step, store_step
+from confusion_atlas.runs.decision_log import EARLIER_ROUND
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
-
-EARLIER_ROUND = "An earlier round"
-"""The reviewer of what a label table confirms. The table does not say who decided."""
 
 
 def confirm_labels(run: RunFolder, rows_by_split: Mapping[str, Sequence[int]]) -> None:

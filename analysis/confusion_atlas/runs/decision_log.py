@@ -18,6 +18,9 @@ from confusion_atlas.values.errors import AtlasError
 
 LOG_FILE = Path(REVIEW_FOLDER, "decisions.jsonl")
 
+EARLIER_ROUND = "An earlier round"
+"""The reviewer of what a label table confirms. The table does not say who decided."""
+
 Action = Literal["keep", "relabel", "drop"]
 
 Entry = tuple[str, str, str]

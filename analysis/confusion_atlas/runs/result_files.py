@@ -55,8 +55,9 @@ class ArrayFile(Generic[Result]):
     suffix: str = ".npz"
 
     def encode(self, result: Result, provenance: Provenance) -> bytes:
-        arrays = {name: value for name, value in vars(result).items() if isinstance(value, np.ndarray)}
-        header = {name: value for name, value in vars(result).items() if name not in arrays}
+        values = {name: getattr(result, name) for name in self.dataclass.__annotations__}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        header = {name: value for name, value in values.items() if name not in arrays}
         header_bytes = json.dumps({**header, "provenance": provenance.model_dump()}).encode()
         buffer = io.BytesIO()
         members: dict[str, Any] = {"header": np.frombuffer(header_bytes, np.uint8), **arrays}

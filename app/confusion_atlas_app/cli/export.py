@@ -22,8 +22,8 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="confusions, metrics, classes, samples, slices, edges, probes, findings, relabel, duplicates, "
-            "outliers, labels, decisions, causes or taxonomy.",
+            help="confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel, "
+            "duplicates, outliers, labels, decisions, causes or taxonomy.",
         ),
     ] = None,
     out: Annotated[

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from confusion_atlas.audit.estimate import estimate
+from confusion_atlas.audit.progress import progress_of
 from confusion_atlas.audit.results import Audit
 from confusion_atlas.audit.stored import AUDIT, has_texts
 from confusion_atlas.jobs.analyses import jobs_of
@@ -64,10 +64,14 @@ def _listing(context: Context, audit: Audit) -> dict[str, Any]:
     progress = _progress(run, audit, decided)  # before the lines, so that the window is sent any that follow
     labels = decided.index.labels
     entries = review_lists(run, audit)[state.review]
+    queued = np.arange(len(entries)) < (audit.queue_length if state.review == "labels" else len(entries))
     changes = np.column_stack([labels[entries.samples], entries.suggested])
-    class_pairs = Counter((given, to) for given, to in changes.tolist() if to not in (NONE, given))
+    class_pairs = Counter((given, to) for given, to in changes[queued].tolist() if to not in (NONE, given))
+    if state.review == "spot_check":
+        class_pairs.clear()  # it counts only as a whole
     if state.review_pair in class_pairs:
-        entries = entries.take((changes == state.review_pair).all(1))
+        of_pair = (changes == state.review_pair).all(1)
+        entries, queued = entries.take(of_pair), queued[of_pair]
     pages = max(-(-len(entries) // PAGE), 1)
     page = _first_open_page(entries, state.review, decided) if state.review_page is None else state.review_page
     page = min(page, pages - 1)
@@ -81,6 +85,7 @@ def _listing(context: Context, audit: Audit) -> dict[str, Any]:
         "name": state.review,
         "page": page,
         "pages": pages,
+        "queuedPages": -(-int(queued.sum()) // PAGE),
         "pairs": [[*pair, count] for pair, count in class_pairs.most_common(PAIRS_OFFERED)],
         "entries": [
             {
@@ -94,7 +99,7 @@ def _listing(context: Context, audit: Audit) -> dict[str, Any]:
         "lines": _sent(decided, (line for sample in samples for line in decided.lines_of_sample(sample))),
         "typical": {label: _typical(run, audit, label) for label in classes},
         "classes": run.labels,
-        "empty": _why_empty(run, audit, state.review),
+        "empty": _why_empty(run, state.review),
         "progress": progress,
     }
 
@@ -141,22 +146,25 @@ def _sent(decided: Decisions, lines: Iterable[Line]) -> list[dict[str, Any]]:
 
 def _progress(run: ViewedRun, audit: Audit, decided: Decisions) -> dict[str, Any]:
     logged = len(decided.lines)
-    outcome = decided.outcome.copy()  # which another thread may change
-    counts = np.bincount(outcome, minlength=len(OUTCOMES)).tolist()
+    progress = progress_of(audit, decided)
+    lengths = {name: len(entries) for name, entries in review_lists(run, audit).items()}
+    counts = np.bincount(decided.outcome, minlength=len(OUTCOMES)).tolist()
     return {
-        **vars(estimate(run, audit, outcome)),
+        "waiting": progress.waiting,
+        "spotWaiting": progress.spot_waiting,
+        "sentences": progress.sentences(),
         "outcomes": {name: count for name, count in zip(OUTCOMES, counts, strict=True) if name},
-        "counts": {name: len(entries) for name, entries in review_lists(run, audit).items()},
+        "counts": {**lengths, "labels": progress.queued},
         "unmatched": decided.unmatched,
         "logged": logged,
     }
 
 
-def _why_empty(run: ViewedRun, audit: Audit, name: ListName) -> str:
+def _why_empty(run: ViewedRun, name: ListName) -> str:
     if name == "disputes":
         return "No two reviewers have differed on a sample."
-    if name == "labels":
-        return "No label is likely to be wrong." if audit.judged.any() else "No label could be audited."
+    if name in ("labels", "spot_check"):
+        return "No label could be audited."
     if run.feature_layers:
         return "The audit found none."
     if name != "outliers" and has_texts(run):
@@ -180,6 +188,7 @@ def _cards(run: ViewedRun, samples: list[int]) -> dict[int, dict[str, Any]]:
             "sample": identity,
             "id": index.ids[sample],
             "splitName": index.split[sample],
+            "heldOut": not index.training[sample],
             "label": int(index.labels[sample]),
             "text": None if pd.isna(text) else text[:LONGEST_TEXT],
             "jpeg": jpeg and base64.b64encode(jpeg).decode(),

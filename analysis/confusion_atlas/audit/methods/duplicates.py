@@ -13,8 +13,6 @@ REFERENCE = 10
 LARGEST_RATIO = 0.8
 FALSE_DISCOVERY_RATE = 0.25
 ROUNDING = 0.01
-CLEAR = 0.6
-"""The similarity from which a pair counts as a duplicate, and not just as worth a look."""
 _CHUNK = 64
 
 Pairs = tuple[np.ndarray, np.ndarray]

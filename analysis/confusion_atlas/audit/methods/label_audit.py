@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from confusion_atlas.audit.methods import perceptron
+from confusion_atlas.audit.methods.confident_joint import confident_disagreements
 from confusion_atlas.audit.methods.discriminant import Block, cross_validated
 from confusion_atlas.audit.methods.habits import Habit, find_habits, is_scattered
 from confusion_atlas.audit.methods.label_noise import Opinions, true_classes
@@ -38,7 +39,7 @@ class Verdicts:
 
     ``support`` is the probability of the given label, by the evidence alone.
     ``agreement`` is the share of the labels that the evidence alone arrives at, and ``anchored`` the share of the
-    clearest samples where it does not.
+    clearest samples where it does not. ``disagreements`` counts the samples that are confidently of another class.
     """
 
     p_wrong: np.ndarray
@@ -47,6 +48,7 @@ class Verdicts:
     support: np.ndarray
     agreement: float
     anchored: float
+    disagreements: int
 
 
 def audit_labels(evidence: Evidence) -> Verdicts:
@@ -103,7 +105,8 @@ def _judged(opinions: Opinions, slips_only: bool = False) -> Verdicts:
     suggested = opinions.candidates[np.arange(len(found.after)), 1 + found.after[:, 1:named].argmax(1)]
     agreement = float(np.mean(found.before[:, :named].argmax(1) == 0))
     p_wrong, confidence = found.after[:, 1:].sum(1), found.after[:, 1:named].max(1)
-    return Verdicts(p_wrong, suggested, confidence, found.before[:, 0], agreement, found.anchored)
+    disagreements = confident_disagreements(found.before[:, :named], opinions.candidates[:, :named], opinions.classes)
+    return Verdicts(p_wrong, suggested, confidence, found.before[:, 0], agreement, found.anchored, disagreements)
 
 
 def _probed(evidence: Evidence, trusted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
