@@ -15,10 +15,12 @@ from confusion_atlas.importers.answers import match_spellings
 from confusion_atlas.importers.chance import is_no_better_than_chance
 from confusion_atlas.importers.columns import named_columns
 from confusion_atlas.importers.files import import_files, read_files
-from confusion_atlas.importers.imported import NO_CLASS, RAW_ANSWER
+from confusion_atlas.importers.imported import NO_CLASS
 from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.samples import RAW_ANSWER
 from confusion_atlas.values.errors import without_examples
 from confusion_atlas.values.frames import Confusions
+from confusion_atlas.views.columns import sample_columns
 from confusion_atlas_app.cli import app
 
 # Of 80 samples, the model gets every fifth wrong: 64 are right.
@@ -256,6 +258,12 @@ def test_answers_count_as_the_class_that_they_spell_and_otherwise_as_wrong(read)
     assert run.frames[0].confusions.support[-1] == 0
     assert run.samples["val"][RAW_ANSWER].to_pylist() == answers()["predicted"].tolist()
     assert "60 of 80 answers" in run.notes[0] and "2 of 80 answers (1 empty)" in run.notes[1]
+
+
+def test_nothing_is_sliced_by_the_raw_answers(tmp_path):
+    answers().assign(source=["web", "phone"] * 40).to_csv(tmp_path / "free.csv", index=False)
+    run = RunFolder(*import_files([tmp_path / "free.csv"], tmp_path / "run"))
+    assert RAW_ANSWER in run.samples("val").column_names and list(sample_columns(run, "val")) == ["source"]
 
 
 def test_dropping_the_raw_answers_leaves_none_in_the_run(tmp_path):

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confusion_atlas.importers.imported import RAW_ANSWER
 from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.samples import METADATA, read_thumbnails
+from confusion_atlas.runs.samples import METADATA, RAW_ANSWER, read_thumbnails
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 from confusion_atlas.views.columns import columns_of, sample_columns
 
@@ -83,11 +82,9 @@ class Side:
         if self.samples is None:
             return pd.DataFrame()
         if self.run is None:
-            columns = columns_of(self.samples)
-        else:
-            affordable = len(self.samples) <= MAX_MEASURED_IMAGES
-            columns = sample_columns(self.run, self.frame.key.split, measure_images and affordable)
-        return columns.drop(columns=RAW_ANSWER.removeprefix(METADATA), errors="ignore")
+            return columns_of(self.samples)
+        affordable = len(self.samples) <= MAX_MEASURED_IMAGES
+        return sample_columns(self.run, self.frame.key.split, measure_images and affordable)
 
 
 def distinguishing_words(key: FrameKey, keys: Sequence[FrameKey], time_axis: str = "epoch") -> list[str]:

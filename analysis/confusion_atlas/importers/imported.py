@@ -6,15 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from confusion_atlas.importers.labels import NO_CLASS, Labelled
-from confusion_atlas.runs.samples import METADATA
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings
 
-__all__ = ["DEFAULT_SPLIT", "NO_CLASS", "RAW_ANSWER", "Imported", "frame_of"]
+__all__ = ["DEFAULT_SPLIT", "NO_CLASS", "Imported", "frame_of"]
 
 DEFAULT_SPLIT = "val"
-RAW_ANSWER = METADATA + "raw_answer"
-"""The samples' column with each answer as it was written. It is stored where any was not written as its class is."""
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from confusion_atlas.importers.chance import chance_accuracy, is_no_better_than_chance
 from confusion_atlas.importers.class_files import natural_order
-from confusion_atlas.importers.imported import NO_CLASS, RAW_ANSWER, Imported, frame_of
+from confusion_atlas.importers.imported import NO_CLASS, Imported, frame_of
 from confusion_atlas.importers.labels import Labelled, label_samples
 from confusion_atlas.importers.metadata import joined, stored_names
 from confusion_atlas.importers.misreadings import refuse_unlike_predictions
 from confusion_atlas.importers.predictions import KEYS, Rows
 from confusion_atlas.importers.repeats import without_repeats
-from confusion_atlas.runs.samples import METADATA, sample_table
+from confusion_atlas.runs.samples import METADATA, RAW_ANSWER, sample_table
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
 

@@ -17,6 +17,8 @@ THUMBNAILS_PER_GROUP = 128
 """Showing one image reads its whole row group, so the groups are small."""
 METADATA = "metadata."
 """What the name of a user's column is stored behind."""
+RAW_ANSWER = METADATA + "raw_answer"
+"""The column with a language model's answers as they were written. It is an outcome, so nothing is sliced by it."""
 _OWN_IDS = b"own_ids"
 _MADE_ID = re.compile(r"(train|val|test)/\d+|.+\.(csv|tsv|txt|xlsx|parquet):\d+", re.IGNORECASE)
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from confusion_atlas.runs.caches import derived
 from confusion_atlas.runs.folder import RunFolder
-from confusion_atlas.runs.samples import METADATA, read_thumbnails
+from confusion_atlas.runs.samples import METADATA, RAW_ANSWER, read_thumbnails
 from confusion_atlas.views import slicing as slices
 from confusion_atlas.views.image_properties import properties
 
@@ -42,7 +42,7 @@ def sample_columns(run: RunFolder, split: str, images: bool = True) -> pd.DataFr
 
 def columns_of(samples: pa.Table, thumbnails: Path | None = None) -> pd.DataFrame:
     """The user's columns of a table of samples, followed by the measured ones."""
-    stored = [name for name in samples.column_names if name.startswith(METADATA)]
+    stored = [name for name in samples.column_names if name.startswith(METADATA) and name != RAW_ANSWER]
     given = {name.removeprefix(METADATA): _dated(samples[name].to_pandas()) for name in stored}
     if "rater" in samples.column_names:
         given.setdefault("rater", samples["rater"].to_pandas())
