@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow quick lint reproduce bundled-runs
+.PHONY: demo test test-slow test-installs quick lint reproduce bundled-runs
 
 demo: .venv/installed
 	$(BIN)/confusion-atlas demo $(ARGS)
@@ -13,6 +13,9 @@ test: .venv/installed-dev browser lint
 
 test-slow: .venv/installed-dev browser
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+test-installs: .venv/installed-dev browser
+	$(BIN)/pytest -m installs $(ARGS)
 
 QUICK := graphs statistics score_curves changes cause_power metadata tables arrays figures
 quick: .venv/installed-dev node_modules

@@ -11,7 +11,7 @@ SUITE = ["tests/test_analysis.py", "tests/test_exports.py", "tests/test_class_sc
 IN_A_BROWSER = ["tests/browser/test_diagnosis.py"]
 
 
-@pytest.mark.slow
+@pytest.mark.installs
 def test_it_works_with_the_lowest_declared_versions(tmp_path):
     """Downloads another PyTorch. What those versions need in turn is taken at its newest."""
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
