@@ -29,7 +29,7 @@ def scrub(port: int, viewer: int, accuracies: list[float]) -> list[float]:
     """As fast as the server answers, with a page's poll every tenth frame. Each answer must be its own run's."""
     connection, times = http.client.HTTPConnection("127.0.0.1", port), []
     for step in range(REQUESTS_EACH):
-        for route in ["frame"] + ["pulse"] * (step % 10 == 0):
+        for route in ["frame"] + ["status"] * (step % 10 == 0):
             start = time.perf_counter()
             connection.request("GET", f"/api/{route}?run=run{viewer}&epoch={step % EPOCHS}")
             answer = json.load(connection.getresponse())

@@ -98,8 +98,8 @@ def test_a_damaged_run_hides_no_other_and_on_loopback_the_host_is_checked(run):
             assert fetch(url, path, Host="rebound.example").status == 403
         assert fetch(url, "/assets/../pyproject.toml").status == 404
 
-        assert "damaged" in answer(url, "/api/pulse")["notice"][1]
-        assert "Upgrade" in answer(url, "/api/pulse?run=b-newer")["notice"][1]
+        assert "damaged" in answer(url, "/api/status")["notice"][1]
+        assert "Upgrade" in answer(url, "/api/status?run=b-newer")["notice"][1]
         outline = answer(url, "/api/outline?run=tiny")
         server.send_signal(signal.SIGKILL)
     assert outline["series"][0]["epochs"] == [1, 3]
@@ -118,16 +118,16 @@ def test_a_folder_that_does_not_exist_yet_is_waited_for(analysed, tmp_path):
     with serving(tmp_path / "runs", "--url", "https://example.org/atlas") as server:
         url = "http://" + re.search(r"reaches it at (\S+);", server.said)[1]
         token = {"Authorization": "token " + server.url.partition("token=")[2]}
-        assert "No runs" in json.loads(fetch(url, "/atlas/api/pulse", **token).text)["notice"][0]
+        assert "No runs" in json.loads(fetch(url, "/atlas/api/status", **token).text)["notice"][0]
         shutil.copytree(analysed, tmp_path / "runs" / "first")
-        until(lambda: json.loads(fetch(url, "/atlas/api/pulse", **token).text)["runs"] == ["first"])
+        until(lambda: json.loads(fetch(url, "/atlas/api/status", **token).text)["runs"] == ["first"])
 
 
 @pytest.mark.slow
 def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_worker(run, own_home):
     diagnosed(run)  # or the page would queue a job, which outlives the server
     with serving(run) as server:
-        news = until(lambda: answer(server.url, "/api/pulse?epoch=2&statistics=true")["statistics"])
+        news = until(lambda: answer(server.url, "/api/status?epoch=2&statistics=true")["statistics"])
         assert len(news["stability"]) == 10 and until(lambda: 19 in [process.nice() for process in workers(own_home)])
         assert (
             "larger than 10 MB"
@@ -143,5 +143,5 @@ def test_findings_that_left_the_cache_are_computed_again(run):
     opened = ViewedRun(run)
     derived(["settled", opened.path, opened.revision, opened.detection], lambda: "yes")
     with serving(run, "--read-only") as server:
-        assert answer(server.url, "/api/pulse")["findings"]
-        until(lambda: not answer(server.url, "/api/pulse")["findings"], 60)
+        assert answer(server.url, "/api/status")["findings"]
+        until(lambda: not answer(server.url, "/api/status")["findings"], 60)

@@ -132,7 +132,7 @@ def test_a_thousand_runs_are_listed_in_natural_order_and_searched(viewer, tmp_pa
         names = page.locator("[role=option]:visible").all_text_contents()
         assert [int(re.search(r"\d+", name)[0]) for name in names] == list(range(1000))
         (tmp_path / "sweep" / "new").symlink_to(run)
-        with page.expect_response(lambda response: "pulse" in response.url and "new" in response.json()["runs"]):
+        with page.expect_response(lambda response: "api/status" in response.url and "new" in response.json()["runs"]):
             pass
         page.wait_for_timeout(500)
         assert page.locator("[role=option]:visible").count() >= 1000

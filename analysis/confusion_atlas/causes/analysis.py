@@ -20,7 +20,7 @@ def _summarise(work: Work, causes: Causes) -> str:
 
 CAUSES_ANALYSIS = AutomaticAnalysis(
     name=CAUSES.name,
-    verb="Causes in",
+    verb="Finding causes in",
     derived=CAUSES,
     compute=_compute,
     summarise=_summarise,

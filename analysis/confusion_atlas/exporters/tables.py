@@ -13,7 +13,7 @@ from confusion_atlas.findings import ranking
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import edge_tests, wilson
 from confusion_atlas.review.tables import REVIEW_TABLES
-from confusion_atlas.slices.frames import search_frame
+from confusion_atlas.slices.tables import slices
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, unknown
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.classes import scores_by_class
@@ -103,14 +103,6 @@ def probes(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
         return {**vars(report), "losses": None, "passes": [len(report.losses)], "loss": report.losses[-1]}
 
     return _stacked(list(reports), ["features", "pooling", "penalty", "converged", "passes", "loss"], columns_of)
-
-
-def slices(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
-    key = run.resolver.best_of(keys)
-    columns = ["column", "value", "class", "samples", "accuracy", "accuracy_elsewhere", "q"]
-    found = search_frame(run.default, key).found
-    named = found.assign(**{"class": found["class"].map(dict(enumerate(run.classes))).astype(object)})
-    return _stacked([key], columns, lambda key: dict(named[columns]))
 
 
 def samples(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:

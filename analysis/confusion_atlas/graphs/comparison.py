@@ -1,6 +1,5 @@
 """Which confusions differ between two frames over the same classes, taken as independent samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,12 +45,6 @@ def confusion_changes(before: Confusions, after: Confusions) -> Changes:
         q = np.full(len(cells), np.nan)
     order = np.lexsort((-np.abs(rate_after - rate_before), p))
     return Changes(true[order], predicted[order], rate_before[order], rate_after[order], q[order])
-
-
-def changes(before: Sequence[Confusions], after: Sequence[Confusions]) -> Changes:
-    """``confusion_changes``, for sides that are each a list of one frame."""
-    (first,), (second,) = before, after
-    return confusion_changes(first, second)
 
 
 def _flat_cells(confusions: Confusions) -> np.ndarray:

@@ -39,22 +39,22 @@ class Deferred:
 _MEASURING_KINDS = {
     "analyze": JobKind(
         AnalysisSpec,
-        "Probe",
+        "Probing",
         Deferred("confusion_atlas.pipeline.commands:run_analysis"),
         device=lambda spec: spec.options.device,
         completes=lambda spec: spec.complete,
     ),
     "train": JobKind(
         TrainingSpec,
-        "Train",
+        "Training",
         Deferred("confusion_atlas.pipeline.commands:run_training"),
         device=lambda spec: spec.options.device,
         completes=lambda spec: spec.run is not None,
     ),
-    "fetch": JobKind(FetchSpec, "Images for", Deferred("confusion_atlas.pipeline.cifar:fetch_images")),
+    "fetch": JobKind(FetchSpec, "Fetching images for", Deferred("confusion_atlas.pipeline.cifar:fetch_images")),
     "experiment": JobKind(
         ExperimentSpec,
-        "Experiment on",
+        "Testing a hypothesis on",
         Deferred("confusion_atlas.experiments.job:run_experiment"),
         device=lambda spec: spec.analysis.options.device,
     ),

@@ -38,16 +38,12 @@ class Manifest(Record):
 
 
 class Checkpoint(Record):
-    """``origin`` fingerprints the folder that it came from, without naming it.
-
-    ``signs`` has those of a sample of its weights, in hex. They tell a resumed training from another.
-    """
+    """``origin`` fingerprints the folder that it came from, without naming it."""
 
     name: str
     digest: str
     origin: str
     precision: str = "float32"
-    signs: str = ""
 
 
 class FrameRecord(Record):

@@ -22,5 +22,5 @@ def _scores(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
 
 
 TAXONOMY_ANALYSIS = RequestedAnalysis(
-    name="taxonomy", verb="Taxonomy of", spec=TaxonomySpec, job=_extract, tables={"taxonomy": _scores}
+    name="taxonomy", verb="Extracting a taxonomy of", spec=TaxonomySpec, job=_extract, tables={"taxonomy": _scores}
 )

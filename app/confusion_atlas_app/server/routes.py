@@ -44,7 +44,6 @@ def blueprint(library: Library) -> Blueprint:
     def schema() -> Response:
         return Response(schema_module(), mimetype="text/javascript")
 
-    @api.get("/pulse")
     @api.get("/status")
     def polled() -> dict[str, Any]:
         return status(context(), request.args.get("statistics") == "true")
