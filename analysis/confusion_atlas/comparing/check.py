@@ -57,10 +57,19 @@ def apply_rules(changes: Changes) -> list[Rule]:
 
 
 def decided_slices(changes: Changes) -> pd.DataFrame:
-    """The slices of the columns that are known to describe the samples."""
+    """The slices, without those of the columns that the check has to ask about."""
     if changes.slices is None:
         return pd.DataFrame()
-    return changes.slices[~changes.slices["column"].isin(changes.columns.undecided)]
+    in_question = [row["column"] for row in _rows_in_question(changes)]
+    return changes.slices[~changes.slices["column"].isin(in_question)]
+
+
+def _rows_in_question(changes: Changes) -> list[dict[str, Any]]:
+    """The clearest regression in each column that may describe a model. Without one, the answer does not matter."""
+    if changes.slices is None or not changes.columns.undecided:
+        return []
+    in_question = changes.slices["regression"] & changes.slices["column"].isin(changes.columns.undecided)
+    return changes.slices[in_question].drop_duplicates("column").to_dict("records")
 
 
 def _missing_rule(changes: Changes) -> Rule:
@@ -86,14 +95,10 @@ def _table_rule(changes: Changes, kind: RuleKind, table: pd.DataFrame, requireme
     """The rule for a whole table, with the figures of its first row, which is that of the clearest harm."""
     row = table.head(1).to_dict("records")[0]
     name = row_name(kind, row, changes.aligned.labels, "taken for")
-    regressions = int(table["regression"].sum())
-    if regressions:
-        further = f", and {regressions - 1:,} more" if regressions > 1 else ""
-        finding = f"{name} ({figures(row)}){further}"
-    else:
-        finding = f"the nearest to failing is {name} ({figures(row)})"
+    passed = not table["regression"].any()
+    finding = f"{'the nearest to failing' if passed else 'the clearest'} is {name} ({figures(row)})"
     numbers = row["change"], row["low"], row["high"], changes.policy.tolerance.part
-    return Rule(kind, requirement, finding, not regressions, name, *numbers)
+    return Rule(kind, requirement, finding, passed, name, *numbers)
 
 
 def _floor_rule(changes: Changes, floor: dict[str, Any]) -> Rule:
@@ -110,12 +115,8 @@ def _floor_rule(changes: Changes, floor: dict[str, Any]) -> Rule:
 
 
 def _column_rules(changes: Changes) -> list[Rule]:
-    """A failed rule for each undecided column on which the result depends."""
-    if changes.slices is None:
-        return []
-    in_question = changes.slices["regression"] & changes.slices["column"].isin(changes.columns.undecided)
     rules = []
-    for row in changes.slices[in_question].drop_duplicates("column").to_dict("records"):
+    for row in _rows_in_question(changes):
         requirement = f"It is known whether {row['column']} describes the samples or a model"
         finding = f"{row_name('slices', row, changes.aligned.labels)} ({figures(row)})"
         numbers = row["change"], row["low"], row["high"], changes.policy.tolerance.part
