@@ -192,6 +192,23 @@ def test_a_metric_is_scikit_learn_s_with_the_interval_of_leaving_out_each_group(
     pd.testing.assert_frame_equal(compare(*save(*map(as_matrix, unpaired)), policy=policy).table("overall"), of_rows)
 
 
+def test_a_metric_is_compared_at_the_candidate_s_mix_of_classes(save):
+    before = harmed(model(0), 120).drop(columns="id")
+    after = before[(TRUE != 2) | (PLACE < 20)]
+    result = compare(*save(before, after), policy={"metric": "macro_f1"}, allow_missing=True)
+    weights = np.where(TRUE == 2, 0.1, 1)
+    expected = f1_score(before["true"], before["predicted"], average="macro", sample_weight=weights)
+    assert result.table("overall")["before"][0] == pytest.approx(expected)
+
+
+def test_a_metric_s_change_must_stand_out_from_the_seeds():
+    luck = np.random.default_rng(0).random(1200)
+    before, after = [side(luck < 0.9), side(luck < 0.7)], [side(luck < 0.8), side(luck < 0.6)]
+    found = changes(before, after, policy=Policy("balanced_accuracy"))
+    expected = stats.ttest_ind(*([(luck < share).mean() for share in shares] for shares in ((0.9, 0.7), (0.8, 0.6))))
+    assert found.overall["q"] == pytest.approx(expected.pvalue)
+
+
 def test_a_costly_error_fails_a_model_that_is_more_accurate(save):
     files = save(model(0), harmed(model(0, 0.86), 18))
     assert not compare(*files).regressed
@@ -241,10 +258,11 @@ def test_a_floor_holds_for_a_new_class_and_fails_for_a_missing_one(save):
         ({"costs": [{"true": "cat", "predicted": "dog", "cost": -1}]}, "from 0 up"),
         ({"costs": COSTS * 2}, "given twice"),
         ({"group": "ward"}, "6 samples have no ward"),
+        ({"group": "site"}, "needs 6 groups, and site has 5"),
     ],
 )
 def test_a_policy_that_does_not_fit_is_refused(save, policy, reason):
-    files = save(model(0), model(1).assign(ward=np.where(PLACE == 0, None, PLACE)))
+    files = save(model(0), model(1).assign(ward=np.where(PLACE == 0, None, PLACE), site=PLACE % 5))
     with pytest.raises(AtlasError, match=reason):
         compare(*files, policy=policy, mapping={"fox": "eel"})
 

@@ -32,6 +32,7 @@ def names(viewer, table):
     return viewer.page.locator(f"#{table}-table .ag-row [col-id=name] button").all_inner_texts()
 
 
+@pytest.mark.slow
 def test_from_two_runs_to_the_samples_that_broke(viewer, models):
     viewer.open(f"{models.url}?run=old&tab=compare")
     assert "no earlier frame" in viewer.text("#comparison")
@@ -65,6 +66,7 @@ def test_from_two_runs_to_the_samples_that_broke(viewer, models):
     assert "Accuracy 100.0% → 40.0%" in viewer.text("#comparison")
 
 
+@pytest.mark.slow
 def test_an_inferred_mapping_is_edited(viewer, models):
     viewer.open(f"{models.url}?run=merged&vs_run=old&tab=compare&vs_view=mapping")
     assert "on equal terms 84.0% → 84.0%" in viewer.text("#comparison")

@@ -126,7 +126,7 @@ def align(before: Sequence[Side], after: Sequence[Side], given: Sequence[Renamin
     has_class = np.zeros((len(sides), len(classes)), bool)
     for position, (side, index) in enumerate(zip(sides, indices, strict=True)):
         has_class[position, index[side.frame.confusions.support > 0]] = True
-    shared = has_class.all(axis=0)
+    shared = np.asarray(has_class.all(axis=0))
     if shared.sum() < min(2, has_class.any(axis=0).sum()) or len(classes) < 2:
         raise _too_few_classes(classes, has_class[0], has_class[len(before)], int(shared.sum()))
 

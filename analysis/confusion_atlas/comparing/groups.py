@@ -14,6 +14,8 @@ from confusion_atlas.comparing.alignment import Aligned, Scored
 from confusion_atlas.comparing.statistics import Tally
 from confusion_atlas.values.errors import AtlasError, unknown
 
+MIN_GROUPS = 6
+"""That five groups all fall has a probability of 1 in 32, which is above the overall test's level."""
 MIN_VALUES = 20
 """A column with fewer values is only sliced. It more likely names kinds of samples than units that were drawn."""
 CLUSTERING_LEVEL = 1e-4
@@ -55,8 +57,11 @@ def named_groups(aligned: Aligned, column: str) -> Groups:
     codes, distinct = pd.factorize(values)
     if blank := np.count_nonzero(codes < 0):
         raise AtlasError(f"{blank:,} samples have no {column}, so their group is not known. Fill it in.")
-    if len(distinct) < 2:
-        raise AtlasError(f"All samples have the same {column}, and one group allows no test. Name another column.")
+    if len(distinct) < MIN_GROUPS:
+        raise AtlasError(
+            f"A test needs {MIN_GROUPS} groups, and {column} has {len(distinct)}, so no fall could fail the check. "
+            "Group by a column of more values, or leave the group out and have this column sliced."
+        )
     return Groups(column, codes, len(distinct))
 
 

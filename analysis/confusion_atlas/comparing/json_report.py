@@ -45,7 +45,7 @@ def json_text(verdict: Verdict, extras: Collection[Extra] = ()) -> str:
 
 def _plain(record: dict[str, Any]) -> dict[str, Any]:
     """The record with Python's own numbers, and ``None`` for what is not finite."""
-    plain = {}
+    plain: dict[str, Any] = {}
     for key, value in record.items():
         if pd.isna(value) or (isinstance(value, float) and np.isinf(value)):
             plain[key] = None

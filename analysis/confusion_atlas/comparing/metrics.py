@@ -33,12 +33,12 @@ class Jackknife(NamedTuple):
     repeats: np.ndarray
 
     @property
-    def count(self) -> int:
+    def unit_count(self) -> int:
         return int(self.repeats.sum())
 
     @property
     def variance(self) -> float:
-        return float(self.repeats @ self.moves**2 * (self.count - 1) / self.count)
+        return float(self.repeats @ self.moves**2 * (self.unit_count - 1) / self.unit_count)
 
 
 def estimate_metric(aligned: Aligned, groups: Groups | None, metric: str, costs: Costs, reweight: bool) -> Estimate:
@@ -66,7 +66,7 @@ def estimate_metric(aligned: Aligned, groups: Groups | None, metric: str, costs:
     else:
         variance = float(np.mean([seed.variance for seed in old]) + np.mean([seed.variance for seed in new]))
         changed_units = None
-    unit_count = np.array([min(seed.count for seed in old + new)])
+    unit_count = np.array([min(seed.unit_count for seed in old + new)])
     estimate = cluster_test(before, after, np.sqrt([variance]), unit_count, changed_units)
 
     if len(aligned.seeds) == 2:

@@ -58,7 +58,7 @@ class Verdict:
     def tone(self) -> Tone:
         if not self.passed:
             return "bad"
-        if self.concerns or self.changes.overall["worse"] or self.changes.missing:
+        if self.concerns or self.changes.overall["worse"] or self.changes.missing or len(self.changes.untestable):
             return "wary"
         return "good" if _is_better(self.changes) else "plain"
 

@@ -116,10 +116,8 @@ def _reports() -> list[Any]:
 
 
 def _selected_row(context: Context, changes: Changes, kind: str, keys: dict[str, Any]) -> list[Any]:
-    if kind == "overall":
-        title, row = "All classes", dict(changes.overall)
-    else:
-        title, row = row_name(kind, keys, changes.aligned.labels), row_of(getattr(changes, kind), keys)
+    title = "All classes" if kind == "overall" else row_name(kind, keys, changes.aligned.labels)
+    row = dict(changes.overall) if kind == "overall" else row_of(getattr(changes, kind), keys)
     close = link("×", {"node": None, "edge": None, "vs_row": []}, className="quiet", title="Back to the overview")
     parts = [html.Div([html.H3(title), close], className="heading")]
     if row is None:

@@ -88,7 +88,8 @@ def _choice_of_before(context: Context, before: RunFrame | None) -> html.Div:
         controls.append(choice({lam: f"λ={lam:g}" for lam in run.lambdas()}, key.lam, "vs_lam", "λ"))
     if before is not None:
         after = context.key
-        swapped = {"run": name, "epoch": key.epoch, "layer": key.layer, "lam": key.lam, "split": key.split}
+        swapped: dict[str, Any] = {"run": name, "split": key.split}
+        swapped |= {"epoch": key.epoch, "layer": key.layer, "lam": key.lam}
         swapped |= {"vs_run": state.run, "vs_epoch": after.epoch, "vs_layer": after.layer, "vs_lam": after.lam}
         swapped |= {"seeds": state.vs_seeds, "vs_seeds": state.seeds, "vs_view": state.vs_view}
         controls.append(link("Swap", swapped, id="swap", title="Exchange before and after"))
