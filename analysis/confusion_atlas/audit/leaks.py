@@ -12,44 +12,57 @@ from confusion_atlas.values.frames import FrameKey
 
 @dataclass(frozen=True)
 class Leak:
-    """``leaked`` of the frame's ``samples`` have a duplicate in training. ``without`` is the others' accuracy."""
+    """How duplicates of training samples affect the accuracy on a held-out split."""
 
     leaked: int
+    """The number of the split's samples that have a duplicate in training."""
     samples: int
+    """The number of all samples in the split."""
     accuracy: float
+    """The accuracy on all of them."""
     without: float | None
+    """The accuracy without the leaked samples, or ``None`` if every sample is leaked."""
 
 
 def leaking(run: RunFolder, audit: Audit) -> np.ndarray:
-    """Which pairs join a training sample to one that the model is tested on."""
-    first, second = index_samples(run).training[audit.pairs].T
-    return np.asarray(first != second, bool)
+    """A mask over ``audit.pairs``: the duplicates of which one is a training sample and the other is held out."""
+    first_in_training, second_in_training = index_samples(run).training[audit.pairs].T
+    return np.asarray(first_in_training != second_in_training, bool)
 
 
 def overlapping(run: RunFolder, audit: Audit) -> np.ndarray:
-    """Which pairs join two splits that the model was not trained on, such as val and test."""
+    """A mask over ``audit.pairs``: the duplicates that lie in two different held-out splits, such as val and test."""
     index = index_samples(run)
-    first, second = index.part[audit.pairs].T
-    return np.asarray((first != second) & ~index.training[audit.pairs].any(1), bool)
+    first_split, second_split = index.part[audit.pairs].T
+    either_in_training = index.training[audit.pairs].any(axis=1)
+    return np.asarray((first_split != second_split) & ~either_in_training, bool)
 
 
 def conflicting(run: RunFolder, audit: Audit) -> np.ndarray:
-    """Which pairs have two labels."""
-    first, second = index_samples(run).labels[audit.pairs].T
-    return np.asarray(first != second, bool)
+    """A mask over ``audit.pairs``: the duplicates whose labels differ."""
+    first_label, second_label = index_samples(run).labels[audit.pairs].T
+    return np.asarray(first_label != second_label, bool)
 
 
 def leak(run: RunFolder, audit: Audit, key: FrameKey) -> Leak | None:
-    """What the frame's samples with a clear duplicate in training do to its accuracy. ``None`` if it has none."""
+    """The accuracy of the frame ``key`` with and without its samples that have a duplicate in training.
+
+    Only pairs with a similarity of at least ``CLEAR`` count. ``None`` if no sample is leaked, or if the run does not
+    have the frame's samples and their predictions.
+    """
     index = index_samples(run)
     frame = run.frame(key)
     if frame.predicted is None or key.split not in index.splits:
         return None
-    in_a_leak = np.zeros(len(index), bool)
-    in_a_leak[audit.pairs[leaking(run, audit) & (audit.similarity >= CLEAR)]] = True
-    leaked = (in_a_leak & ~index.training)[index.span(key.split)]
+    leaking_pairs = audit.pairs[leaking(run, audit) & (audit.similarity >= CLEAR)]
+    in_leaking_pair = np.zeros(len(index), bool)
+    in_leaking_pair[leaking_pairs] = True
+    has_training_duplicate = in_leaking_pair & ~index.training
+    leaked = has_training_duplicate[index.span(key.split)]
     if not leaked.any():
         return None
     correct = frame.predicted == frame.true
-    without = None if leaked.all() else float(correct[~leaked].mean())
-    return Leak(int(leaked.sum()), len(correct), float(correct.mean()), without)
+    accuracy_without = None if leaked.all() else float(correct[~leaked].mean())
+    return Leak(
+        leaked=int(leaked.sum()), samples=len(correct), accuracy=float(correct.mean()), without=accuracy_without
+    )

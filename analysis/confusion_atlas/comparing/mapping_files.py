@@ -15,15 +15,16 @@ from confusion_atlas.values.names import composed
 
 _OLD_HEADINGS = ("class", "from", "old", "before", "source", "original", "fine")
 _NEW_HEADINGS = ("scoredas", "to", "new", "after", "target", "merged", "coarse")
+"""The usual titles of the columns of old and of new classes, as ``heading`` normalises them."""
 
 
 def read_mapping(source: Path | Mapping[Any, Any], classes: Collection[str]) -> list[Renaming]:
     """The mapping in a dict, a JSON object, or a table of two columns with an optional ``side``.
 
-    ``classes`` are those of both sides.
+    The sides are the two results that are compared, ``before`` and ``after``. ``classes`` are those of both.
     """
     if isinstance(source, Path) and source.suffix.lower() != ".json":
-        sheet = read_sheet(source, lambda cells: sum(map(bool, cells)) >= 2)
+        sheet = read_sheet(source, is_header=_has_two_filled_cells)
         return _mapping_of_sheet(sheet, source.name, classes)
     pairs = read_json(source) if isinstance(source, Path) else source
     if not isinstance(pairs, Mapping) or not all(_is_name(new) for new in pairs.values()):
@@ -34,17 +35,24 @@ def read_mapping(source: Path | Mapping[Any, Any], classes: Collection[str]) -> 
 
 def mapping_of_text(text: str, classes: Collection[str]) -> list[Renaming]:
     """The mapping in what was typed, or pasted from a spreadsheet."""
-    lines = csv.reader(text.splitlines(), delimiter="\t" if "\t" in text else ",", skipinitialspace=True)
+    delimiter = "\t" if "\t" in text else ","
+    lines = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
     rows = {number: [cell.strip() for cell in row] for number, row in enumerate(lines, 1) if any(row)}
     if not rows:
         return []
-    sheet = pd.DataFrame(rows.values(), list(rows)).fillna("")
-    return _mapping_of_sheet(sheet.iloc[1:].set_axis(sheet.iloc[0], axis=1), "the mapping", classes)
+    grid = pd.DataFrame(rows.values(), index=list(rows)).fillna("")
+    header = grid.iloc[0]
+    sheet = grid.iloc[1:].set_axis(header, axis=1)
+    return _mapping_of_sheet(sheet, "the mapping", classes)
 
 
 def class_speller(classes: Collection[str]) -> Callable[[Any], str]:
-    """A function that spells a cell as the class that it means. A spreadsheet turns 1 into 1.0, and True into TRUE."""
-    spellings = {label_key(name): name for name in classes} | {name: name for name in classes}
+    """A function that returns the class that a cell means, or the cell's own text if it means none of ``classes``.
+
+    It is needed because a spreadsheet turns 1 into 1.0, and True into TRUE.
+    """
+    spellings = {label_key(name): name for name in classes}
+    spellings |= {name: name for name in classes}  # an exact name wins, where both 1 and 1.0 are classes
 
     def spell(cell: Any) -> str:
         name = composed(str(cell).strip())
@@ -53,13 +61,22 @@ def class_speller(classes: Collection[str]) -> Callable[[Any], str]:
     return spell
 
 
+def _has_two_filled_cells(cells: list[str]) -> bool:
+    return len([cell for cell in cells if cell]) >= 2
+
+
 def _is_name(value: Any) -> bool:
+    """Whether the value can name a class: a scalar that is neither ``None`` nor empty text."""
     if isinstance(value, str):
         return value != ""
     return value is not None and not isinstance(value, Collection)
 
 
 def _mapping_of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collection[str]) -> list[Renaming]:
+    """The mapping in a table, which errors call ``source``.
+
+    The table's first row arrives as its column names, but counts as a pair of classes if it does not look like titles.
+    """
     header = [] if sheet is None else list(sheet.columns)
     side_columns = [position for position, title in enumerate(header) if heading(title) == "side"]
     class_columns = _class_columns(header, side_columns)
@@ -68,10 +85,12 @@ def _mapping_of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collecti
 
     spell = class_speller(classes)
     first_row = [header[position] for position in class_columns]
-    left, right = map(heading, first_row)
-    has_usual_titles = bool(side_columns) or (left in _OLD_HEADINGS and right in _NEW_HEADINGS)
-    has_header = has_usual_titles or not any(spell(cell) in classes for cell in first_row)
-    if has_header and left.startswith(_NEW_HEADINGS) and right.startswith(_OLD_HEADINGS):
+    left_title, right_title = map(heading, first_row)
+    has_usual_titles = bool(side_columns) or (left_title in _OLD_HEADINGS and right_title in _NEW_HEADINGS)
+    first_row_names_a_class = any(spell(cell) in classes for cell in first_row)
+    has_header = has_usual_titles or not first_row_names_a_class
+    new_comes_first = left_title.startswith(_NEW_HEADINGS) and right_title.startswith(_OLD_HEADINGS)
+    if has_header and new_comes_first:
         class_columns.reverse()
 
     cells = sheet.iloc[:, class_columns]
@@ -89,7 +108,7 @@ def _mapping_of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collecti
 
 
 def _class_columns(header: list[str], side_columns: list[int]) -> list[int]:
-    """The positions of the columns that hold classes. Among more than two, their titles must tell."""
+    """The positions of the columns that may hold classes: the two with usual titles, or else all that have a title."""
     titled = [position for position, title in enumerate(header) if title and position not in side_columns]
     usual = [position for position in titled if heading(header[position]).startswith(_OLD_HEADINGS + _NEW_HEADINGS)]
     return usual if len(usual) == 2 else titled

@@ -11,15 +11,16 @@ import torch
 Inputs = torch.Tensor | Mapping[str, torch.Tensor]
 
 SOURCE = "_source"
-"""The detail that names the split of the loader which gave a sample."""
+"""The column of ``Samples.details`` with the name of the split whose ``DataLoader`` gave the sample."""
 ROW = "_row"
-"""The detail that holds a sample's index in its loader's dataset."""
+"""The column with the sample's index in its loader's dataset."""
 FILE = "_file"
-"""The detail that holds the path of a loader's image."""
+"""The column with the path of the image, for a sample from a loader."""
 PRIVATE = (SOURCE, ROW, FILE)
-"""The details that no run stores."""
+"""The columns of ``Samples.details`` that are not written to a run."""
 
 NOT_IN_USE = -1
+"""The position of a sample that is in the dataset, but is not given to the model."""
 
 
 class Samples(Protocol):
@@ -30,13 +31,13 @@ class Samples(Protocol):
     details: pd.DataFrame
 
     def take(self, rows: np.ndarray) -> Self:
-        """The samples of the ascending ``rows``."""
+        """The subset at the indices ``rows``, which must be ascending."""
 
     def batches(self, size: int, device: torch.device) -> Iterator[Inputs]:
-        """The model's inputs, in the order of ``ids`` and ``labels``."""
+        """The model's inputs in batches of ``size``, in the order of ``ids`` and ``labels``."""
 
     def thumbnails(self, rows: np.ndarray) -> Iterator[bytes | None]:
-        """A JPEG of each of the ascending ``rows``, made as it is asked for. Nothing unless the samples are images."""
+        """A JPEG for each of the ascending indices ``rows``, made lazily. Empty unless the samples are images."""
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,23 @@ class WholeDataset:
 
     samples: pd.DataFrame
     own_ids: bool
+    """False where the ids are made from row numbers."""
 
 
 @dataclass
 class Data:
     """A dataset that is ready for the model.
 
-    A sample's position counts through the training samples and then the held-out ones.
+    A sample's position is its index in ``train`` followed by ``val``. ``val`` holds all the held-out splits.
     """
 
     classes: list[str]
     train: Samples
     val: Samples
     fingerprint: str
+    """A hash by which a run recognises its dataset."""
     list_whole: Callable[[], WholeDataset]
-    """Lists the samples that are not in use too, for which a loader may have to be read to its end."""
+    """Lists every sample, in use or not. It is a function because it may have to read a loader to its end."""
     preprocessing: dict[str, object] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     own_ids: bool = False
@@ -71,7 +74,7 @@ class Data:
     train_counts: np.ndarray | None = None
     """Each class's number of training samples, where ``train`` is only a part of them."""
     sizes: tuple[float, ...] = ()
-    """The samples of each loader or folder before ``max_samples``, train first. A stream's may be infinite."""
+    """The number of samples in each loader or folder before ``max_samples``, train first. A stream may have ``inf``."""
     dropped: dict[str, str] = field(default_factory=dict)
     """The split of each id that a corrected label table drops, whether or not it would have been in use."""
     confirmed: list[int] = field(default_factory=list)
@@ -83,15 +86,16 @@ class Data:
 
     @property
     def held_out(self) -> dict[str, int]:
-        """The splits that ``val`` is made of, in order, with their sizes."""
+        """The number of samples in each split that ``val`` is made of, in order."""
         if SOURCE not in self.val.details:
             return {"val": len(self.val.ids)}
+        # Samples that were held out from the training loader count as val.
         sources = self.val.details[SOURCE].replace("train", "val")
         return {name: int((sources == name).sum()) for name in sources.unique()}
 
 
 def positions_in(ids_in_use: list[str], ids: list[str]) -> list[int]:
-    """The position of each of the ``ids`` among those in use, or ``NOT_IN_USE``."""
+    """The index of each of the ``ids`` in ``ids_in_use``, or ``NOT_IN_USE``."""
     positions = {id_: position for position, id_ in enumerate(ids_in_use)}
     return [positions.get(id_, NOT_IN_USE) for id_ in ids]
 

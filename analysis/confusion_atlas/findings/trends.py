@@ -1,8 +1,8 @@
 """Tests on a series of frames: for hubs, for late confusions, and for what each layer can tell apart.
 
-They know nothing of a run: the finders in ``training.py`` choose their frames. A series is in order of its epochs,
-and ``unit`` is the run's word for one, such as "epoch" or "step". The factors in the scores only rank findings of
-different kinds against each other.
+A frame is the predictions of one layer on one split in one epoch, and a series is such frames in order of epoch. The
+finders in ``training.py`` choose them from a run. Throughout, ``names`` are the classes' names, ``level`` is the
+significance level, and ``unit`` is the run's word for an epoch, such as "epoch" or "step".
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,44 +16,55 @@ from confusion_atlas.values.frames import Confusions, FrameKey
 from confusion_atlas.views.finder import Finding
 
 HUB_RATIO = 4
-"""What "hub" means: a class that draws this many times its fair share of the errors."""
+"""What "hub" means: a class that is predicted in this many times its fair share of the errors.
+
+Its fair share is its share of the samples, or one over the number of classes if that is larger.
+"""
 ALWAYS_HUB_SHARE = 0.75
 """This share of the errors is always enough, since among few classes none can draw four times its fair share."""
 AS_GOOD_WITHIN = 0.01
 """What "as good as the last layer" means: at most one point of accuracy below it."""
 
+# These only rank findings of different kinds against each other, and take no part in any test.
+_LASTING_HUB_WEIGHT = 3
+_DISSOLVED_HUB_WEIGHT = 1.5
+_SEPARABILITY_LOSS_WEIGHT = 3
+_ENOUGH_DEPTH_SCORE = 0.1
+
 Accuracies = Mapping[FrameKey, float]
-"""The accuracy of one layer's λ=1 probe in each epoch."""
+"""The accuracy in each epoch of one layer's λ=1 probe, which is fitted to the true labels alone."""
 
 
 def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float, unit: str) -> Iterator[Finding]:
     """A finding for each class that is ever a hub, in the frame where it draws the largest share of the errors."""
     keys = list(series)
-    received = np.stack([_errors_received(cells) for cells in series.values()])
-    support = np.stack([cells.support for cells in series.values()])
+    received = np.stack([_errors_received(confusions) for confusions in series.values()])
+    support = np.stack([confusions.support for confusions in series.values()])
     is_hub = _is_hub(received, support, level)
     share = received / np.maximum(received.sum(1, keepdims=True), 1)
 
-    for index in np.flatnonzero(is_hub.any(0)).tolist():
-        hub_frames = np.flatnonzero(is_hub[:, index])
-        peak = hub_frames[share[hub_frames, index].argmax()]
-        persists = is_hub[-1, index]
-        drawn = f"it draws {share[peak, index]:.0%} of all errors ({received[peak, index]:.0f})"
+    for hub in np.flatnonzero(is_hub.any(axis=0)).tolist():
+        hub_frames = np.flatnonzero(is_hub[:, hub])
+        peak = hub_frames[share[hub_frames, hub].argmax()]
+        persists = is_hub[-1, hub]
+        drawn = f"it draws {share[peak, hub]:.0%} of all errors ({received[peak, hub]:.0f})"
         if len(keys) == 1:
-            text = f"{names[index]} is a hub: {drawn}."
+            text = f"{names[hub]} is a hub: {drawn}."
         else:
-            text = f"{names[index]} is a hub in {unit} {keys[peak].epoch}: {drawn}."
+            text = f"{names[hub]} is a hub in {unit} {keys[peak].epoch}: {drawn}."
             if persists:
                 text += " It is still one at the end."
             else:
                 text += f" It has dissolved by {unit} {keys[hub_frames[-1] + 1].epoch}."
-        score = float(share[peak, index]) * (3 if persists else 1.5)
-        yield Finding("hub", keys[peak], min(score, 1), text, predicted=index)
+        weight = _LASTING_HUB_WEIGHT if persists else _DISSOLVED_HUB_WEIGHT
+        score = min(weight * float(share[peak, hub]), 1)
+        yield Finding("hub", keys[peak], score, text, predicted=hub)
 
 
-def _errors_received(cells: Confusions) -> np.ndarray:
+def _errors_received(confusions: Confusions) -> np.ndarray:
     """How many samples of other classes are taken for each class."""
-    return np.bincount(cells.predicted[cells.errors], cells.count[cells.errors], cells.classes)
+    errors = confusions.errors
+    return np.bincount(confusions.predicted[errors], weights=confusions.count[errors], minlength=confusions.classes)
 
 
 def _is_hub(received: np.ndarray, support: np.ndarray, level: float) -> np.ndarray:
@@ -65,7 +76,8 @@ def _is_hub(received: np.ndarray, support: np.ndarray, level: float) -> np.ndarr
     errors = received.sum(1, keepdims=True)
     share_of_samples = support / support.sum(1, keepdims=True)
     fair_share = np.maximum(share_of_samples, 1 / support.shape[1])
-    significant = at_least(received, errors, fair_share) <= level / received.size
+    p_values = at_least(received, errors, fair_share)
+    significant = p_values <= level / received.size
     large_share = received >= np.minimum(HUB_RATIO * fair_share, ALWAYS_HUB_SHARE) * errors
     large_count = received >= support.mean(1, keepdims=True)
     return significant & large_share & large_count
@@ -78,9 +90,11 @@ def late_confusions(
     keys = list(series)
     if len(keys) < 3:
         return
-    middle, last = keys[(len(keys) - 1) // 2], keys[-1]
+    middle = keys[(len(keys) - 1) // 2]
+    last = keys[-1]
     changes = confusion_changes(series[middle], series[last])
-    for cell in np.flatnonzero((changes.q <= level) & (changes.after > changes.before)):
+    significant = changes.q <= level  # q-values, which control the false discovery rate
+    for cell in np.flatnonzero(significant & (changes.after > changes.before)):
         true, predicted = int(changes.true[cell]), int(changes.predicted[cell])
         before, after = changes.before[cell], changes.after[cell]
         text = (
@@ -93,20 +107,23 @@ def late_confusions(
 def separability_losses(layers: Sequence[Accuracies], samples: float, level: float, unit: str) -> Iterator[Finding]:
     """A finding for each layer whose accuracy ends significantly below its peak.
 
-    It is a z-test of two proportions, each of ``samples``, with Bonferroni's correction over layers and epochs.
+    It is a one-sided z-test of two proportions, with Bonferroni's correction over layers and epochs. ``samples`` is
+    the number of samples on which each accuracy was measured.
     """
     for accuracies in layers:
-        peak = max(accuracies, key=lambda key: accuracies[key])
-        best = accuracies[peak]
-        last, final = _final(accuracies)
+        best_key = max(accuracies, key=lambda key: accuracies[key])
+        best = accuracies[best_key]
+        final_key, final = _final(accuracies)
         standard_error = np.sqrt((best * (1 - best) + final * (1 - final)) / samples)
-        p = scipy.special.ndtr((final - best) / max(standard_error, 1e-9))
-        if best > final and p <= level / (len(layers) * len(accuracies)):
+        z = (final - best) / max(standard_error, 1e-9)  # the error is 0 where both accuracies are 0 or 1
+        p_value = scipy.special.ndtr(z)
+        test_count = len(layers) * len(accuracies)
+        if best > final and p_value <= level / test_count:
             text = (
-                f"{last.layer} loses separability as training goes on: its probe's accuracy falls from "
-                f"{best:.1%} in {unit} {peak.epoch} to {final:.1%} in {unit} {last.epoch}."
+                f"{final_key.layer} loses separability as training goes on: its probe's accuracy falls from "
+                f"{best:.1%} in {unit} {best_key.epoch} to {final:.1%} in {unit} {final_key.epoch}."
             )
-            yield Finding("separability_loss", last, 3 * (best - final), text)
+            yield Finding("separability_loss", final_key, _SEPARABILITY_LOSS_WEIGHT * (best - final), text)
 
 
 def enough_depth(layers: Sequence[Accuracies]) -> Iterator[Finding]:
@@ -120,7 +137,7 @@ def enough_depth(layers: Sequence[Accuracies]) -> Iterator[Finding]:
                 f"{key.layer} is the earliest layer that is as good as the last, to within a point: its probe "
                 f"reaches {accuracy:.1%}, and that of {deepest.layer} {deepest_accuracy:.1%}."
             )
-            yield Finding("enough_depth", key, score=0.1, text=text)
+            yield Finding("enough_depth", key, score=_ENOUGH_DEPTH_SCORE, text=text)
             return
 
 

@@ -1,7 +1,7 @@
 """The cells of an Excel workbook, as text."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -9,34 +9,47 @@ import pandas as pd
 
 from confusion_atlas.importers.size_limits import MAX_ROWS, check_workbook_size
 
+_GRID_CELLS_PER_FILLED_CELL = 10
+"""A large sheet counts as scattered, and not as a table, if fewer than about one in this many cells is filled."""
+_SPARE_GRID_CELLS = 10**7
+"""A grid of this size, 80 MB of references, is read however empty it is."""
+
 
 def read_worksheets(path: Path) -> Iterator[pd.DataFrame]:
-    """Each sheet's rows and columns that hold anything, indexed by their row number.
+    """A table of text for each sheet, indexed by Excel's row numbers, with ``""`` for an empty cell.
 
-    The empty ones are left out because one stray cell in a far corner spans billions.
+    Empty rows and columns are left out, because one stray cell in a far corner would make a grid of billions of cells.
     """
-    import openpyxl  # a quarter of a second, which other files should not wait for
+    import openpyxl  # importing it takes a quarter of a second, which other formats should not wait for
 
     check_workbook_size(path)
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
-            sheet.reset_dimensions()
-            rows = {}
-            for number, cells in enumerate(itertools.islice(sheet.iter_rows(values_only=True), MAX_ROWS), 1):
-                if filled := _filled_cells(cells):
-                    rows[number] = filled
-            columns = sorted(set().union(*rows.values()))
-            # Cells along a diagonal would still make a grid that is nearly all empty, and too large to hold.
-            if len(rows) * len(columns) > 10 * sum(map(len, rows.values())) + 10**7:
-                raise ValueError(
-                    f"the cells of its sheet {sheet.title!r} are scattered. Clear those outside the table."
-                )
-            grid = [[row.get(column, "") for column in columns] for row in rows.values()]
-            yield pd.DataFrame(grid, list(rows), dtype=object)
+            sheet.reset_dimensions()  # or openpyxl trusts the size that the file states, which may be wrong
+            rows = itertools.islice(sheet.iter_rows(values_only=True), MAX_ROWS)
+            yield _table_of_rows(rows, sheet.title)
+
+
+def _table_of_rows(rows: Iterable[Sequence[object]], sheet_title: str) -> pd.DataFrame:
+    """One sheet's cells as text, without its empty rows and columns."""
+    filled_rows = {}
+    for row_number, cells in enumerate(rows, 1):
+        if filled := _filled_cells(cells):
+            filled_rows[row_number] = filled
+    columns = sorted({column for row in filled_rows.values() for column in row})
+
+    # Cells along a diagonal would still make a grid that is nearly all empty, and too large to hold.
+    filled_count = sum(len(row) for row in filled_rows.values())
+    grid_limit = _GRID_CELLS_PER_FILLED_CELL * filled_count + _SPARE_GRID_CELLS
+    if len(filled_rows) * len(columns) > grid_limit:
+        raise ValueError(f"the cells of its sheet {sheet_title!r} are scattered. Clear those outside the table.")
+
+    grid = [[row.get(column, "") for column in columns] for row in filled_rows.values()]
+    return pd.DataFrame(grid, index=list(filled_rows), dtype=object)
 
 
 def _filled_cells(cells: Sequence[object]) -> dict[int, str]:
-    """The text of each cell that has a value, by its column."""
+    """The text of each cell that has a value, by its column's index. A whole number has no ``.0``."""
     texts = {}
     for column, cell in enumerate(cells):
         if isinstance(cell, float) and cell.is_integer():

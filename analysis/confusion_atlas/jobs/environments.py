@@ -2,7 +2,7 @@
 
 A later job for the same run therefore has the environment of whoever asks for it. The run itself refuses another
 architecture, dataset or preprocessing, but a variable can also change what the same layers compute. So a later job is
-refused if a variable that the user's own code names has changed.
+refused if an environment variable that the user's own source files mention has changed.
 """
 
 import inspect
@@ -27,7 +27,9 @@ _CARRIED = (
     "HF_HUB_OFFLINE",
     "TORCH_HOME",
 )
+"""The variables that say where code and caches are, and which hardware to use. They hold no secrets."""
 _QUOTED_CAPITALS = re.compile(rb"""["']([A-Z][A-Z0-9_]*)["']""")
+"""A string literal that may be the name of an environment variable, as in ``os.environ["MODEL_SIZE"]``."""
 
 
 def keep(job_id: str) -> None:
@@ -37,7 +39,7 @@ def keep(job_id: str) -> None:
 
 
 def kept(job_id: str) -> dict[str, str] | None:
-    """The environment that was stored for the job, if it is still there."""
+    """The environment that was stored for the job, or ``None`` if it is gone or unreadable."""
     try:
         environment: dict[str, str] = json.loads(_file(job_id).read_text())
     except (OSError, ValueError):
@@ -46,6 +48,7 @@ def kept(job_id: str) -> dict[str, str] | None:
 
 
 def forget(job_id: str) -> None:
+    """Delete the job's stored environment, if there is one."""
     _file(job_id).unlink(missing_ok=True)
 
 
@@ -54,12 +57,18 @@ def _file(job_id: str) -> Path:
 
 
 def carried_variables() -> dict[str, str | None]:
-    """The variables that later jobs for the same run take over. None is a secret, so they may outlast the job."""
+    """The current values of the variables that later jobs for the same run inherit, with ``None`` where unset.
+
+    They hold no secrets, so they may be stored after the job has ended.
+    """
     return {name: os.environ.get(name) for name in _CARRIED}
 
 
 def fingerprint_named_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """A fingerprint, in ``environment``, of each name in capitals that the user's imported code has in quotes."""
+    """A short hash of the value in ``environment`` of each variable that the user's code may read, by name.
+
+    Every quoted upper-case name in the user's imported source files counts, except for the carried variables.
+    """
     names: set[str] = set()
     for file in _user_source_files():
         names.update(name.decode() for name in _QUOTED_CAPITALS.findall(file.read_bytes()))
@@ -67,7 +76,7 @@ def fingerprint_named_variables(environment: Mapping[str, str]) -> dict[str, str
 
 
 def refuse_changed_variables(fingerprints: Mapping[str, str]) -> None:
-    """Raise unless this process's environment has those fingerprints."""
+    """Raise if a variable has changed since ``fingerprint_named_variables`` returned these ``fingerprints``."""
     changed = [name for name, earlier in fingerprints.items() if _fingerprint(name, os.environ) != earlier]
     if changed:
         raise AtlasError(
@@ -77,15 +86,17 @@ def refuse_changed_variables(fingerprints: Mapping[str, str]) -> None:
 
 
 def _fingerprint(name: str, environment: Mapping[str, str]) -> str:
-    """Sixteen bits: enough to notice another value, and too few to recover a secret from."""
+    """A 16-bit hash of the variable's value: enough to notice a change, and too little to recover a secret from."""
     return digest(name, environment.get(name))[:4]
 
 
 def _user_source_files() -> Iterator[Path]:
     """The files of the imported modules that belong neither to Python, to an installed package nor to this one."""
-    not_the_users = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parents[1]) + os.sep)
+    stdlib_folder = sysconfig.get_path("stdlib") + os.sep
+    atlas_folder = str(Path(__file__).parents[1]) + os.sep
     for module in list(sys.modules.values()):
         file = str(inspect.getattr_static(module, "__file__", ""))  # getattr would load a lazy module
-        is_installed = file.startswith(not_the_users) or "site-packages" in file or "dist-packages" in file
-        if file.endswith(".py") and not is_installed and Path(file).is_file():
+        if file.startswith((stdlib_folder, atlas_folder)) or "site-packages" in file or "dist-packages" in file:
+            continue
+        if file.endswith(".py") and Path(file).is_file():
             yield Path(file)

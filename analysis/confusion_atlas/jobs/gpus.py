@@ -9,7 +9,7 @@ from functools import cache
 
 @cache
 def _installed_uuids() -> list[str]:
-    """The UUID of each GPU, in the order of their numbers."""
+    """The UUID of each GPU, in the order in which ``nvidia-smi`` numbers them. Empty without that program."""
     if not shutil.which("nvidia-smi"):
         return []
     listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True, check=False)
@@ -17,9 +17,11 @@ def _installed_uuids() -> list[str]:
 
 
 def visible_gpus(environment: Mapping[str, str | None]) -> dict[str, str]:
-    """From the name of each GPU in a process with that environment, to its name on the whole machine.
+    """The machine-wide name of each GPU that a process with this environment sees, by its name in that process.
 
-    ``CUDA_VISIBLE_DEVICES`` lists numbers, beginnings of UUIDs or MIG instances, and ends at one that names nothing.
+    ``CUDA_VISIBLE_DEVICES=2,3`` gives ``{"cuda:0": "cuda:2", "cuda:1": "cuda:3"}``. An entry of that variable is a
+    GPU's number, a prefix of its UUID, or a MIG instance (a partition of a GPU). As in CUDA, the first invalid entry
+    ends the list.
     """
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     entries = _installed_uuids() if visible is None else visible.split(",")
@@ -33,7 +35,7 @@ def visible_gpus(environment: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _machine_name(entry: str) -> str | None:
-    """The GPU that an entry of ``CUDA_VISIBLE_DEVICES`` means, or ``None`` unless it means exactly one."""
+    """The machine-wide name for an entry of ``CUDA_VISIBLE_DEVICES``. ``None`` if it matches no GPU, or several."""
     uuids = _installed_uuids()
     if uuids and entry.startswith("MIG-"):
         return f"cuda:{entry.replace('/', '-')}"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from confusion_atlas.datasets.splits import hold_out
+from confusion_atlas.datasets.splits import carve_validation
 from confusion_atlas.importers.arrays import as_array, warn_of_guesses
 from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.importers.imported import frame_of
@@ -28,7 +28,6 @@ from confusion_atlas.values.features import CompactFeatures, kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 from confusion_atlas.values.specs import Options
 
-VALIDATION_SEED = 2
 _CHUNK_ROWS = 1024
 """Activations are pooled in chunks, so that no float32 copy of the whole array is made."""
 
@@ -43,9 +42,11 @@ def probe_activations(
     epoch: int,
     options: Options,
 ) -> None:
-    """Probe each layer's array, and add the epoch to the run ``out``.
+    """Fit linear probes to each layer's activations, and add the results to the run ``out`` as ``epoch``.
 
-    ``validation`` marks the samples of the ``val`` split; without it, a fifth of each class is.
+    Each array, ``details`` and ``validation`` have a row for every sample, even one that ``labelled`` ignores.
+    ``details`` has what else is known of the samples, and ``own_ids`` says whether the user gave their ids.
+    ``validation`` is a mask of the ``val`` split. Without it, a fifth of each class is held out.
     """
     if not activations or OUTPUT in activations:
         raise AtlasError(f"Give the activations as a dict of arrays by layer, with no layer called {OUTPUT!r}.")
@@ -58,9 +59,12 @@ def probe_activations(
     training_first = np.argsort(is_validation, kind="stable")
     groupings = read_groupings(options.groups, labelled.classes)
     train_count = int((~is_validation).sum())
-    targets = choose_targets(labelled.classes, groupings, [], labelled.true[training_first], train_count, None)
-    samples = training_first[targets.order]  # each row's place among the labelled samples
-    given_rows = labelled.rows[samples]  # and in the arrays as they were given
+    targets = choose_targets(
+        labelled.classes, groupings, ids=[], labels=labelled.true[training_first], train_count=train_count, target=None
+    )
+    # The probes see the samples in the order of ``targets``. These find each one in ``labelled``, and in ``arrays``.
+    labelled_rows = training_first[targets.order]
+    given_rows = labelled.rows[labelled_rows]
     manifest = Manifest(
         classes=labelled.classes,
         groupings=groupings,
@@ -76,9 +80,10 @@ def probe_activations(
     frames: list[Frame] = []
     predicted = None
     if labelled.predicted is not None:
-        predicted = torch.from_numpy(labelled.predicted[samples])
+        predicted = torch.from_numpy(labelled.predicted[labelled_rows])
         for split, rows in targets.parts.items():
-            frames.append(frame_of(FrameKey(epoch, OUTPUT, None, split), labelled, samples[rows]))
+            key = FrameKey(epoch, OUTPUT, lam=None, split=split)
+            frames.append(frame_of(key, labelled, labelled_rows[rows]))
     probe_frames, compacted = _probe_layers(arrays, given_rows, targets, predicted, epoch, options)
     frames += probe_frames
 
@@ -94,23 +99,26 @@ def probe_activations(
     if compacted:
         writer.add_features(epoch, None, compacted)
     else:
-        writer.keep_features(())
+        writer.keep_features(epochs=())  # deletes the features of earlier calls
 
 
 def _refuse_other_lengths(arrays: Mapping[str, np.ndarray], sample_count: int) -> None:
-    lengths = [
+    """Raise unless each array has ``sample_count`` rows."""
+    wrong_lengths = [
         f"{name} has {len(np.atleast_1d(values))}"
         for name, values in arrays.items()
         if values.shape[:1] != (sample_count,)
     ]
-    if lengths:
-        raise AtlasError(f"There are {sample_count} labels, but {listing(lengths)} rows. Give one row for each sample.")
+    if wrong_lengths:
+        raise AtlasError(
+            f"There are {sample_count} labels, but {listing(wrong_lengths)} rows. Give one row for each sample."
+        )
 
 
 def _validation_mask(validation: object | None, labelled: Labelled, sample_count: int) -> np.ndarray:
     """Whether each labelled sample belongs to the ``val`` split."""
     if validation is None:
-        _, held_out = hold_out(labelled.true, VALIDATION_SEED)
+        _, held_out = carve_validation(labelled.true)
         return np.isin(np.arange(len(labelled.true)), held_out)
     mask = as_array(validation, "validation")
     _refuse_other_lengths({"validation": mask}, sample_count)
@@ -127,33 +135,37 @@ def _probe_layers(
     epoch: int,
     options: Options,
 ) -> tuple[list[Frame], dict[str, CompactFeatures]]:
-    """Every layer's frames, and the compact features of those layers that keep any."""
+    """The frames of every layer's probes, and by layer the compressed features that the run is to store."""
     device = pick_device(options.device)
     layers = list(arrays)
-    probes = [(lam, 0) for lam in dict.fromkeys(options.lambdas)]
+    seed = 0
+    lambdas_and_seeds = [(lam, seed) for lam in dict.fromkeys(options.lambdas)]
     compact_widths = kept_widths(layers, len(given_rows)) if options.keep_features else {}
     frames = []
     compacted = {}
     for layer, values in arrays.items():
         features, pooling = _pooled(layer, values, given_rows)
+        # Without the model's predictions, the last layer's probe replaces them, so it predicts the fitting rows too.
         stands_in_for_output = predicted is None and layer == layers[-1]
-        fitter = Fitter(targets.with_fitting_split() if stands_in_for_output else targets, epoch, predicted, device)
-        frames += fitter.frames(layer, pooling, features, probes)
+        layer_targets = targets.with_fitting_split() if stands_in_for_output else targets
+        fitter = Fitter(layer_targets, epoch, predicted, device)
+        frames += fitter.frames(layer, pooling, features, lambdas_and_seeds)
         if layer in compact_widths:
             compacted[layer] = compact(features, targets.parts, compact_widths[layer], device)
     return frames, compacted
 
 
 def _pooled(layer: str, values: np.ndarray, rows: np.ndarray) -> tuple[torch.Tensor, str]:
-    """The (rows, width) features of these rows, and the name of their pooling."""
+    """The activations of ``rows``, pooled to one vector each and shaped (rows, width), and the pooling's name."""
     if values.ndim < 2 or values.dtype.kind not in "biuf":
         raise AtlasError(f"The activations of {layer} must be numbers, with a row of features for each sample.")
 
     def chunk(start: int) -> torch.Tensor:
-        return torch.from_numpy(values[rows[start : start + _CHUNK_ROWS]].astype(np.float32))
+        chunk_rows = rows[start : start + _CHUNK_ROWS]
+        return torch.from_numpy(values[chunk_rows].astype(np.float32))
 
-    first = chunk(0)
-    pooling = choose_pooling(first, len(first), aspect=1, after_convolution=False, class_token=False)
+    first_chunk = chunk(0)
+    pooling = choose_pooling(first_chunk, len(first_chunk), aspect=1, after_convolution=False, class_token=False)
     assert pooling is not None
     pooled = [pooling(chunk(start)) for start in range(0, len(rows), _CHUNK_ROWS)]
     return torch.cat(pooled), str(pooling)

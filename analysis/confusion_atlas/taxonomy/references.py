@@ -19,7 +19,7 @@ from confusion_atlas.values.names import Groupings
 BUNDLED = ("cifar100", "imagenet")
 WORDNET = "wordnet"
 MATCHING_SHARE = 0.9
-"""A bundled list of classes is taken for the run's if this share agrees, which allows for a few other spellings."""
+"""The share of class names that must match for a bundled hierarchy to fit a run. A few may be spelt differently."""
 _TITLES = {"cifar100": "WordNet for CIFAR-100", "imagenet": "WordNet for ImageNet", WORDNET: "WordNet"}
 
 
@@ -34,38 +34,39 @@ def hierarchy_title(name: str) -> str:
 
 
 def find_reference(wanted: str | None, classes: list[str], groupings: Groupings, senses: Path | None) -> Reference:
-    """The hierarchy of the name or the file ``wanted``, or else the best for these classes.
+    """The hierarchy that ``wanted`` names, or for ``None`` the one that fits these classes best.
 
-    ``senses`` is a file that sets the WordNet senses of some classes.
+    ``wanted`` is one of ``hierarchy_names``, or the path of a child,parent table. ``senses`` is a class,sense table
+    that sets which WordNet meaning, such as ``crane.n.05``, some classes have.
     """
     if senses is not None:
         if wanted not in (None, WORDNET):
             raise AtlasError("--senses chooses WordNet senses. Use it with --hierarchy wordnet.")
-        return _of_wordnet(classes, senses)
+        return _from_wordnet(classes, senses)
     if wanted is None:
         return _best_reference(classes, groupings)
     if wanted in groupings:
-        return _of_grouping(wanted, classes, groupings)
+        return _from_grouping(wanted, classes, groupings)
     if wanted in BUNDLED:
-        return _bundled(wanted, classes, numbers_are_indices=True)
+        return _from_bundled(wanted, classes, numbers_are_indices=True)
     if wanted == WORDNET:
-        return _of_wordnet(classes, None)
+        return _from_wordnet(classes, None)
     if not Path(wanted).is_file():
         raise unknown("file or hierarchy called", wanted, hierarchy_names(groupings))
-    return _of_file(Path(wanted), classes)
+    return _from_file(Path(wanted), classes)
 
 
 def _best_reference(classes: list[str], groupings: Groupings) -> Reference:
     """A bundled tree that knows nearly all classes, else the finest grouping, else WordNet."""
     for name in BUNDLED:
-        reference = _bundled(name, classes, numbers_are_indices=False)
+        reference = _from_bundled(name, classes, numbers_are_indices=False)
         placed = sum(node is not None for node in reference.nodes)
         if placed >= MATCHING_SHARE * len(classes):
             return reference
     if groupings:
         finest = max(groupings, key=lambda name: len(set(groupings[name])))
-        return _of_grouping(finest, classes, groupings)
-    return _of_wordnet(classes, None)
+        return _from_grouping(finest, classes, groupings)
+    return _from_wordnet(classes, None)
 
 
 def describe(reference: Reference, classes: Sequence[str]) -> list[str]:
@@ -100,7 +101,10 @@ def open_wordnet() -> Any:
 
 
 def _read_pairs(path: Path, first: str, second: str) -> list[tuple[str, str]]:
-    """The distinct rows of a table's two columns. A row whose ``second`` is blank, as a root's is, is left out."""
+    """The distinct pairs of values in the table's columns called ``first`` and ``second``.
+
+    A row whose ``second`` is blank, such as a root without a parent, is left out.
+    """
     sheet = read_columns(path, {first: (first,), second: (second,)}, [first])
     if sheet is None or second not in sheet:
         raise AtlasError(f"{path.name} needs a header with the columns {first} and {second}.")
@@ -108,33 +112,38 @@ def _read_pairs(path: Path, first: str, second: str) -> list[tuple[str, str]]:
     return list(dict.fromkeys(zip(filled[first], filled[second], strict=True)))
 
 
-def _of_file(path: Path, classes: list[str]) -> Reference:
+def _from_file(path: Path, classes: list[str]) -> Reference:
+    """The hierarchy in a child,parent table. A class that the table lacks has no node."""
     edges = _read_pairs(path, "child", "parent")
-    _refuse_misspelt_types(path, edges, classes)
+    _refuse_misspelt_groups(path, edges, classes)
     known = {node for edge in edges for node in edge}
     return Reference(name=path.stem, edges=edges, nodes=[name if name in known else None for name in classes])
 
 
-def _refuse_misspelt_types(path: Path, edges: list[tuple[str, str]], classes: list[str]) -> None:
-    """Refuse a root that is another type's name in another case, or with a full stop.
+def _refuse_misspelt_groups(path: Path, edges: list[tuple[str, str]], classes: list[str]) -> None:
+    """Refuse a root whose name differs from another group's only in case or a full stop, as "Animal" and "animal".
 
-    A slip of that kind would cut a branch off the tree, and change every score without a sign.
+    A group is a node that is not a class. Such a typo would cut a branch off the tree, and silently change every score.
     """
     children = {child for child, _ in edges}
-    types = {node for edge in edges for node in edge} - set(classes)
+    groups = {node for edge in edges for node in edge} - set(classes)
     spellings = defaultdict(list)
-    for name in sorted(types):
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
-    for alike in spellings.values():
-        for root, other in permutations(alike, 2):
-            if root not in children and (other, root) not in edges:
+    for name in sorted(groups):
+        normalised = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spellings[normalised].append(name)
+    for similar_names in spellings.values():
+        for name, other in permutations(similar_names, 2):
+            is_root = name not in children
+            is_parent_of_other = (other, name) in edges
+            if is_root and not is_parent_of_other:
                 raise AtlasError(
-                    f"{path.name} has both {root!r} and {other!r}, which would be two types. Spell them alike if "
+                    f"{path.name} has both {name!r} and {other!r}, which would be two types. Spell them alike if "
                     "they are one, and else give one of them another name."
                 )
 
 
-def _of_wordnet(classes: list[str], senses_file: Path | None) -> Reference:
+def _from_wordnet(classes: list[str], senses_file: Path | None) -> Reference:
+    """WordNet's hypernyms above one sense of each class. ``senses_file`` overrides the choice of senses."""
     overrides = {} if senses_file is None else dict(_read_pairs(senses_file, "class", "sense"))
     for name in overrides:
         if name not in classes:
@@ -144,14 +153,18 @@ def _of_wordnet(classes: list[str], senses_file: Path | None) -> Reference:
     return Reference(name=WORDNET, edges=hypernym_edges(senses), nodes=nodes)
 
 
-def _bundled(name: str, classes: list[str], numbers_are_indices: bool) -> Reference:
-    """A bundled tree, which knows a class by its WordNet id, by its name, or by its place in a complete list."""
+def _from_bundled(name: str, classes: list[str], numbers_are_indices: bool) -> Reference:
+    """The bundled hierarchy ``name``, with the run's classes placed in it.
+
+    They are matched by position if they are the bundled list in its order, and otherwise by WordNet id or by name.
+    With ``numbers_are_indices``, as many classes as the list has, all named by numbers, are matched by position too.
+    """
     table = pd.read_csv(bundled("hierarchies", f"{name}-classes.csv"), dtype=str, na_filter=False)
-    agreeing = sum(
-        _first_synonym(ours) == _first_synonym(listed) for ours, listed in zip(classes, table["class"], strict=False)
+    matches_in_order = sum(
+        _first_synonym(label) == _first_synonym(listed) for label, listed in zip(classes, table["class"], strict=False)
     )
     are_indices = numbers_are_indices and all(label.isdecimal() for label in classes)
-    if len(classes) == len(table) and (are_indices or agreeing >= MATCHING_SHARE * len(table)):
+    if len(classes) == len(table) and (are_indices or matches_in_order >= MATCHING_SHARE * len(table)):
         nodes = table["sense"].tolist()
     else:
         sense_of = _unambiguous_spellings(table)
@@ -161,12 +174,12 @@ def _bundled(name: str, classes: list[str], numbers_are_indices: bool) -> Refere
 
 
 def _first_synonym(label: str) -> str:
-    """``greatwhiteshark`` for ``great white shark, white shark``."""
+    """The label up to its first comma, normalised: ``greatwhiteshark`` for ``great white shark, white shark``."""
     return heading(label.split(",")[0])
 
 
 def _unambiguous_spellings(table: pd.DataFrame) -> dict[str, str]:
-    """The sense of each id, name and first synonym in a bundled list, but for those that two classes share."""
+    """The WordNet sense for each id, name and first synonym in a bundled list. One with two senses is left out."""
     senses_of = defaultdict(set)
     for wordnet_id, label, sense in zip(table["id"], table["class"], table["sense"], strict=True):
         for spelling in (wordnet_id, heading(label), _first_synonym(label)):
@@ -174,8 +187,8 @@ def _unambiguous_spellings(table: pd.DataFrame) -> dict[str, str]:
     return {spelling: senses.pop() for spelling, senses in senses_of.items() if len(senses) == 1}
 
 
-def _of_grouping(name: str, classes: list[str], groupings: Groupings) -> Reference:
-    """The grouping, with the coarser ones that it nests in above it."""
+def _from_grouping(name: str, classes: list[str], groupings: Groupings) -> Reference:
+    """A hierarchy with the grouping ``name`` above the classes, and above that each coarser grouping it nests in."""
     levels = [groupings[name]]
     finest_first = sorted(groupings.values(), key=lambda groups: -len(set(groups)))
     for groups in finest_first:
@@ -196,6 +209,7 @@ def _of_grouping(name: str, classes: list[str], groupings: Groupings) -> Referen
 
 
 def _nests_in(fine: list[str | None], coarse: list[str | None]) -> bool:
-    """Whether ``coarse`` has fewer groups than ``fine``, and splits none of those."""
-    splits_none = len(set(zip(fine, coarse, strict=True))) == len(set(fine))
-    return len(set(coarse)) < len(set(fine)) and splits_none
+    """Whether ``coarse`` has fewer groups than ``fine``, and each fine group lies within one coarse group."""
+    fine_count = len(set(fine))
+    group_pairs = set(zip(fine, coarse, strict=True))
+    return len(set(coarse)) < fine_count and len(group_pairs) == fine_count

@@ -23,8 +23,12 @@ from confusion_atlas_app.server.access import Access, is_loopback
 from confusion_atlas_app.server.dashboard import create_app
 
 DEFAULT_PORT = 8050
+"""Dash's usual port."""
 THREADS = 8
-MOST_REQUEST_BYTES = 16_000_000
+MAX_CONNECTIONS = 400
+MAX_REQUEST_BYTES = 16_000_000
+_GC_THRESHOLD = 2000
+"""The command line makes garbage collection rare, to start quickly. A server runs for days, and needs it more often."""
 
 
 def serve_library(
@@ -36,35 +40,35 @@ def serve_library(
     with_process: int | None = None,
     started: Callable[[], None] = lambda: None,
 ) -> None:
-    """Block until interrupted. Anywhere but on loopback, and behind a proxy at ``url``, a token is required."""
+    """Serve the library's dashboard until interrupted, and with ``browser`` open it in one.
+
+    ``url`` is the public address, if the server is behind a proxy. The server also stops when the process with the id
+    ``with_process`` ends. ``started`` is called once the port is open, just before requests are answered.
+    """
     if url is not None and not url.startswith(("http://", "https://")):
         raise AtlasError(f"--url {url} is not an address. Write it as in https://example.org/atlas/.")
     listener = _listen(host, port)
-    token = (
-        None
-        if is_loopback(host) and url is None
-        else os.environ.get("CONFUSION_ATLAS_TOKEN") or secrets.token_urlsafe(24)
-    )
+    token = _access_token(host, url)
     prefix = urlsplit(url or "").path.rstrip("/")
-    shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    address = (url or f"http://{shown}:{listener.getsockname()[1]}").rstrip("/") + (
-        f"/?token={token}" if token else "/"
-    )
+    bound_port = listener.getsockname()[1]
+    host_and_port = f"{_host_in_url(host)}:{bound_port}"
+    base_url = (url or f"http://{host_and_port}").rstrip("/")
+    address = f"{base_url}/?token={token}" if token else f"{base_url}/"
 
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
     app = create_app(library, Access(token, f"{prefix}/"))
     server = waitress.create_server(
         app.server,
         sockets=[listener],
         threads=THREADS,
         url_prefix=prefix,
-        connection_limit=400,
-        max_request_body_size=MOST_REQUEST_BYTES,
+        connection_limit=MAX_CONNECTIONS,
+        max_request_body_size=MAX_REQUEST_BYTES,
     )
-    gc.set_threshold(2000)  # the command line collects seldom, to start quickly; a server runs for days
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    behind = f"the proxy reaches it at {shown}:{listener.getsockname()[1]}; " if url else ""
-    print(f"Confusion Atlas is at {address} ({behind}Ctrl-C stops it)", flush=True)
+    gc.set_threshold(_GC_THRESHOLD)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C, so that the clean-up below runs
+    proxy_note = f"the proxy reaches it at {host_and_port}; " if url else ""
+    print(f"Confusion Atlas is at {address} ({proxy_note}Ctrl-C stops it)", flush=True)
     if browser:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
     if with_process is not None:
@@ -73,11 +77,27 @@ def serve_library(
         started()
         server.run()
     finally:
+        # End the background workers that this server started.
         stop_own(statistics.NAME)
         stop_own(statistics.FINDER)
 
 
+def _access_token(host: str, url: str | None) -> str | None:
+    """The token that visitors need, or ``None`` for a server on loopback that is not behind a proxy."""
+    if is_loopback(host) and url is None:
+        return None
+    return os.environ.get("CONFUSION_ATLAS_TOKEN") or secrets.token_urlsafe(24)
+
+
+def _host_in_url(host: str) -> str:
+    """The host as a browser needs it: loopback in place of a wildcard, and an IPv6 address in brackets."""
+    if host in ("0.0.0.0", "::"):
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host
+
+
 def _listen(host: str, port: int | None) -> socket.socket:
+    """A listening socket. Without a ``port``, it takes ``DEFAULT_PORT``, or any free port if that is in use."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if port is None:
         with suppress(OSError):
