@@ -107,6 +107,7 @@ def test_a_split_class_is_scored_whole(save):
         ("m.csv", "\ufeffcat;pet\r\ndog; pet\r\n\r\n"),
         ("m.csv", "new label,old label,why\npet,cat,\npet,dog,alike\nant,ant,\n"),
         ("m.tsv", "class\tscored_as\tside\ncat\tpet\tbefore\ndog\tpet\t\n"),
+        ("m.csv", "topic,class\ncat,pet\ndog,pet\n"),
         ("m.json", json.dumps({"cat": "pet", "dog": "pet"})),
     ],
 )
@@ -118,6 +119,12 @@ def test_a_mapping_is_given_where_none_can_be_inferred(save, tmp_path, name, con
     merged = model(0).replace({"cat": "pet", "dog": "pet"})
     assert found.table("overall")["before"][0] == accuracy_score(merged["true"], merged["predicted"])
     assert "Fisher" in str(found) and found.table("classes")["fixed"].isna().all()
+
+
+def test_a_misspelt_first_row_of_a_mapping_is_not_taken_for_its_titles(save, tmp_path):
+    (tmp_path / "m.csv").write_text("kat,pet\ndog,pet\n")
+    with pytest.raises(AtlasError, match="no class called 'kat'"):
+        compare(*save(model(0), model(1)), mapping=tmp_path / "m.csv")
 
 
 def test_the_tables_are_those_of_scikit_learn_and_scipy_in_any_order_of_rows(save):

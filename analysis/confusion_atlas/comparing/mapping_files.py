@@ -1,9 +1,10 @@
 """Reading a user's mapping between two sets of classes."""
 
 import csv
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,9 +14,9 @@ from confusion_atlas.importers.sheets import heading, read_json, read_sheet
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.names import composed
 
-_OLD_HEADINGS = ("class", "from", "old", "before", "source", "original", "fine")
-_NEW_HEADINGS = ("scoredas", "to", "new", "after", "target", "merged", "coarse")
-"""The usual titles of the columns of old and of new classes, as ``heading`` normalises them."""
+_OLD_WORDS = {"class", "label", "from", "old", "before", "source", "original", "fine"}
+_NEW_WORDS = {"scored", "group", "to", "new", "after", "target", "merged", "coarse"}
+"""The words that make a cell the title of the old or of the new classes. In "new class", the new one decides."""
 
 
 def read_mapping(source: Path | Mapping[Any, Any], classes: Collection[str]) -> list[Renaming]:
@@ -85,12 +86,11 @@ def _mapping_of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collecti
 
     spell = class_speller(classes)
     first_row = [header[position] for position in class_columns]
-    left_title, right_title = map(heading, first_row)
-    has_usual_titles = bool(side_columns) or (left_title in _OLD_HEADINGS and right_title in _NEW_HEADINGS)
+    roles = [_role_of_title(cell) for cell in first_row]
+    has_both_titles = bool(side_columns) or set(roles) == {"old", "new"}
     first_row_names_a_class = any(spell(cell) in classes for cell in first_row)
-    has_header = has_usual_titles or not first_row_names_a_class
-    new_comes_first = left_title.startswith(_NEW_HEADINGS) and right_title.startswith(_OLD_HEADINGS)
-    if has_header and new_comes_first:
+    has_header = has_both_titles or (any(roles) and not first_row_names_a_class)
+    if roles == ["new", "old"]:
         class_columns.reverse()
 
     cells = sheet.iloc[:, class_columns]
@@ -107,8 +107,16 @@ def _mapping_of_sheet(sheet: pd.DataFrame | None, source: str, classes: Collecti
     return [Renaming(old, new, side.casefold() or BOTH) for (old, new), side in zip(pairs, sides, strict=True)]
 
 
+def _role_of_title(cell: str) -> Literal["old", "new"] | None:
+    """Which classes the cell is a title for, or ``None`` if it is no title that we know."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", cell)}
+    if words & _NEW_WORDS:
+        return "new"
+    return "old" if words & _OLD_WORDS else None
+
+
 def _class_columns(header: list[str], side_columns: list[int]) -> list[int]:
     """The positions of the columns that may hold classes: the two with usual titles, or else all that have a title."""
     titled = [position for position, title in enumerate(header) if title and position not in side_columns]
-    usual = [position for position in titled if heading(header[position]).startswith(_OLD_HEADINGS + _NEW_HEADINGS)]
+    usual = [position for position in titled if _role_of_title(header[position])]
     return usual if len(usual) == 2 else titled

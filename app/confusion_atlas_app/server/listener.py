@@ -10,7 +10,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import waitress
 
@@ -53,7 +53,7 @@ def serve_library(
     bound_port = listener.getsockname()[1]
     host_and_port = f"{_host_in_url(host)}:{bound_port}"
     base_url = (url or f"http://{host_and_port}").rstrip("/")
-    address = f"{base_url}/?token={token}" if token else f"{base_url}/"
+    address = f"{base_url}/?token={quote(token, safe='')}" if token else f"{base_url}/"
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
     app = create_app(library, Access(token, f"{prefix}/"))
@@ -91,8 +91,7 @@ def _access_token(host: str, url: str | None) -> str | None:
 
 def _host_in_url(host: str) -> str:
     """The host as a browser needs it: loopback in place of a wildcard, and an IPv6 address in brackets."""
-    if host in ("0.0.0.0", "::"):
-        return "127.0.0.1"
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"[{host}]" if ":" in host else host
 
 
