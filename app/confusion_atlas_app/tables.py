@@ -40,6 +40,7 @@ def sortable(name: str, rows: pd.DataFrame, columns: list[dict[str, Any]], heigh
             **options,
             "animateRows": False,
             "rowBuffer": 2,
+            "suppressColumnVirtualisation": True,
             "tooltipShowDelay": 200,
             "suppressFieldDotNotation": True,
         },

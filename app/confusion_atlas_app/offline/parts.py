@@ -30,19 +30,23 @@ def address(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def control(own: Control) -> str:
-    if own.span:
-        widget = '<input type="range" min="{}" max="{}" step="{}" />'.format(*own.span)
+def control(declared: Control) -> str:
+    if declared.span:
+        widget = '<input type="range" min="{}" max="{}" step="{}" />'.format(*declared.span)
     else:
         options = (
-            f'<option value="{escape(as_text(value))}"{" disabled" if value in own.disabled else ""}>'
+            f'<option value="{escape(as_text(value))}"{" disabled" if value in declared.disabled else ""}>'
             f"{escape(text)}</option>"
-            for value, text in own.options.items()
+            for value, text in declared.options.items()
         )
         widget = f"<select>{''.join(options)}</select>"
-    marks = f'data-choice="{own.field}" data-when="{escape(json.dumps(own.when))}" data-label="{own.label}"'
+    marks = (
+        f'data-choice="{declared.field}" data-when="{escape(json.dumps(declared.when))}" data-label="{declared.label}"'
+    )
     label = '<span class="control-label"></span>'
-    return f'<label class="control" {marks}><span>{term(label, own.term) if own.term else label}</span>{widget}</label>'
+    if declared.term:
+        label = term(label, declared.term)
+    return f'<label class="control" {marks}><span>{label}</span>{widget}</label>'
 
 
 def term(markup: str, name: str) -> str:

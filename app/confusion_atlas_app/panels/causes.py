@@ -33,10 +33,10 @@ def section(context: Context, true: int, predicted: int) -> list[Any]:
         return [html.Div(_offer(context, (true, predicted), "Find the cause"), className="cause")]
     first, *others = diagnosis.explanations
     parts = [_card(context, found, diagnosis, first)]
-    for own in others:
-        lead = "Also" if own.credited >= own.share / 2 else "The same errors also fit"
-        title = html.Summary(f"{lead}: {TITLES[own.cause].lower()} ({own.share:.0%})")
-        parts.append(html.Details([title, _card(context, found, diagnosis, own)], className="other-cause"))
+    for explanation in others:
+        lead = "Also" if explanation.credited >= explanation.share / 2 else "The same errors also fit"
+        title = html.Summary(f"{lead}: {TITLES[explanation.cause].lower()} ({explanation.share:.0%})")
+        parts.append(html.Details([title, _card(context, found, diagnosis, explanation)], className="other-cause"))
     parts += map(remark, causes.untested_in_words(diagnosis))
     if found.key != context.key or context.state.slice:
         there = go_to(found.key, slice=None)
@@ -56,34 +56,40 @@ def _offer(context: Context, edge: tuple[int, int] | None, title: str) -> list[A
     return [*failed, bar(remark(why), command(title, "work", {"job": "causes", "edge": edge}, id="find-cause"))]
 
 
-def _card(context: Context, found: Causes, diagnosis: Diagnosis, own: Explanation) -> html.Div:
-    run, known = context.plain_run, own.cause != "unknown"
-    share = html.Span(f"explains {own.share:.0%} of {diagnosis.errors:,} errors") if known else None
-    parts = [html.Div([html.B(TITLES[own.cause]), share], className="verdict"), html.P(own.text, className="answer")]
-    if own.inside and samples.has_content(run, found.key.split):
-        parts.append(_beside(run, found, own))
-    elif own.chart:
-        figure = cause_chart(run, own.chart, own.cause, context.theme)
-        parts += [html.Small(own.chart.title), plot(figure, f"{figure['layout']['height']}px")]
-    if own.traits:
-        parts.append(html.P(own.traits, className="traits"))
+def _card(context: Context, found: Causes, diagnosis: Diagnosis, explanation: Explanation) -> html.Div:
+    run, known = context.plain_run, explanation.cause != "unknown"
+    share = html.Span(f"explains {explanation.share:.0%} of {diagnosis.errors:,} errors") if known else None
+    parts = [
+        html.Div([html.B(TITLES[explanation.cause]), share], className="verdict"),
+        html.P(explanation.text, className="answer"),
+    ]
+    if explanation.inside and samples.has_content(run, found.key.split):
+        parts.append(_beside(run, found, explanation))
+    elif explanation.chart:
+        figure = cause_chart(run, explanation.chart, explanation.cause, context.theme)
+        parts += [html.Small(explanation.chart.title), plot(figure, f"{figure['layout']['height']}px")]
+    if explanation.traits:
+        parts.append(html.P(explanation.traits, className="traits"))
     if known:
-        parts.append(html.P([html.B(own.advice), *_action(found, diagnosis, own)], className="advice"))
+        parts.append(html.P([html.B(explanation.advice), *_action(found, diagnosis, explanation)], className="advice"))
         tried = (
-            [html.P(own.remedy.text, className="remedy"), remark(f"{own.remedy.scope} {causes.ESTIMATE}")]
-            if own.remedy
+            [
+                html.P(explanation.remedy.text, className="remedy"),
+                remark(f"{explanation.remedy.scope} {causes.ESTIMATE}"),
+            ]
+            if explanation.remedy
             else []
         )
-        q = "q < 0.001" if (own.q or 0) < 0.001 else f"q = {own.q:.2g}"
+        q = "q < 0.001" if (explanation.q or 0) < 0.001 else f"q = {explanation.q:.2g}"
         parts += [
             *tried,
-            html.Details([html.Summary(f"Evidence ({q})"), remark(own.evidence, " ", term("What is q?", "q"))]),
+            html.Details([html.Summary(f"Evidence ({q})"), remark(explanation.evidence, " ", term("What is q?", "q"))]),
         ]
     return html.Div(
         parts,
         className="cause",
-        style={"--cause": CAUSE_COLOURS[context.theme][own.cause]},
-        **{"data-cause": own.cause},
+        style={"--cause": CAUSE_COLOURS[context.theme][explanation.cause]},
+        **{"data-cause": explanation.cause},
     )
 
 
@@ -91,8 +97,8 @@ def _browse(found: Causes, diagnosis: Diagnosis, **more: Any) -> str:
     return go_to(found.key, **{**browsing(Filter(diagnosis.true)), "slice": None, **more})
 
 
-def _beside(run: ViewedRun, found: Causes, own: Explanation) -> html.Div:
-    sides = {"The subgroup": own.inside, "The rest": own.outside}
+def _beside(run: ViewedRun, found: Causes, explanation: Explanation) -> html.Div:
+    sides = {"The subgroup": explanation.inside, "The rest": explanation.outside}
     columns = [
         html.Div([html.Small(title), examples(run, found.key, np.array(rows[:EXAMPLES]))])
         for title, rows in sides.items()
@@ -100,19 +106,22 @@ def _beside(run: ViewedRun, found: Causes, own: Explanation) -> html.Div:
     return html.Div(columns, className="beside")
 
 
-def _action(found: Causes, diagnosis: Diagnosis, own: Explanation) -> list[Any]:
+def _action(found: Causes, diagnosis: Diagnosis, explanation: Explanation) -> list[Any]:
     edge, look = [diagnosis.true, diagnosis.predicted], {"className": "link"}
-    if own.cause == "same_class":
+    if explanation.cause == "same_class":
         wanted = {"what": "mapping", "format": "json"}
         return [" ", command("Save the mapping", "export", wanted, id="save-mapping", **look)]
-    if own.suspects:
-        review = {"tab": "review", "review": "labels", "review_pair": own.suspects}
+    if explanation.suspects:
+        review = {"tab": "review", "review": "labels", "review_pair": explanation.suspects}
         return [" ", link("Open the list", review, id="open-suspects", **look)]
-    if own.slice:
-        return [" ", link("Open its samples", _browse(found, diagnosis, slice=own.slice), id="open-slice", **look)]
-    if own.inside:
+    if explanation.slice:
+        return [
+            " ",
+            link("Open its samples", _browse(found, diagnosis, slice=explanation.slice), id="open-slice", **look),
+        ]
+    if explanation.inside:
         there = _browse(found, diagnosis, subgroup=edge)
-        return [" ", link(f"Open all {len(own.inside):,}", there, id="open-subgroup", **look)]
+        return [" ", link(f"Open all {len(explanation.inside):,}", there, id="open-subgroup", **look)]
     return []
 
 
@@ -143,7 +152,7 @@ def summary(context: Context) -> list[Any]:
     rows = []
     for cause, share in sorted(shares.items(), key=lambda item: (item[0] == "unknown", -item[1])):
         leading = [each for each in found.diagnoses if each.cause == cause]
-        among = [each for each in found.diagnoses if cause in (own.cause for own in each.explanations)]
+        among = [each for each in found.diagnoses if cause in (explanation.cause for explanation in each.explanations)]
         first = (leading or among or found.diagnoses)[0]
         key = [html.I(className="arrow", style={"background": colours[cause]}), html.Span(TITLES[cause])]
         there = go_to(found.key, edge=[first.true, first.predicted], slice=None)

@@ -22,18 +22,20 @@ CORRECT_SHOWN = 4
 
 
 def _render(context: Context) -> list[Any]:
-    library, run, key, (true, predicted) = context.library, context.sliced, context.key, context.selection
-    cells, (first, second) = run.confusions(key), (run.labels[true], run.labels[predicted])
-    back = cells.cell(predicted, true) / max(cells.support[predicted], 1e-9)
+    run = context.sliced
+    key = context.key
+    true, predicted = context.selection
+    cells = run.confusions(key)
+    reverse_rate = cells.cell(predicted, true) / max(cells.support[predicted], 1e-9)
     return [
-        heading(f"{first} → {second}", run.name_of(key)),
+        heading(f"{run.labels[true]} → {run.labels[predicted]}", run.name_of(key)),
         *causes.section(context, true, predicted),
         *_numbers(cells, true, predicted),
         bar(
-            link(f"Reverse: {back:.1%}", {"edge": [predicted, true]}, className="chip"),
+            link(f"Reverse: {reverse_rate:.1%}", {"edge": [predicted, true]}, className="chip"),
             *(link(run.labels[index], {"node": index}, className="chip") for index in (true, predicted)),
         ),
-        *_evidence(library, run, key, true, predicted),
+        *_evidence(context.library, run, key, true, predicted),
         *over_training(context, "Over training, by layer", true, predicted),
         *experiment.section(context, true, predicted),
     ]
@@ -47,7 +49,8 @@ def over_training(context: Context, title: str, true: int, predicted: int | None
 
 
 def _numbers(cells: Confusions, true: int, predicted: int) -> list[html.P]:
-    count, samples = cells.cell(true, predicted), cells.support[true]
+    count = cells.cell(true, predicted)
+    samples = cells.support[true]
     if not samples:
         return [remark("The class has no samples in this split.")]
     if not cells.counted:

@@ -19,13 +19,18 @@ from confusion_atlas_app.state import DETECTION, FRAME, SELECTION
 MOST_LISTED = 5
 SAMPLES_SHOWN = 8
 HUB_RATIO = 2
+"""A class that draws this many times the errors that it makes shows those that it draws first."""
 NEURONS_PER_LAYER = 3
 
 
 def _render(context: Context) -> list[Any]:
-    run, key, state, (index,) = context.run, context.key, context.state, context.selection
+    run = context.run
+    key = context.key
+    state = context.state
+    [index] = context.selection
     cells = run.confusions(key)
-    made, drawn = cells.errors & (cells.true == index), cells.errors & (cells.predicted == index)
+    made = cells.errors & (cells.true == index)
+    drawn = cells.errors & (cells.predicted == index)
     sides = [
         [
             html.H2("It is taken for"),
@@ -71,59 +76,58 @@ def _examples(run: ViewedRun, key: FrameKey, title: str, wanted: Filter, exist: 
 
 
 def _summary(run: ViewedRun, key: FrameKey, index: int) -> str:
-    cells, view = run.confusions(key), run.views.partition(key)
+    """The class's recall, size, community and first group, in sentences."""
+    cells = run.confusions(key)
+    partition = run.views.partition(key)
     samples = cells.support[index]
     of = f" of {samples:.0f} samples" if cells.counted else ""
     parts = [f"{cells.correct[index] / samples:.0%}{of} correct." if samples else "It has no samples in this split."]
     if run.train_counts is not None:
         parts.append(f"{run.train_counts[index]:,} in training.")
-    for community in (
-        found for found in view.communities if found.id == view.community[index] and not run.has_few_classes
-    ):
-        shares = stabilities(run, key, wait=False)
-        firm = "" if shares is None or np.isnan(shares[index]) else f", in {shares[index]:.0%} of resamples"
-        parts.append(f"Community: {run.community_name(community)}{firm}.")
-    return " ".join(
-        parts + [f"{name}: {groups[index]}." for name, groups in run.manifest.groupings.items() if groups[index]][:1]
-    )
+    community = partition.successor([index])
+    if community is not None and not run.has_few_classes:
+        stability = stabilities(run, key, wait=False)
+        share = np.nan if stability is None else stability[index]
+        resamples = "" if np.isnan(share) else f", in {share:.0%} of resamples"
+        parts.append(f"Community: {run.community_name(community)}{resamples}.")
+    groups = [f"{name}: {grouping[index]}." for name, grouping in run.manifest.groupings.items() if grouping[index]]
+    return " ".join(parts + groups[:1])
 
 
 def _shares(run: ViewedRun, cells: Confusions, chosen: np.ndarray, other: np.ndarray, name: str) -> html.Div:
-    rates, found = cells.count / cells.support[cells.true], np.flatnonzero(chosen)
-    found = found[np.argsort(-rates[found], kind="stable")]
-    rows: list[Any] = [
-        link(
-            [
-                html.Span(run.labels[other[at]]),
-                html.Small((f"{cells.count[at]} · " if cells.counted else "") + f"{rates[at]:.0%}"),
-            ],
-            {"edge": [int(cells.true[at]), int(cells.predicted[at])]},
-            className="share",
-            style={"--share": f"{rates[at] / max(rates[found[0]], 0.2):.0%}"},
-        )
-        for at in found[:MOST_LISTED]
-    ]
-    if len(rest := found[MOST_LISTED:]):
-        rows.append(remark(f"and {len(rest)} more" + f", {cells.count[rest].sum()}× in all" * cells.counted))
+    """A bar for each of the commonest ``chosen`` cells, named after its ``other`` class."""
+    rates = cells.count / cells.support[cells.true]
+    ranked = np.flatnonzero(chosen)
+    ranked = ranked[np.argsort(-rates[ranked], kind="stable")]
+    rows: list[Any] = []
+    for cell in ranked[:MOST_LISTED]:
+        count = f"{cells.count[cell]} · " if cells.counted else ""
+        words = [html.Span(run.labels[other[cell]]), html.Small(f"{count}{rates[cell]:.0%}")]
+        edge = [int(cells.true[cell]), int(cells.predicted[cell])]
+        length = rates[cell] / max(rates[ranked[0]], 0.2)
+        rows.append(link(words, {"edge": edge}, className="share", style={"--share": f"{length:.0%}"}))
+    rest = ranked[MOST_LISTED:]
+    if len(rest):
+        total = f", {cells.count[rest].sum()}× in all" if cells.counted else ""
+        rows.append(remark(f"and {len(rest)} more{total}"))
     return html.Div(rows or remark("Nothing."), className=name)
 
 
 def _neurons(run: ViewedRun, epoch: int, index: int) -> list[Any]:
+    """For each layer, the neurons whose activity goes most with the class's output neuron."""
     coactivation = coactivation_of(run, epoch)
     if coactivation is None:
         return []
-    row, rows = coactivation.row(coactivation.outputs[index]), []
-    for layer, own in zip(
-        coactivation.layers, np.split(row, np.cumsum(list(coactivation.layers.values()))), strict=False
-    ):
-        best = [at for at in np.argsort(-own, kind="stable")[:NEURONS_PER_LAYER] if own[at]]
-        rows.append(
-            [
-                layer,
-                ", ".join(f"{run.labels[at] if layer == OUTPUT else f'#{at}'} ({own[at]:.2f})" for at in best)
-                or "none",
-            ]
-        )
+    layer_ends = np.cumsum(list(coactivation.layers.values()))
+    by_layer = np.split(coactivation.row(coactivation.outputs[index]), layer_ends[:-1])
+    rows = []
+    for layer, correlations in zip(coactivation.layers, by_layer, strict=True):
+        entries = []
+        for neuron in np.argsort(-correlations, kind="stable")[:NEURONS_PER_LAYER]:
+            if correlations[neuron]:
+                name = run.labels[neuron] if layer == OUTPUT else f"#{neuron}"
+                entries.append(f"{name} ({correlations[neuron]:.2f})")
+        rows.append([layer, ", ".join(entries) or "none"])
     return [
         html.H2("Most co-activated neurons"),
         html.Div(grid(["Layer", "Channel (Spearman's ρ)"], rows), className="neurons"),

@@ -65,13 +65,17 @@ def _top_classes(run: ViewedRun, key: FrameKey, row: int, true: int) -> list[Any
     }
     bars = [
         html.Div(
-            [html.Span(run.labels[index] + " (its label)" * (index == true)), html.Small(f"{share:.1%}")],
+            [
+                html.Span(f"{run.labels[index]} (its label)" if index == true else run.labels[index]),
+                html.Small(f"{share:.1%}"),
+            ],
             className="share",
             style={"--share": f"{share:.0%}"},
         )
         for index, share in shares.items()
     ]
-    return [html.H2("Top classes" + " of the model's output" * (scored != key)), html.Div(bars, id="top-classes")]
+    title = "Top classes" if scored == key else "Top classes of the model's output"
+    return [html.H2(title), html.Div(bars, id="top-classes")]
 
 
 def _history(context: Context, key: FrameKey, row: int, true: int) -> list[Any]:

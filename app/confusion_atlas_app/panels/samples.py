@@ -64,17 +64,17 @@ def examples(run: ViewedRun, key: FrameKey, rows: np.ndarray, name: str = "") ->
     jpegs = samples.thumbnails(run, key.split, rows)
     first = rows if any(jpegs) else rows[:MOST_LINES]
     items = [
-        preview(key.split, row, own, jpeg, sure(own["confidence"]))
-        for row, own, jpeg in zip(first.tolist(), _records(run, key, first), jpegs, strict=False)
+        preview(key.split, row, record, jpeg, sure(record["confidence"]))
+        for row, record, jpeg in zip(first.tolist(), _records(run, key, first), jpegs, strict=False)
     ]
     return html.Div(items, className=f"samples {name}")
 
 
-def preview(split: str, row: int, own: Mapping[str, Any], jpeg: bytes | None, note: str) -> html.Button:
+def preview(split: str, row: int, record: Mapping[str, Any], jpeg: bytes | None, note: str) -> html.Button:
     if jpeg:
-        return link(image(jpeg, f"{own['sample']} {note}"), enlarging(split, row))
-    words = shown(own.get("text")) or shown(own["sample"]).rpartition("/")[2]
-    return link([words, " ", html.Small(note)], enlarging(split, row), title=shown(own["sample"]), className="line")
+        return link(image(jpeg, f"{record['sample']} {note}"), enlarging(split, row))
+    words = shown(record.get("text")) or shown(record["sample"]).rpartition("/")[2]
+    return link([words, " ", html.Small(note)], enlarging(split, row), title=shown(record["sample"]), className="line")
 
 
 def _records(run: ViewedRun, key: FrameKey, rows: np.ndarray) -> list[dict[str, Any]]:
@@ -85,13 +85,13 @@ def _records(run: ViewedRun, key: FrameKey, rows: np.ndarray) -> list[dict[str, 
 
 
 def tiles(run: ViewedRun, key: FrameKey, rows: np.ndarray, jpegs: Sequence[bytes | None]) -> html.Div:
-    def tile(row: int, own: Mapping[str, Any], jpeg: bytes | None) -> html.Button:
-        wrong = own["true"] != own["predicted"]
-        verdict = [html.Span(f"→ {own['predicted']}" if wrong else "✓"), sure(own["confidence"])]
+    def tile(row: int, record: Mapping[str, Any], jpeg: bytes | None) -> html.Button:
+        wrong = record["true"] != record["predicted"]
+        verdict = [html.Span(f"→ {record['predicted']}" if wrong else "✓"), sure(record["confidence"])]
         return link(
             [
-                image(jpeg, shown(own["sample"])) if jpeg else html.I("no image"),
-                html.Span(own["true"]),
+                image(jpeg, shown(record["sample"])) if jpeg else html.I("no image"),
+                html.Span(record["true"]),
                 html.Small(verdict, className="wrong" if wrong else ""),
             ],
             enlarging(key.split, row),
@@ -105,19 +105,19 @@ def rows_of(run: ViewedRun, key: FrameKey, rows: np.ndarray) -> html.Table:
     records = _records(run, key, rows)
     further = [name for name in records[0] if name not in OWN_COLUMNS][:MOST_COLUMNS]
     first = "text" if "text" in records[0] else "sample"
-    scored = any(sure(own["confidence"]) for own in records)
+    scored = any(sure(record["confidence"]) for record in records)
 
-    def line(row: int, own: Mapping[str, Any]) -> html.Tr:
+    def line(row: int, record: Mapping[str, Any]) -> html.Tr:
         cells = [
-            html.Td(html.Button(shown(own[first]), className="plain"), className=first),
-            html.Td(own["true"], className="class"),
-            html.Td(own["predicted"], className="class" + " wrong" * (own["true"] != own["predicted"])),
-            *[html.Td(sure(own["confidence"]))] * scored,
-            *(html.Td(shown(own[name], 40)) for name in further),
+            html.Td(html.Button(shown(record[first]), className="plain"), className=first),
+            html.Td(record["true"], className="class"),
+            html.Td(record["predicted"], className="class" if record["true"] == record["predicted"] else "class wrong"),
+            *([html.Td(sure(record["confidence"]))] if scored else []),
+            *(html.Td(shown(record[name], 40)) for name in further),
         ]
         return html.Tr(cells, className="sample", **{"data-go": json.dumps(enlarging(key.split, row))})
 
-    head = [first.capitalize(), "Label", "Prediction", *["Confidence"] * scored, *further]
+    head = [first.capitalize(), "Label", "Prediction", *(["Confidence"] if scored else []), *further]
     return html.Table(
         [html.Thead(html.Tr(list(map(html.Th, head)))), html.Tbody(list(map(line, rows.tolist(), records)))]
     )

@@ -15,7 +15,9 @@ def _render(context: Context) -> list[Any]:
     run, chosen = context.plain_run, context.state.slice
     measured = "search" not in findings(run, computing=[]).pending  # the worker has measured the images
     columns = slices_of(run, context.state.split or run.find().split, measured).columns
-    names = [str(Slice(each.column, value)) for each in columns for value in each.values] + [chosen] * bool(chosen)
+    names = [str(Slice(each.column, value)) for each in columns for value in each.values]
+    if chosen:
+        names.append(chosen)
     if not names:
         return []
     look: dict[str, Any] = {
