@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.neighbors import NearestNeighbors
 
-from confusion_atlas import AtlasError, from_predictions, open_run
+from confusion_atlas import AtlasError, from_predictions
 from confusion_atlas.exporters import tables
 from confusion_atlas.findings.failing_classes import failing
 from confusion_atlas.findings.ranking import findings
@@ -64,7 +64,8 @@ def test_curves_are_exact_or_bracket_the_truth_and_counts_are_always_exact(class
 
 
 def test_the_samples_table_has_every_sample_once_with_the_models_prediction(analysed):
-    run, table = ViewedRun(analysed), open_run(analysed).table("samples")
+    run = ViewedRun(analysed)
+    table = tables.table(run, "samples")
     assert table["split"].value_counts().to_dict() == {"fitting": 320, "val": 200, "train": 80}
     assert table["sample"].is_unique and (table["sample"].str.split("/").str[1] == table["true"]).all()
     own = table[table["split"] == "val"]
@@ -73,7 +74,8 @@ def test_the_samples_table_has_every_sample_once_with_the_models_prediction(anal
 
 def test_a_users_column_never_replaces_one_of_the_tables(tmp_path):
     columns = pd.DataFrame({"confidence": ["high", "low", "low"], "age": [3, 4, 5]})
-    table = from_predictions([0, 1, 1], np.eye(2)[[0, 0, 1]], tmp_path / "run", metadata=columns).table("samples")
+    run = from_predictions([0, 1, 1], np.eye(2)[[0, 0, 1]], tmp_path / "run", metadata=columns)
+    table = tables.table(ViewedRun(run.path), "samples")
     assert table[["confidence", "metadata.confidence", "age"]].values.tolist()[1] == [1, "low", 4]
 
 
@@ -109,12 +111,13 @@ def test_the_slices_table_and_what_it_says_without_columns(tmp_path):
         bare.table("slices")
     assert any("no column to slice by" in reason for reason in findings(ViewedRun(bare.path)).unable)
     from_predictions(true, predicted, tmp_path / "bare", metadata=columns)
-    assert "slice" in set(bare.table("findings")["kind"])
+    assert "slice" in set(tables.table(ViewedRun(bare.path), "findings")["kind"])
 
 
 def test_few_classes_get_findings_about_classes_and_none_about_communities(tmp_path):
     true, scores = frauds()
-    table = from_predictions(true, scores.argmax(1), tmp_path / "run", classes=["legit", "fraud"]).table("findings")
+    run = from_predictions(true, scores.argmax(1), tmp_path / "run", classes=["legit", "fraud"])
+    table = tables.table(ViewedRun(run.path), "findings")
     assert table[["kind", "true"]].values.tolist() == [["failing_class", "fraud"]]
 
 

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 import pytest
 
 from confusion_atlas import open_run
+from confusion_atlas.exporters import tables
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.graphs import scores
 from confusion_atlas.jobs.kinds import Deferred, job_kinds
@@ -45,7 +46,7 @@ def test_released_links_name_tabs_that_exist():
 def test_a_stored_run_gains_a_metric_that_is_declared_later(run, monkeypatch):
     errors = scores.Metric("errors", "Errors", lambda of: float(of.cells.count[of.cells.errors].sum()))
     monkeypatch.setattr(scores, "METRICS", (*scores.METRICS, errors))
-    table = open_run(run).table("metrics").query("split == 'val'")
+    table = tables.table(ViewedRun(run), "metrics", {"epoch": 2, "layer": "output", "split": "val"})
     assert table["errors"].tolist() == pytest.approx((200 * (1 - table["accuracy"])).tolist())
     assert len(open_run(run).figure("errors").data) > 0
 

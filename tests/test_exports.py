@@ -5,6 +5,7 @@ import networkx as nx
 import pandas as pd
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from confusion_atlas import AtlasError, from_predictions, open_run
 from confusion_atlas.exporters.catalogue import frame_bytes
@@ -15,7 +16,9 @@ from confusion_atlas.figures.style import layer_label
 from confusion_atlas.pipeline.thumbnails import attach_images
 from confusion_atlas.views.cell_samples import samples_in
 from confusion_atlas.views.viewed_run import ViewedRun
-from worlds import CLASSES, atlas
+from confusion_atlas_app.cli import app
+from confusion_atlas_app.offline.page import page_of
+from worlds import CLASSES
 
 HOSTILE = ["=1+1", "<b>bold</b> & </script>", '[id="0"] > *', "-3"]
 
@@ -33,40 +36,36 @@ def test_a_frame_is_a_networkx_graph_of_class_names(hostile):
     assert not graph.has_edge(HOSTILE[1], HOSTILE[0]) and graph.nodes["-3"]["correct"] == 1
 
 
-def test_the_command_draws_a_png_and_puts_images_into_a_page_only_on_request(analysed, tmp_path):
-    atlas("export", analysed, "--out", tmp_path / "graph.png")
+def export(*arguments):
+    """The command, in this process."""
+    return CliRunner().invoke(app, ["export", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_the_command_draws_a_png(analysed, tmp_path):
+    export(analysed, "--out", tmp_path / "graph.png")
     picture, run = Image.open(tmp_path / "graph.png").convert("RGB"), ViewedRun(analysed)
     colours = {"#{:02x}{:02x}{:02x}".format(*colour) for _, colour in picture.getcolors(10**6)}
     assert set(colours_of(run.views[run.find()])) <= colours
     assert picture.crop((0, 0, picture.width, 60)).convert("L").getextrema()[0] < 80  # the caption
-    for flags in ([], ["--images"]):
-        atlas("export", analysed, "--out", tmp_path / "run.html", *flags)
-        page = (tmp_path / "run.html").read_text()
-        assert ("data:image/jpeg" in page) == bool(flags) and f"val/{CLASSES[6]}/" in page
+
+
+@pytest.mark.parametrize("extras", [[], ["ids"], ["images"]])
+def test_a_page_holds_of_single_samples_only_what_is_asked_for(analysed, extras):
+    run = ViewedRun(analysed)
+    page = page_of(run, run.find(), frozenset(extras)).decode()
+    assert ("data:image/jpeg" in page) == ("images" in extras)
+    assert (f"val/{CLASSES[6]}/" in page) == ("ids" in extras)
 
 
 def test_the_command_writes_a_table_cut_down_to_the_given_frame(analysed, tmp_path):
-    printed = pd.read_csv(io.StringIO(atlas("export", analysed, "--table", "confusions").stdout))
+    printed = pd.read_csv(io.StringIO(export(analysed, "--table", "confusions").stdout))
     pd.testing.assert_frame_equal(printed, open_run(analysed).table("confusions"), check_dtype=False)
-    atlas(
-        "export",
-        analysed,
-        "--table",
-        "metrics",
-        "--epoch",
-        2,
-        "--layer",
-        "third",
-        "--lambda",
-        1,
-        "--out",
-        tmp_path / "a.parquet",
-    )
-    assert pd.read_parquet(tmp_path / "a.parquet").iloc[:, :4].values.tolist() == [
-        [2, "third", 1, "train"],
-        [2, "third", 1, "val"],
-    ]
-    assert "no table 'metric'" in atlas("export", analysed, "--table", "metric", fails=True).stderr
+    frame = ["--epoch", 2, "--layer", "third", "--lambda", 1]
+    export(analysed, "--table", "metrics", *frame, "--out", tmp_path / "a.parquet")
+    keys = pd.read_parquet(tmp_path / "a.parquet").iloc[:, :4].values.tolist()
+    assert keys == [[2, "third", 1, "train"], [2, "third", 1, "val"]]
+    with pytest.raises(AtlasError, match="no table 'metric'"):
+        export(analysed, "--table", "metric")
 
 
 @pytest.mark.parametrize(("suffix", "reader"), [(".gexf", nx.read_gexf), (".graphml", nx.read_graphml)])
@@ -98,7 +97,7 @@ def test_each_figure_is_a_plotly_figure_with_data(analysed, name):
 @pytest.mark.parametrize(
     ("layers", "labels"),
     [
-        (["net.stem.conv", "net.head.conv", "output"], ["stem.conv", "head.conv", "model"]),
+        (["net.stem.conv", "net.head.conv", "output"], ["stem.conv", "head.conv", "output"]),
         (["net.blocks.0", "net.blocks.1"], ["blocks.0", "blocks.1"]),
         (["net.block", "net.block.conv"], ["block", "block.conv"]),
         (["0", "1"], ["0", "1"]),

@@ -1,14 +1,26 @@
 """Driving the dashboard in Chromium, for the tests and the benchmarks."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from playwright.sync_api import TimeoutError as WaitTimeout
+from confusion_atlas.analyses.registry import automatic_analyses
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.values.reporter import Reporter
+from confusion_atlas.views.declarations import Work
 
 CY = "document.getElementById('graph')._cyreg.cy"
 SECTION = 'async (name) => (await import("#schema")).TABS[name].section.toLowerCase()'
+# In one go, since a grid is built anew for each frame, and a cell's text is drawn a moment after the cell.
+ROWS = """(name) => {
+  const grid = document.querySelector(`[data-table="${name}"] input`) && document.getElementById(`${name}-table`);
+  const rows = [...(grid?.querySelectorAll(".ag-row") ?? [])].sort((a, b) => a.ariaRowIndex - b.ariaRowIndex);
+  const columns = grid?.querySelectorAll(".ag-header-cell").length;
+  if (!rows.length || rows.some((row) => row.querySelectorAll(".ag-cell .cell").length !== columns)) return null;
+  const textOf = (cell) => [...cell.querySelector(".cell").childNodes].map((part) => part.textContent).join(" ");
+  const entryOf = (cell) => [cell.getAttribute("col-id"), textOf(cell)];
+  return rows.map((row) => Object.fromEntries([...row.querySelectorAll(".ag-cell")].map(entryOf)));
+}"""
 LAUNCH = {
     "executable_path": shutil.which("chromium-headless-shell") or shutil.which("chromium"),
     "args": ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
@@ -17,6 +29,13 @@ LAUNCH = {
 
 def launch(playwright):
     return playwright.chromium.launch(**LAUNCH)
+
+
+def settle(path):
+    """Compute a run's automatic analyses now. Arriving later, they would redraw a panel under a test's hand."""
+    for analysis in automatic_analyses():
+        if analysis.derived.is_due(RunFolder(path)):
+            analysis.refresh(Work(RunFolder(path), Reporter()))
 
 
 class Viewer:
@@ -36,6 +55,11 @@ class Viewer:
         self.page.goto(url)
         return self.rest()
 
+    def visit(self, query):
+        """Go to another view of the same server as the Back button does, which is far quicker than loading the page."""
+        self.page.evaluate("query => (history.pushState(null, '', query), dispatchEvent(new Event('popstate')))", query)
+        return self.rest()
+
     def rest(self, frame=""):
         """Wait until Cytoscape shows the frame whose name starts so, and no panel is out of date."""
         starts = f'[data-frame^="{frame}"]' if frame else "[data-frame]"
@@ -50,20 +74,25 @@ class Viewer:
         return self.rest()
 
     def pick(self, field, label):
-        """The option of a select or a switch that reads so."""
+        """Click the option of a select or a switch that reads so. Returns whether that changes its value."""
         control = self.page.locator(f'[data-choice="{field}"]')
         if control.locator("[role=radiogroup]").count():
-            control.get_by_text(label, exact=True).click()
+            option = control.locator("label").filter(has=self.page.get_by_text(label, exact=True))
+            is_change = option.get_attribute("data-active") is None
         else:
             control.locator("input:not([type=hidden])").click()
-            self.page.get_by_role("option", name=label, exact=isinstance(label, str)).first.click()
+            option = self.page.get_by_role("option", name=label, exact=isinstance(label, str)).first
+            is_change = (
+                option.get_attribute("data-checked") is None or control.locator(".mantine-MultiSelect-root").count()
+            )
+        option.click()
+        return bool(is_change)
 
     def choose(self, field, label):
-        """A widget reaches the state a moment after the click, or never if its option was chosen already."""
+        """Pick an option, and wait for the view that it leads to."""
         before = self.page.evaluate("JSON.stringify(atlas.state)")
-        self.pick(field, label)
-        with suppress(WaitTimeout):
-            self.page.wait_for_function("before => JSON.stringify(atlas.state) !== before", arg=before, timeout=5000)
+        if self.pick(field, label):
+            self.page.wait_for_function("before => JSON.stringify(atlas.state) !== before", arg=before)
         return self.rest()
 
     def slide(self, field, value, least, most):
@@ -96,8 +125,10 @@ class Viewer:
         return self.page.evaluate(f"{CY}.{expression}")
 
     def nodes(self):
-        """What Cytoscape draws, by label."""
-        return {node["label"]: node for node in self.cy("nodes().map(n => ({...n.data(), ...n.position(), stamp: 0}))")}
+        """What Cytoscape draws, by label, in the order of the classes."""
+        nodes = self.cy("nodes().map(n => ({...n.data(), ...n.position(), stamp: 0}))")
+        # Cytoscape's own order depends on what it showed before.
+        return {node["label"]: node for node in sorted(nodes, key=lambda node: node["id"].zfill(9))}
 
     def edges(self):
         """What the canvas draws."""
@@ -142,14 +173,11 @@ class Viewer:
         )
         return self.page.evaluate(f"{plot}.data")
 
-    def rows(self, table):
-        """The texts of a sortable table's rows that are on the screen, in their order, by their first cell."""
-        self.page.wait_for_selector(f'[data-table="{table}"] input')
-        rows = self.page.locator(f"#{table}-table .ag-row").evaluate_all(
-            """all => all.sort((a, b) => a.ariaRowIndex - b.ariaRowIndex).map((row) => Object.fromEntries(
-            [...row.querySelectorAll(".ag-cell")].map((cell) => [cell.getAttribute("col-id"), cell.innerText])))"""
-        )
-        return {next(iter(row.values())): row for row in rows if row}
+    def rows(self, table, having="true"):
+        """The texts of a sortable table's visible rows, by their first cell, once ``having`` holds of ``rows``."""
+        drawn = f"name => (rows => rows && {having} && rows)(({ROWS})(name))"
+        rows = self.page.wait_for_function(drawn, arg=table).json_value()
+        return {next(iter(row.values())): row for row in rows}
 
     def download(self, selector):
         """The file's content. Its name is left in ``saved_as``."""

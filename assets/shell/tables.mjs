@@ -31,7 +31,7 @@ function Cell({ value, kind, data, colDef: { field }, api, context }) {
   // dash-ag-grid adds its listeners after the first rows are drawn, so a cell is the first to know of a new table.
   if (!adopted.has(api)) setTimeout(() => adopt(api, context));
   adopted.add(api);
-  if (value === null || value === undefined) return null;
+  if (value === null || value === undefined) return globals.React.createElement("span", { className: "cell" });
   const [{ createElement }, shown, go, note] = [
     globals.React,
     KINDS[kind](value),

@@ -7,9 +7,10 @@ from playwright.sync_api import sync_playwright
 
 from confusion_atlas import from_predictions
 from confusion_atlas.runs.bundled import bundled
-from viewer import LAUNCH, Viewer, launch
+from viewer import LAUNCH, Viewer, launch, settle
 from worlds import noise, serving
 
+SCREEN = {"width": 1366, "height": 768}
 HOSTILE = ["<img src=x onerror=alert(1)>", '[id="1"], node > *', "=1+1", "long name " * 30]
 
 
@@ -29,7 +30,6 @@ def served(analysed, tmp_path_factory, private_home):
     """A server with the bundled runs, a run with images, and awkward ones."""
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(bundled("runs", "cifar100-convnet"), folder / "cifar")
-    shutil.copytree(folder / "cifar", folder / "cifar-twin")
     shutil.copytree(bundled("runs", "cifar100-transformer"), folder / "transformer")
     shutil.copytree(analysed, folder / "tiny")
     true = np.repeat(np.arange(4), 30)
@@ -42,6 +42,8 @@ def served(analysed, tmp_path_factory, private_home):
     from_predictions(*noise(1, 0.5, 9, 40), folder / "x-import", classes=list("abcdefghi"), metadata=sites)
     for epoch in (1, 2, 3, 5, 10, 100, 1000):
         from_predictions(*noise(epoch, 0.6, 10), folder / "x-uneven", epoch=epoch)
+    for name in ("tiny", "x-import", "x-two"):
+        settle(folder / name)
     with serving(folder) as server:
         server.folder = folder
         yield server
@@ -49,9 +51,9 @@ def served(analysed, tmp_path_factory, private_home):
 
 @pytest.fixture(scope="session")
 def context(driver, tmp_path_factory):
-    """Shared and on disk, so that scripts are compiled once."""
+    """Shared and on disk, so that scripts are compiled once. Gliding would take a core, so only some tests have it."""
     profile = tmp_path_factory.mktemp("profile")
-    return driver.chromium.launch_persistent_context(profile, viewport={"width": 1366, "height": 768}, **LAUNCH)
+    return driver.chromium.launch_persistent_context(profile, viewport=SCREEN, reduced_motion="reduce", **LAUNCH)
 
 
 @pytest.fixture
@@ -63,6 +65,29 @@ def viewer(context):
     assert viewer.faults == []
 
 
+@pytest.fixture(scope="module")
+def loaded(context, served):
+    """One page for a module's tests, since loading it takes longer than most of them."""
+    viewer = Viewer(context.new_page()).open(f"{served.url}?run=cifar")
+    yield viewer
+    viewer.page.close()
+
+
 @pytest.fixture
-def cifar(viewer, served):
-    return viewer.open(f"{served.url}?run=cifar")
+def explorer(loaded):
+    """The page of ``served``, to ``visit`` a view in. A test that leaves it or routes it takes ``viewer``."""
+    yield loaded
+    page = loaded.page
+    page.keyboard.up("Shift")
+    page.keyboard.press("Escape")
+    page.set_viewport_size(SCREEN)
+    page.mouse.click(60, 22)  # on the title, which ends a drag and takes the focus from any control
+    page.emulate_media(reduced_motion="reduce")
+    faults = loaded.faults.copy()
+    loaded.faults.clear()
+    assert faults == []
+
+
+@pytest.fixture
+def cifar(explorer):
+    return explorer.visit("?run=cifar")

@@ -1,12 +1,15 @@
 import json
 import shutil
 
+import pytest
+
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.runs.folder import RunFolder
 from planted import PAIRS, edge_of
 from worlds import serving
 
 
+@pytest.mark.slow
 def test_from_the_summary_to_a_cause_its_samples_and_its_mapping(viewer, faulty, tmp_path, own_home):
     page, found = viewer.page, CAUSES.latest(RunFolder(faulty))
     with serving(shutil.copytree(faulty, tmp_path / "run")) as server:

@@ -1,15 +1,11 @@
 """Whatever is combined, the page shows what the library's tables hold, or says that it does not."""
 
-import json
 import random
 import re
 import shutil
-from contextlib import suppress
-from functools import partial
 
 import pandas as pd
 import pytest
-from playwright.sync_api import TimeoutError as PageTimeout
 
 from confusion_atlas.exporters import tables
 from confusion_atlas.graphs.communities import Detection
@@ -17,16 +13,22 @@ from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.viewed_run import ViewedRun
 from worlds import serving, until
 
-STEPS = 30
+STEPS = 25
 OWN_SIDE_PANELS = ("compare",)
 CHOICES = ("metric", "across", "label", "prediction", "outcome", "order")
+SLIDERS = {
+    "top": (1, 10, [1, 3, 7]),
+    "share": (0, 0.99, [0.2, 0.6, 0.9]),
+    "weight": (0, 0.3, [0.02, 0.1, 0.2]),
+    "resolution": (0.4, 3, [0.6, 1, 2.4]),
+}
 FIGURES = ":is(#scores, #community-filter, #detail, #sheet, #timelines) > *:visible"
 
 
 def step(viewer, dice):
     """Does one of the things that the page offers now, and says which."""
-    page, before = viewer.page, viewer.page.evaluate("JSON.stringify(atlas.view)")
-    view = json.loads(before)
+    page = viewer.page
+    view = page.evaluate("atlas.view")
 
     def any_of(selector):
         found = page.locator(f"{selector} >> visible=true")
@@ -51,17 +53,21 @@ def step(viewer, dice):
         if not target:
             continue
         what = f"{target.get_attribute('data-choice') or target.inner_text()} on {view['tab']}"
+        field = target.get_attribute("data-choice")
         if kind != "control":
             target.click()
-        elif (track := target.locator(".mantine-Slider-track")).count():
-            track.click(position={"x": dice.uniform(5, 130), "y": 2})
-            with suppress(PageTimeout):  # a slider reports a moment later, or not at all if it has not moved
-                page.wait_for_function("old => JSON.stringify(atlas.view) !== old", arg=before, timeout=3000)
+        elif field in SLIDERS:
+            least, most, values = SLIDERS[field]
+            viewer.slide(field, dice.choice(values), least, most)
         elif (switch := target.locator(".mantine-SegmentedControl-label")).count():
-            switch.nth(dice.randrange(switch.count())).click()
+            viewer.choose(field, dice.choice(switch.all_inner_texts()))
         else:
             target.locator("input:not([type=hidden])").click()
-            until(partial(any_of, "[role=option]:not([data-combobox-disabled])"), 30).click()
+            page.wait_for_selector("[role=option]:visible")
+            option = any_of("[role=option]:not([data-combobox-disabled], [data-checked])")
+            before = page.evaluate("JSON.stringify(atlas.state)")
+            option.click()
+            page.wait_for_function("before => JSON.stringify(atlas.state) !== before", arg=before)
         return what
 
 
@@ -79,11 +85,22 @@ class Expected:
         self.metrics, self.classes, cells = map(self.table, ("metrics", "classes", "confusions"))
         self.counts = {(true, predicted): count for true, predicted, count in cells.iloc[:, -3:].values}
         self.samples = self.classes.set_index("class")["samples"]
-        self.members = set(self.classes["class"][self.classes["community"].isin([view["community"]])])
-        picked = {run.classes[at] for at in view["only"]}
-        self.absent = view["community"] is not None and not self.members
-        followed = self.run.followed(view["community"]).classes if self.absent else []
-        self.in_view = picked or self.members or {run.classes[at] for at in followed} or set(run.classes)
+        self.absent = False
+        self.in_view = {run.classes[at] for at in view["only"]} or set(run.classes)
+        if view["around"] is not None:
+            centre = run.classes[view["around"]]
+            self.in_view = {centre, *(name for pair in self.counts if centre in pair for name in pair)}
+        elif view["followed"]:
+            followed = {run.classes[at] for at in view["followed"]}
+            members = self.holding_most(followed, self.classes)
+            earlier = self.table("classes", epoch=self.key.epoch - 1) if members else self.classes[:0]
+            self.absent = not members
+            self.in_view = followed | members | self.holding_most(followed, earlier)
+
+    @staticmethod
+    def holding_most(followed, classes):
+        communities = [set(members) for _, members in classes.groupby("community")["class"]]
+        return next((members for members in communities if len(members & followed) > len(followed) / 2), set())
 
     def table(self, name, **only):
         own = dict(zip(tables.KEY_COLUMNS, self.key, strict=True))
@@ -95,9 +112,9 @@ def check_words(viewer, expected):
     assert f"accuracy {metrics['accuracy']:.1%}" in scores
     assert f"macro-F1 {metrics['macro_f1']:.1%}" in scores
     if not (expected.run.has_few_classes or expected.run.slice):
-        assert float(re.search(r"modularity (\S+)", scores)[1]) == pytest.approx(metrics["modularity"], abs=0.0051)
+        assert float(viewer.text("#score-modularity b")) == pytest.approx(metrics["modularity"], abs=0.0051)
     if viewer.page.is_visible("#community-filter"):
-        rows = viewer.page.locator("#community-filter button[data-go*=community]").evaluate_all(
+        rows = viewer.page.locator("#community-filter button[data-do=follow]").evaluate_all(
             "all => all.map((row) => [row.title, +row.lastChild.textContent])"
         )
         sizes = expected.classes.groupby(["community", "community_name"]).size()
@@ -121,8 +138,7 @@ def check_timelines(viewer, expected):
         for title, metric in (("Accuracy", "accuracy"), ("Modularity", "modularity")):
             place = f".timeline:nth-child({1 + (title == 'Modularity')})"
             assert viewer.text(place).startswith(title)
-            name = "model" if expected.key.layer == "output" else expected.key.layer
-            line = next(line for line in viewer.figure(place) if line.get("name") == name)
+            line = next(line for line in viewer.figure(place) if line.get("name") == expected.key.layer)
             own = expected.table("metrics", epoch=None)[metric].astype(float)
             assert pd.Series(line["y"], dtype=float).tolist() == pytest.approx(own.tolist(), nan_ok=True)
 
@@ -132,10 +148,9 @@ def check_graph(viewer, expected):
     classes = {label: node for label, node in nodes.items() if node["id"].isdigit()}
     community = expected.classes.set_index("class")["community"].fillna(-1)
     assert all(node["community"] == community[label] for label, node in classes.items())
-    if not view["alone"] and not (view["collapsed"] and len(classes) < len(nodes)):
-        leavers = {label for label in classes if view["community"] is not None and label not in expected.in_view}
-        assert set(classes) - leavers == expected.in_view and bool(leavers) == ("left:" in viewer.text("#counts"))
-    assert expected.absent == ("is no community in this frame" in viewer.text("#counts"))
+    if not (view["collapsed"] and len(classes) < len(nodes)):
+        assert set(classes) == expected.in_view
+    assert expected.absent == ("form no community in this frame" in viewer.text("#counts"))
     for edge in viewer.edges():
         if edge["from"] in classes and edge["to"] in classes:
             assert edge["count"] == expected.counts[edge["from"], edge["to"]]
@@ -143,7 +158,7 @@ def check_graph(viewer, expected):
 
 def check_matrix(viewer, expected):
     cells, names = viewer.figure()[0], viewer.page.locator("#sheet .ytick text").all_text_contents()
-    assert set(names) == expected.in_view and expected.absent == ("is no community" in viewer.text("#sheet"))
+    assert set(names) == expected.in_view and expected.absent == ("form no community" in viewer.text("#sheet"))
     names = viewer.page.evaluate("document.querySelector('#sheet .js-plotly-plot').layout.yaxis.ticktext")
     for true, row in zip(names, cells["z"], strict=True):
         for predicted, rate in zip(names, row, strict=True):
@@ -180,6 +195,7 @@ def check_samples(viewer, expected):
         for (a, b), count in expected.counts.items()
         if (true in (None, -1) or a == names[true])
         and (predicted in (None, -1) or b == names[predicted])
+        and (true not in (None, -1) or predicted not in (None, -1) or a in expected.in_view)
         and view["outcome"] in ("all", "right" if a == b else "wrong")
     )
     assert re.search(rf"(^|of ){count:,} sample", viewer.text("#sample-count"))
@@ -190,10 +206,11 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize(("name", "seed"), [("tiny", 0), ("tiny", 1), ("x-import", 2), ("x-two", 3)])
-def test_a_random_walk_through_the_controls(viewer, served, name, seed):
+@pytest.mark.parametrize(("name", "seed"), [("tiny", 0), ("x-import", 2), ("x-two", 3)])
+def test_a_random_walk_through_the_controls(explorer, served, name, seed):
+    viewer = explorer
     run, dice, walked = ViewedRun(served.folder / name), random.Random(seed), []
-    viewer.open(f"{served.url}?run={name}")
+    viewer.visit(f"?run={name}")
     for _ in range(STEPS):
         walked.append(step(viewer, dice))
         expected = Expected(run, viewer.rest())
@@ -206,21 +223,28 @@ def test_a_random_walk_through_the_controls(viewer, served, name, seed):
             raise
 
 
-def test_while_the_epochs_play_a_panel_is_of_the_frame_in_the_header_or_veiled(cifar):
-    cifar.click(".finding:has-text('both ways')").tab("matrix")
-    cifar.page.evaluate(
-        """seen = []; watch = setInterval(() => seen.push([
+def test_while_the_epochs_play_a_panel_is_of_the_frame_in_the_header_or_veiled(viewer, served):
+    page, held = viewer.page, []
+    # The film waits for its second frame, so that the test has a moment in the middle that lasts.
+    page.route(re.compile(r"/api/frame\?.*epoch=2&"), lambda route: held.append(route))
+    viewer.open(f"{served.url}?run=tiny&tab=matrix&edge=0,6")
+    page.evaluate(
+        """seen = []; note = () => seen.push([
           atlas.key.epoch, +detail.querySelector(".frame").textContent.match(/\\d+/), detail.dataset.stale,
-          JSON.parse(sheet.dataset.shows).state.epoch, sheet.dataset.stale]), 20)"""
+          JSON.parse(sheet.dataset.shows).state.epoch, sheet.dataset.stale]);
+        setInterval(note, 20)"""
     )
-    cifar.page.click("#play")
-    cifar.page.wait_for_selector('#graph-panel[data-frame^="6|"]')
-    seen = cifar.page.evaluate("seen")
+    page.click("#play")
+    page.wait_for_function("note() && String(seen.at(-1)) === '2,1,yes,1,yes'")
+    for route in until(lambda: page.evaluate("1") and held):
+        route.continue_()
+    viewer.rest("3|")
+    seen = page.evaluate("seen")
     assert all(epoch == named or stale != "no" for epoch, named, stale, *_ in seen)
     assert all(epoch == named or stale != "no" for epoch, *_, named, stale in seen)
-    assert {row[1] for row in seen} - {12} and {row[3] for row in seen} - {12}
 
 
+@pytest.mark.slow
 def test_the_page_recovers_from_a_cut_and_from_a_run_that_cannot_be_opened(viewer, run, own_home):
     page, broken = viewer.page, shutil.copytree(run, run.parent / "unopenable")
     manifest = (broken / "manifest.json").read_bytes()

@@ -8,6 +8,7 @@ import pytest
 
 from confusion_atlas import from_predictions, open_run
 from confusion_atlas.views.viewed_run import ViewedRun
+from viewer import Viewer, settle
 from worlds import CAMERAS, camera_traps, frauds, noise, serving
 
 
@@ -26,100 +27,120 @@ def cases(tmp_path_factory, private_home):
     from_predictions(*frauds(), folder / "fraud", classes=["legit", "fraud"])
     true, predicted, columns = camera_traps()
     from_predictions(true, predicted, folder / "traps", metadata=columns)
+    for run in folder.iterdir():
+        settle(run)
     with serving(folder) as server:
         server.folder = folder
         yield server
 
 
-def test_classes_with_no_recall_lead_the_findings_and_the_table(viewer, cases):
-    texts = viewer.open(f"{cases.url}?run=intents").page.locator(".finding:has-text('Failing class')").all_inner_texts()
+@pytest.fixture(scope="module")
+def loaded(context, cases):
+    """The module's one page is of these runs."""
+    viewer = Viewer(context.new_page()).open(f"{cases.url}?run=intents")
+    yield viewer
+    viewer.page.close()
+
+
+def test_classes_with_no_recall_lead_the_findings_and_the_table(explorer, cases):
+    texts = explorer.visit("?run=intents").page.locator(".finding:has-text('Failing class')").all_inner_texts()
     assert ["60 of 60 intent4" in text for text in texts] == ["also small in training: 3 " in text for text in texts]
     assert len(texts) == 2 and all(any(f"60 of 60 intent{at} " in text for text in texts) for at in (4, 11))
 
-    rows = viewer.tab("classes").rows("classes")
+    rows = explorer.tab("classes").rows("classes")
     assert list(rows)[:2] == ["intent4", "intent11"] and rows["intent4"]["train_samples"] == "3"
     assert rows["intent11"]["recall"].split() == ["0.0%", "0–6%"]
     assert rows["intent11"]["taken_for"].split() == ["intent2", "82%"]
-    viewer.page.click("#classes-table >> text=In training")
-    viewer.page.fill("[data-table=classes] input", "intent4")
-    viewer.choose("split", "train").page.wait_for_function("document.querySelectorAll('.ag-row').length < 9")
-    assert next(iter(viewer.rows("classes").values()))["recall"].startswith("100.0%")
-    assert viewer.page.locator("[col-id=train_samples][aria-sort=ascending]").count() == 1
+    explorer.page.click("#classes-table >> text=In training")
+    explorer.page.fill("[data-table=classes] input", "intent4")
+    rows = explorer.choose("split", "train").rows("classes", having="rows.length < 9 && rows[0].samples === '3'")
+    assert rows["intent4"]["recall"].startswith("100.0%")
+    assert explorer.page.locator("[col-id=train_samples][aria-sort=ascending]").count() == 1
 
 
-def test_every_mistake_of_an_edge_is_reached_filtered_and_saved(viewer, cases):
-    page = viewer.open(f"{cases.url}?run=intents").click_on("11-2").page
-    assert viewer.click(".all-mistakes").text("#sample-count") == "49 samples" and page.locator(".sample").count() == 49
-    assert viewer.text(".sample td").startswith("Question <b>")
-    assert viewer.choose("prediction", "Any prediction").text("#sample-count") == "60 samples"
-    viewer.choose("label", "Any label").choose("outcome", "Mistakes")
+def test_every_mistake_of_an_edge_is_reached_filtered_and_saved(explorer, cases):
+    page = explorer.visit("?run=intents").click_on("11-2").page
+    assert (
+        explorer.click(".all-mistakes").text("#sample-count") == "49 samples" and page.locator(".sample").count() == 49
+    )
+    assert explorer.text(".sample td").startswith("Question <b>")
+    assert explorer.choose("prediction", "Any prediction").text("#sample-count") == "60 samples"
+    explorer.choose("label", "Any label").choose("outcome", "Mistakes")
     table = open_run(cases.folder / "intents").table("samples").query("split == 'val' and true != predicted")
     seen = []
     for _ in range(0, len(table), 60):
         seen += page.locator(".sample td.text").all_inner_texts()
-        page.is_enabled("#page-next") and viewer.click("#page-next")
+        page.is_enabled("#page-next") and explorer.click("#page-next")
     assert seen == table.sort_values("confidence", ascending=False)["text"].tolist()
 
     page.fill("[data-choice=text] input", "QUESTION <B>6")
     page.keyboard.press("Enter")
     page.wait_for_function("atlas.state.text")
-    box = viewer.rest().page.locator("[data-choice=confidence] [role=slider]").first.bounding_box()
-    viewer.drag((box["x"] + 6, box["y"] + 6), (box["x"] + 70, box["y"] + 6))
+    box = explorer.rest().page.locator("[data-choice=confidence] [role=slider]").first.bounding_box()
+    explorer.drag((box["x"] + 6, box["y"] + 6), (box["x"] + 70, box["y"] + 6))
     page.wait_for_function("atlas.state.confidence[0] > 0.4")
     wanted = table[
-        table["text"].str.startswith("Question <b>6") & (table["confidence"] >= viewer.state("confidence")[0])
+        table["text"].str.startswith("Question <b>6") & (table["confidence"] >= explorer.state("confidence")[0])
     ]
-    saved = pd.read_csv(io.BytesIO(viewer.rest().download("#save-samples")))
+    saved = pd.read_csv(io.BytesIO(explorer.rest().download("#save-samples")))
     assert 5 < len(saved) < 50 and set(saved["text"]) == set(wanted["text"])
 
 
-def test_a_hub_shows_the_errors_that_it_draws_first(viewer, cases):
-    viewer.open(f"{cases.url}?run=intents").search("intent5")
-    assert viewer.page.locator("#detail .samples").first.get_attribute("class") == "samples drawn"
+def test_a_hub_shows_the_errors_that_it_draws_first(explorer, cases):
+    explorer.visit("?run=intents").search("intent5")
+    assert explorer.page.locator("#detail .samples").first.get_attribute("class") == "samples drawn"
     drawn = (
         open_run(cases.folder / "intents").table("confusions").query("predicted == 'intent5' != true")["count"].sum()
     )
-    assert viewer.click(".all-drawn").text("#sample-count").endswith(f"{drawn} samples")
+    assert explorer.click(".all-drawn").text("#sample-count").endswith(f"{drawn} samples")
 
 
-def test_a_fraud_model_opens_on_its_counts_and_its_threshold_is_dragged(viewer, cases):
-    page = viewer.open(f"{cases.url}?run=fraud").page
-    assert viewer.figure() and page.locator("#sheet .annotation-text").all_text_contents()[2:] == [
+def test_a_fraud_model_opens_on_its_counts_and_its_threshold_is_dragged(explorer, cases):
+    page = explorer.visit("?run=fraud").page
+    assert explorer.figure() and page.locator("#sheet .annotation-text").all_text_contents()[2:] == [
         "11861.1%",
         "7538.9%",
     ]
-    assert page.locator(".finding").count() == 1 and "misses 118 of 193 fraud" in viewer.text(".finding")
-    assert "ommunit" not in viewer.text("#scores") + viewer.text("#detail") + viewer.text("#sidebar")
-    assert viewer.open(viewer.tab("graph").page.url).state("tab") == "graph"
+    assert page.locator(".finding").count() == 1 and "misses 118 of 193 fraud" in explorer.text(".finding")
+    assert "ommunit" not in explorer.text("#scores") + explorer.text("#detail") + explorer.text("#sidebar")
+    link = explorer.tab("graph").page.url
+    assert explorer.visit("?run=traps").visit(link).state("tab") == "graph"
 
     true, scores = frauds()
-    assert viewer.tab("scores").text("#threshold-counts").split()[:4] == ["75", "found", "118", "missed"]
+    assert explorer.tab("scores").text("#threshold-counts").split()[:4] == ["75", "found", "118", "missed"]
     box = page.locator("#threshold").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 8)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] / 3, box["y"] + 8, steps=3)
-    threshold = float(viewer.text(".threshold label b"))
+    threshold = float(page.input_value("#threshold-probability"))
     called = scores[:, 1] >= threshold
     counts = [f"{count:,}" for count in np.bincount(2 * (1 - true) + ~called)]
     assert threshold < 0.4 and page.locator("#threshold-counts b").all_inner_texts()[:4] == counts
-    assert viewer.figure("#curves")[0]["x"] == [called[true == 1].mean()]
+    assert explorer.figure("#curves")[0]["x"] == [called[true == 1].mean()]
     page.mouse.up()
-    assert viewer.open(viewer.rest().page.url).text(".threshold label b") == str(threshold)
+    link = explorer.rest().page.url
+    page.fill("#threshold-logit", "2")
+    page.keyboard.press("Enter")
+    page.wait_for_function("atlas.state.logit === 2")
+    assert float(explorer.rest().page.input_value("#threshold-probability")) == pytest.approx(1 / (1 + np.exp(-2)))
+    assert explorer.text("#threshold-counts b") == str((scores[true == 1, 1] >= 1 / (1 + np.exp(-2))).sum())
+    assert explorer.visit(link).page.input_value("#threshold-probability") == str(threshold)
 
 
-def test_a_class_that_fails_on_one_camera_is_found_and_the_camera_filters_everything(viewer, cases):
+def test_a_class_that_fails_on_one_camera_is_found_and_the_camera_filters_everything(explorer, cases):
     true, predicted, columns = camera_traps()
-    finding = viewer.open(f"{cases.url}?run=traps").text(".finding", "Failing slice")
+    finding = explorer.visit("?run=traps").text(".finding", "Failing slice")
     assert "tiger scores 4% where camera is river (50 samples), and 70% elsewhere" in finding
-    assert viewer.click(".finding:has-text('Failing slice')").text("#sample-count") == "48 samples"
-    assert next(iter(viewer.tab("slices").rows("slices").values()))["class"] == "tiger"
+    assert explorer.click(".finding:has-text('Failing slice')").text("#sample-count") == "48 samples"
+    assert next(iter(explorer.tab("slices").rows("slices").values()))["class"] == "tiger"
+    assert explorer.text("#unused") == "This tab is of all samples, not only the slice."
 
     inside = columns["camera"] == CAMERAS[1]
-    viewer.tab("graph").choose("slice", f"camera: {CAMERAS[1]}").page.keyboard.press("Escape")
-    assert f"accuracy {np.mean(true[inside] == predicted[inside]):.1%}" in viewer.rest().text("#scores")
+    explorer.tab("graph").choose("slice", f"camera: {CAMERAS[1]}").page.keyboard.press("Escape")
+    assert f"accuracy {np.mean(true[inside] == predicted[inside]):.1%}" in explorer.rest().text("#scores")
     counts = pd.crosstab(true[inside], predicted[inside])
-    assert viewer.edges() and all(edge["count"] == counts.loc[edge["from"], edge["to"]] for edge in viewer.edges())
-    assert f"accuracy {np.mean(true == predicted):.1%}" in viewer.click("#slice-chip").text("#scores")
+    assert explorer.edges() and all(edge["count"] == counts.loc[edge["from"], edge["to"]] for edge in explorer.edges())
+    assert f"accuracy {np.mean(true == predicted):.1%}" in explorer.click("#slice-chip").text("#scores")
 
 
 def test_an_enlarged_sample_has_its_top_classes_its_history_and_its_neighbours(viewer, served):

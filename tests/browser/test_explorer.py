@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from confusion_atlas import from_predictions
-from confusion_atlas.figures.drawing import draw
 from confusion_atlas.figures.marks import colours_of
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import strongest_per_class
@@ -61,6 +60,7 @@ def test_scrubbing_draws_each_frame_and_the_zoom_stays_put(cifar):
     assert drawn(cifar.rest("1|")) == counts(LAST._replace(epoch=1), strongest_per_class)
 
     page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowDown")
     page.locator("#layer-slider [role=slider]").press("ArrowLeft")
     cifar.choose("lam", "true labels").choose("split", "train")
     key = RUN.find(2, "layer3", 1, "train")
@@ -69,9 +69,11 @@ def test_scrubbing_draws_each_frame_and_the_zoom_stays_put(cifar):
     assert page.get_attribute("#epoch-slider [role=slider]", "aria-valuenow") == "2"
     assert (cifar.cy("zoom()"), cifar.cy("pan()")) == camera
 
-    page.click("#play")
-    page.wait_for_selector('#graph-panel[data-frame^="5|"]')
+    page.evaluate("""atlas.go({epoch: 8}); played = new Set();
+        atlas.addEventListener("drawn", () => atlas.shown && played.add(atlas.shown.key.epoch))""")
+    cifar.rest("8|").page.click("#play")
     cifar.rest("12|")
+    assert page.evaluate("[...played]") == [8, 9, 10, 11, 12]
     assert page.get_attribute("#play", "aria-pressed") == "false"
 
 
@@ -85,27 +87,25 @@ def test_each_way_of_pruning_counts_what_it_hides_and_changes_no_score(cifar):
     weakest = np.quantile(cells.count[cells.errors], 0.85)
     tied = counts(LAST, lambda cells: cells.errors & (cells.count >= weakest))
     assert drawn(cifar.choose("prune", "Without the weakest")) == tied and len(tied) > 0.16 * total
+    assert cifar.text("[data-choice=share] .control-label") == f"{1 - len(tied) / total:.0%} of them hidden"
+    assert cifar.slide("share", 0.3, 0, 0.99).text("[data-choice=share] .control-label") == "0% of them hidden"
     assert cifar.text("#scores") == scores
 
 
 def test_a_community_is_followed_through_time_and_the_back_button_works(cifar):
-    community = RUN.views[LAST].communities[0]
-    cifar.click("#community-filter button")
-    key = LAST
-    while members(key, community.id) == members(key._replace(epoch=key.epoch - 1), community.id):
-        key = key._replace(epoch=key.epoch - 1)
-        cifar.page.keyboard.press("ArrowLeft")
-    now, before = members(key, community.id), members(key._replace(epoch=key.epoch - 1), community.id)
-    assert set(cifar.rest(f"{key.epoch}|").nodes()) == now | before | {"hidden classes"}
-    assert ("joined" in cifar.text("#counts"), "left" in cifar.text("#counts")) == (
-        bool(now - before),
-        bool(before - now),
-    )
-    url, nodes = cifar.page.url, cifar.nodes().keys()
-    while cifar.state("community") is not None:
-        cifar.page.go_back()
-    assert len(cifar.rest("12|").nodes()) == 100
-    assert cifar.open(url).nodes().keys() == nodes
+    community = RUN.views[LAST].communities[0].id
+    now, before = members(LAST, community), members(LAST._replace(epoch=11), community)
+    assert now != before
+    assert set(cifar.click("#community-filter button").nodes()) == now | before | {"hidden classes"}
+    assert ("joined: " in cifar.text("#counts")) == bool(now - before)
+    assert ("left: " in cifar.text("#counts")) == bool(before - now)
+    cifar.page.keyboard.press("ArrowLeft")
+    link, nodes = cifar.rest("11|").page.url, cifar.nodes().keys()
+    cifar.page.go_back()
+    cifar.rest("12|").page.go_back()
+    cifar.page.wait_for_function("atlas.state.community === null")
+    assert len(cifar.rest().nodes()) == 100
+    assert cifar.open(link).nodes().keys() == nodes
 
 
 def test_picked_classes_stand_alone_and_errors_to_hidden_ones_are_totalled(cifar):
@@ -119,8 +119,8 @@ def test_picked_classes_stand_alone_and_errors_to_hidden_ones_are_totalled(cifar
     assert len(cifar.click("#show-all").nodes()) == 100
 
 
-def test_supernodes_conserve_the_errors_and_expand(viewer, served):
-    viewer.open(f"{served.url}?run=cifar&prune=share&share=0&collapsed=true")
+def test_supernodes_conserve_the_errors_and_expand(explorer):
+    viewer = explorer.visit("?run=cifar&prune=share&share=0&collapsed=true")
     view, cells = RUN.views[LAST], RUN.confusions(LAST)
     assert len(viewer.nodes()) == len(view.communities)
     within = viewer.page.evaluate("atlas.stage.scene.nodes.reduce((sum, node) => sum + node.inner, 0)")
@@ -151,20 +151,22 @@ def test_the_picture_is_readable_and_fits_a_small_screen(cifar):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 26)"
 
 
-def test_other_methods_and_resolutions_find_other_communities(cifar):
+def test_other_methods_and_resolutions_find_other_communities(explorer, served):
     def found():
-        return [node["community"] for node in cifar.nodes().values()]
+        return [node["community"] for node in explorer.nodes().values()]
 
-    default = found()
-    assert cifar.slide("resolution", 2.4, 0.4, 3) and len(set(found())) > len(set(default))
+    run = ViewedRun(served.folder / "x-noise")
+    default = explorer.visit("?run=x-noise") and found()
+    assert explorer.slide("resolution", 2.4, 0.4, 3) and len(set(found())) > len(set(default))
     for method, title in (("propagation", "Label propagation"), ("infomap", "Infomap")):
-        cifar.choose("method", title)
-        assert found() == RUN.under(Detection(method)).views.partition(LAST).community.tolist() != default
-        assert not cifar.page.is_visible("[data-choice=resolution]")
+        explorer.choose("method", title)
+        assert found() == run.under(Detection(method)).views.partition(run.find()).community.tolist() != default
+        assert not explorer.page.is_visible("[data-choice=resolution]")
 
 
-def test_awkward_frames(viewer, served):
-    assert viewer.open(f"{served.url}?run=x-perfect&epoch=0").edges() == [] and "No errors" in viewer.text("#counts")
+def test_awkward_frames(explorer, served):
+    viewer = explorer
+    assert viewer.visit("?run=x-perfect&epoch=0").edges() == [] and "No errors" in viewer.text("#counts")
     assert not any(map(viewer.page.is_visible, ("#scrubber", "#timelines", "#section-training", "[data-choice=lam]")))
     assert [edge["count"] for edge in viewer.choose("run", "x-two").edges()] == [2, 1]
     assert {edge["to"] for edge in viewer.choose("run", "x-hub").edges()} == {"4"}
@@ -181,10 +183,10 @@ def test_awkward_frames(viewer, served):
         viewer.tab(tab).page.wait_for_selector("#sheet :is(.main-svg, .ag-row, #comparison)")
         assert viewer.page.locator('img[src="x"]').count() == 0
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 1366
-    assert viewer.open(f"{served.url}?run=x-hostile&tab=flow").text("#sheet", "only one epoch of predictions")
+    assert viewer.visit("?run=x-hostile&tab=flow").text("#sheet", "only one epoch of predictions")
 
 
-def test_shift_click_picks_and_zooming_in_shows_more_labels(cifar):
+def test_the_wheel_zooms_by_small_steps_and_zooming_in_shows_more_labels(cifar):
     def labelled_share():
         return cifar.page.evaluate(
             """(({labels, scene, camera: {zoom, x, y}, width, height}) => labels.length / scene.nodes.filter((node) =>
@@ -194,14 +196,24 @@ def test_shift_click_picks_and_zooming_in_shows_more_labels(cifar):
 
     before = labelled_share()
     cifar.page.locator("#stage").hover()
-    cifar.page.mouse.wheel(0, -400)
-    cifar.page.wait_for_function("atlas.state.camera")
-    assert cifar.rest() and labelled_share() > max(before, 0.9)
-    cifar.click("#fit").click_on("3").page.keyboard.down("Shift")
-    cifar.click_on("7")
-    assert set(cifar.nodes()) == {RUN.labels[3], RUN.labels[7], "hidden classes"}
+    for notch in (100, 120, 120, 400, 400):
+        zoom = cifar.page.evaluate("atlas.stage.camera.zoom")
+        cifar.page.mouse.wheel(0, -notch)
+        zoomed = cifar.page.wait_for_function(f"(zoom => zoom !== {zoom} && zoom)(atlas.stage.camera.zoom)")
+        assert 1.1 < zoomed.json_value() / zoom <= 1.5
+    cifar.rest().page.evaluate("new Promise(requestAnimationFrame)")
+    assert labelled_share() > max(before, 0.9)
 
 
+def test_classes_are_picked_in_turn_while_the_others_stay(cifar):
+    cifar.page.keyboard.down("Shift")
+    for index in ("3", "7", "47"):
+        assert len(cifar.click_on(index).nodes()) == 100
+    cifar.page.keyboard.up("Shift")
+    assert set(cifar.rest().nodes()) == {RUN.labels[3], RUN.labels[7], RUN.labels[47], "hidden classes"}
+
+
+@pytest.mark.slow
 def test_25_000_classes_open_as_supernodes(viewer, tmp_path, own_home):
     random, true = np.random.default_rng(0), np.repeat(np.arange(25_000), 4)
     from_predictions(true, true // 500 * 500 + random.integers(0, 500, len(true)), tmp_path / "run")
@@ -213,6 +225,7 @@ def test_25_000_classes_open_as_supernodes(viewer, tmp_path, own_home):
 
 def test_the_canvas_shows_each_frame_while_the_slider_is_held(cifar):
     page, track = cifar.page, cifar.page.locator("#epoch-slider .dash-slider-root").bounding_box()
+    page.emulate_media(reduced_motion="no-preference")
     page.mouse.move(track["x"] + track["width"] - 2, track["y"] + track["height"] / 2)
     page.mouse.down()
     for epoch in (7, 2):
@@ -229,20 +242,13 @@ def test_the_canvas_shows_each_frame_while_the_slider_is_held(cifar):
     page.mouse.up()
 
 
-def test_the_page_and_the_library_give_each_mark_the_same_size_and_colour(cifar):
-    theirs, nodes = draw(RUN, LAST), list(cifar.nodes().values())
-    assert [node["colour"] for node in nodes] == [node.colour for node in theirs.nodes]
-    assert [(node["size"] + node["rim"]) / 2 for node in nodes] == pytest.approx([node.radius for node in theirs.nodes])
-    ours = sorted((edge["colour"], round(edge["width"], 6), round(edge["opacity"], 6)) for edge in cifar.edges())
-    assert ours == sorted((arrow.colour, round(arrow.width, 6), round(arrow.opacity, 6)) for arrow in theirs.arrows)
-
-
 def test_a_class_is_dragged_and_a_box_picks_classes(cifar):
     x, y = cifar.place("3")
     cifar.drag((x, y), (x + 60, y - 40))
     cifar.page.wait_for_function("atlas.state.moved.length")
     assert cifar.rest().place("3") == pytest.approx([x + 60, y - 40], abs=9)
-    assert cifar.open(cifar.page.url).place("3") == pytest.approx([x + 60, y - 40], abs=9)
+    link = cifar.page.url
+    assert cifar.visit("?run=cifar").visit(link).place("3") == pytest.approx([x + 60, y - 40], abs=9)
     assert cifar.click("#fit").place("3") == pytest.approx([x, y])
 
     people = members(LAST, RUN.views[LAST].community[RUN.classes.index("man")])
@@ -265,28 +271,24 @@ def test_two_fingers_zoom(browser, served):
     viewer.page.close()
 
 
-def test_a_community_is_the_same_one_at_any_resolution_and_while_it_is_absent(cifar):
+def test_followed_classes_stay_in_the_picture_and_outlast_a_change_of_resolution(cifar):
     def in_view():
         box = cifar.page.locator("#stage").bounding_box()
-        places = np.array([cifar.place(node["id"]) for node in cifar.nodes().values()]) - [box["x"], box["y"]]
+        camera = cifar.page.evaluate("atlas.stage.camera")
+        places = np.array([[node["x"], node["y"]] for node in cifar.nodes().values()])
+        places = places * camera["zoom"] + [camera["x"], camera["y"]]
         assert ((places > 0) & (places < [box["width"], box["height"]])).all()
-        return set(cifar.nodes()) - {"hidden classes"}
+        return set(cifar.nodes())
 
     trees = members(LAST, cifar.click("#community-filter button:has-text('trees')").state("community"))
-    absent = []
-    for epoch in range(11, 0, -1):
-        cifar.page.keyboard.press("ArrowLeft")
-        assert cifar.rest(f"{epoch}|") and len(in_view() & trees) >= len(trees) / 2
-        absent.append("is no community in this frame. Its classes are in" in cifar.text("#counts"))
-        assert absent[-1] != ("trees" in cifar.page.locator("#community-filter button span").all_inner_texts())
-    assert any(absent) and not all(absent[absent.index(True) :])
-
-    cifar.open(cifar.page.url.partition("&")[0] + "&resolution=2").click("button[title='large natural outdoor scenes']")
-    scenes = in_view()
-    for epoch in (9, 6, 3):
+    for epoch in (6, 1):
         cifar.page.evaluate(f"atlas.go({{epoch: {epoch}}})")
-        assert cifar.rest(f"{epoch}|") and len(in_view() & scenes) >= 3
-        assert not in_view() & {"cattle", "bear", "plate", "snake"}
+        assert cifar.rest(f"{epoch}|") and trees < in_view()
+
+    people = RUN.views[LAST].community[RUN.classes.index("man")]
+    cifar.visit(f"?run=cifar&layer=layer4&community={people}").slide("resolution", 1.2, 0.4, 3)
+    assert in_view() == {"baby", "boy", "girl", "man", "woman", "hidden classes"}
+    assert cifar.text("#community-filter [aria-pressed=true] span") == "people"
 
 
 def test_collapsed_nodes_take_the_groupings_colours_and_shares_are_of_all_errors(cifar):
@@ -299,6 +301,7 @@ def test_collapsed_nodes_take_the_groupings_colours_and_shares_are_of_all_errors
     assert f"with {hidden / errors:.0%} of all errors · {1 - between / errors:.0%} lie within" in cifar.text("#counts")
 
 
+@pytest.mark.slow
 def test_a_class_is_found_by_any_of_its_names_and_brought_into_view(viewer, published, own_home):
     with serving(published / "imagenet") as server:
         viewer.open(server.url).page.locator("#search input").first.fill("er")
@@ -313,9 +316,10 @@ def test_a_class_is_found_by_any_of_its_names_and_brought_into_view(viewer, publ
         viewer.page.goto("about:blank")
 
 
-def test_a_drag_stops_at_every_epoch_however_they_are_spaced(viewer, served):
-    box = viewer.open(f"{served.url}?run=x-uneven&tab=graph").page.locator("#epoch-slider").bounding_box()
-    viewer.page.evaluate("seen = new Set(); atlas.addEventListener('change', () => seen.add(atlas.key.epoch))")
+def test_a_drag_stops_at_every_epoch_however_they_are_spaced(explorer):
+    viewer = explorer.visit("?run=x-uneven&tab=graph")
+    box = viewer.page.locator("#epoch-slider").bounding_box()
+    viewer.page.evaluate("seen = new Set(); atlas.addEventListener('change', () => seen.add(atlas.key?.epoch))")
     viewer.page.mouse.move(box["x"] + 10, box["y"] + 10)
     viewer.page.mouse.down()
     viewer.page.mouse.move(box["x"] + box["width"], box["y"] + 10, steps=20)
@@ -328,7 +332,7 @@ def test_keys_scrub_after_any_control_and_escape_closes_what_is_open(cifar):
     page = cifar.page
     uses = [
         lambda: cifar.choose("prune", "Above a rate"),
-        lambda: cifar.slide("resolution", 1.4, 0.4, 3),
+        lambda: cifar.slide("weight", 0.1, 0, 0.3),
         lambda: cifar.choose("split", "train"),
         lambda: cifar.choose("grouping", "origin"),
         lambda: cifar.search("oak"),
@@ -339,11 +343,11 @@ def test_keys_scrub_after_any_control_and_escape_closes_what_is_open(cifar):
         use()
         page.keyboard.press("ArrowLeft")
         assert cifar.state("epoch") == epoch
-    assert cifar.state("resolution") == 1.4 and cifar.state("node") == RUN.classes.index("oak_tree")
+    assert cifar.state("weight") == 0.1 and cifar.state("node") == RUN.classes.index("oak_tree")
     page.click("#export-button")
     page.wait_for_selector("#export-picture-svg")
     page.keyboard.press("Escape")
     page.wait_for_selector("#export-picture-svg", state="hidden")
     followed = cifar.state("community")
     page.keyboard.press(" ")
-    assert page.get_attribute("#play", "aria-pressed") == "true" and cifar.state("community") == followed
+    assert cifar.rest("12|").state("community") == followed

@@ -1,10 +1,13 @@
 import os
 import shutil
 
+import pytest
+
 from cifar_archive import CLASSES, RUN, SITECUSTOMIZE, mirror
 from worlds import serving
 
 
+@pytest.mark.slow
 def test_one_click_fetches_the_images_with_progress_or_says_that_it_is_offline(viewer, tmp_path, own_home):
     page, run = viewer.page, shutil.copytree(RUN.path, tmp_path / "run")
     (tmp_path / "site").mkdir()

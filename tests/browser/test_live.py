@@ -15,7 +15,7 @@ from confusion_atlas import from_predictions
 from confusion_atlas.jobs import client
 from worlds import ROOT, TINY, serving, until
 
-pytestmark = pytest.mark.usefixtures("own_home")
+pytestmark = [pytest.mark.usefixtures("own_home"), pytest.mark.slow]  # each starts servers and workers of its own
 
 
 def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, tmp_path):
@@ -32,14 +32,14 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         shutil.copytree(world.data, tmp_path / "data")
         page.click("#jobs-title")
         page.click("#job-list >> text=Retry")
-        viewer.rest("2|third")
+        viewer.rest("2|output")
         assert page.locator("#job-list >> text=Retry").count() == 0
 
         (tmp_path / "later.pth").rename(checkpoints / "epoch_3.pth")
         viewer.pick("form-layer", "second.0")
         page.click("#extend")
         assert viewer.text("#job-list", "Adding the layer second.0")
-        viewer.rest("3|third")
+        viewer.rest("3|output")
         assert page.input_value("[name=layer]") == page.input_value("[name=lam]") == ""
         viewer.pick("form-lam", "0.5")
         page.click("#extend")
@@ -50,7 +50,7 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         viewer.click_on(edge["id"]).choose("change", "Keep only the border")
         page.click("#try-change")
         assert "points (95%, 20 images)" in viewer.text(".effect") and page.locator(".samples.large img").count() == 12
-        assert viewer.text(".outcome .frame") == "epoch 3, output, val"
+        assert viewer.text(".outcome .frame") == "epoch 3, the model's output, val"
         chosen = page.locator(".to-edit img").last.get_attribute("title")
         viewer.click(".to-edit button:last-child")
         original = Image.open(io.BytesIO(viewer.download("#download-original")))
@@ -132,9 +132,9 @@ def test_a_thousand_runs_are_listed_in_natural_order_and_searched(viewer, tmp_pa
         names = page.locator("[role=option]:visible").all_text_contents()
         assert [int(re.search(r"\d+", name)[0]) for name in names] == list(range(1000))
         (tmp_path / "sweep" / "new").symlink_to(run)
-        with page.expect_response(lambda response: "api/status" in response.url and "new" in response.json()["runs"]):
-            pass
-        page.wait_for_timeout(500)
+        for _ in range(2):  # the page asks again only when it has dealt with the first answer
+            with page.expect_response(lambda response: "status" in response.url and "new" in response.json()["runs"]):
+                pass
         assert page.locator("[role=option]:visible").count() >= 1000
         picker.fill("s_731/")
         page.wait_for_function("document.querySelectorAll('#run-picker [role=option]').length === 1")

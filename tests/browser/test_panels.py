@@ -5,18 +5,18 @@ import itertools
 
 import pandas as pd
 import pytest
+from scipy.stats import ttest_ind
 
 from confusion_atlas import open_run
 from confusion_atlas.views.viewed_run import ViewedRun
-from confusion_atlas_app.tabs import TABS
 
 SIDES = (("left", "right"), ("top", "bottom"))
 
 
-def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
+def test_an_edge_shows_its_images_and_a_class_its_confusions(explorer, served):
+    viewer = explorer
     run = ViewedRun(served.folder / "tiny")
-    open_run(run.path).table("causes")  # or their arrival would redraw the panel
-    edge = max(viewer.open(f"{served.url}?run=tiny").edges(), key=lambda edge: edge["count"])
+    edge = max(viewer.visit("?run=tiny").edges(), key=lambda edge: edge["count"])
     assert viewer.click_on(edge["id"]).text("#detail h3") == f"{edge['from']} → {edge['to']}"
     assert f"{edge['count']} of 20" in viewer.text("#detail") and "95% interval" in viewer.text("#detail")
     images = viewer.page.eval_on_selector_all(
@@ -26,7 +26,7 @@ def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
         width == 28 and f"/{edge['from']}/" in title for width, title in images
     )
     assert viewer.page.locator(".samples.correct").count() == 2
-    assert viewer.figure("#detail h2 + .dash-graph")[2]["y"][-1] == edge["rate"]
+    assert viewer.figure("#detail h2 + .dash-graph")[-1]["y"][-1] == edge["rate"]
     assert "only for a run that you made" in viewer.text("#detail")
 
     viewer.search(edge["from"][2:])
@@ -34,11 +34,12 @@ def test_an_edge_shows_its_images_and_a_class_its_confusions(viewer, served):
     cells, index = run.confusions(run.find()), int(edge["source"])
     neighbours = {*cells.predicted[cells.true == index], *cells.true[cells.predicted == index]}
     assert set(viewer.click("#alone").nodes()) - {"hidden classes"} == {run.labels[at] for at in neighbours}
+    assert set(viewer.tab("classes").rows("classes")) == {run.labels[at] for at in neighbours}
 
 
 def test_timelines_jump_and_findings_open_their_evidence(cifar, served):
     lines = cifar.figure(".timeline")
-    assert [line["name"] for line in lines] == ["layer1", "layer2", "layer3", "layer4", "model"]
+    assert [line["name"] for line in lines] == ["layer1", "layer2", "layer3", "layer4", "output"]
     assert (
         lines[-1]["y"][-1]
         == ViewedRun(served.folder / "cifar").views[ViewedRun(served.folder / "cifar").find()].metrics["accuracy"]
@@ -63,8 +64,8 @@ def click_cell(viewer, across, down):
 
 
 def test_the_other_views_share_the_frame_and_the_selection(cifar):
-    size = int(cifar.text("#community-filter small"))
-    cifar.click("#community-filter button").click("#tab-matrix")
+    size = len(cifar.click("#community-filter button").nodes()) - 1
+    cifar.click("#tab-matrix")
     rates = pd.DataFrame(cifar.figure(having=f"data[0].z?.length === {size}")[0]["z"]).stack().dropna()
     row, column = rates.idxmax()
     click_cell(cifar, (column + 0.5) / size, (row + 0.5) / size)
@@ -96,26 +97,52 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
     assert "probes of this epoch converged" in cifar.text("#sheet")
 
 
-def test_a_failed_extraction_gives_its_cause(viewer, served):
-    viewer.open(f"{served.url}?run=x-two")
+def test_the_matrix_zooms_to_names_and_a_click_opens_the_cell_under_the_pointer(cifar):
+    def named(axis):
+        return cifar.page.evaluate(f"document.querySelector('#sheet .js-plotly-plot').layout.{axis}.ticktext")
+
+    cifar.tab("matrix").figure(having="data[0].z.length === 100")
+    click_cell(cifar, 0.9, 0.1)
+    cifar.rest().figure(having="data[0].z.length === 36")
+    true, predicted = cifar.text("#detail h3").split(" → ")
+    assert true in named("yaxis") and predicted in named("xaxis")
+
+    cifar.search("maple").figure(having="JSON.stringify(data[0].text).includes('maple_tree → oak_tree')")
+    for true, predicted in (("maple_tree", "oak_tree"), ("oak_tree", "baby")):  # the second cell is empty
+        click_cell(cifar, (named("xaxis").index(predicted) + 0.9) / 36, (named("yaxis").index(true) + 0.1) / 36)
+        assert cifar.rest().text("#detail h3") == f"{true} → {predicted}"
+    assert cifar.click("#matrix-all").figure(having="data[0].z.length === 100")
+
+
+@pytest.mark.slow
+def test_a_failed_extraction_gives_its_cause(explorer):
+    viewer = explorer.visit("?run=x-two")
     viewer.click("#tab-taxonomy").pick("form-hierarchy", "WordNet for CIFAR-100")
     viewer.page.click("#extract")
     assert "names 0 of the classes" in viewer.text("#sheet .warning")
 
 
-def test_the_timelines_key_fits_a_transformers_layers(viewer, served):
-    viewer.open(f"{served.url}?run=transformer").text(".line-key", "transitive F")
+def test_the_timelines_key_fits_a_transformers_layers(explorer):
+    viewer = explorer.visit("?run=transformer")
+    viewer.text(".line-key", "transitive F")
     assert viewer.page.locator(".line-key span").first.inner_text() == "encoder_layer_0"
     assert viewer.page.locator(".line-key").evaluate("key => key.scrollWidth <= key.clientWidth")
 
 
-def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
+def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar, served):
     page = cifar.click("#tab-taxonomy").page
     assert "chance" in cifar.text("#taxonomy-scores") and page.locator(".tree .leaf").count() == 200
     assert page.locator(".tree .agrees").count() > 30 < page.locator(".tree .differs").count()
     assert cifar.download("#export-newick").count(b"'") >= 200
     assert len(pd.read_csv(io.BytesIO(cifar.download("#export-rows-csv")))) > 100
-    assert "not independent samples" in cifar.choose("vs_run", "cifar-twin").text("#sheet", "The other, epoch 12")
+    assert "not independent samples" in cifar.choose("vs_run", "transformer").text("#sheet", "The other, epoch")
+    scores = []
+    for name in ("cifar", "transformer"):
+        table = open_run(served.folder / name).table("taxonomy").query("source == 'coactivation'")
+        scores.append(table.query("epoch == epoch.max()")["direct_f"])
+    expected = [f"{value:.3f}" for value in (scores[0].mean(), scores[1].mean(), ttest_ind(*scores).pvalue)]
+    assert page.locator("#taxonomy-test tbody tr").first.inner_text().split()[2:] == expected
+    assert expected[0] != expected[1]
     assert "WordNet for CIFAR-100" in page.locator(".trees h2").last.text_content()
     page.fill("#tree-search", "tree")
     cifar.rest().page.locator('section:last-child summary.found[data-name="tree"] .chip').click()
@@ -123,7 +150,7 @@ def test_the_taxonomy_is_searched_exported_and_filters_the_graph(cifar):
         cifar.nodes()
     ) == 6
     page.go_back()
-    assert page.input_value("#tree-search") == "tree" and cifar.text('summary.found[data-name="tree"]')
+    assert cifar.text('summary.found[data-name="tree"]') and page.input_value("#tree-search") == "tree"
 
 
 def test_a_panel_opens_at_its_top(cifar):
@@ -134,8 +161,8 @@ def test_a_panel_opens_at_its_top(cifar):
     assert cifar.rest().text("#detail h3") and cifar.page.evaluate("detail.scrollTop") == 0
 
 
-def test_labels_are_legible_and_apart_on_the_transformer(viewer, served):
-    viewer.open(f"{served.url}?run=transformer")
+def test_labels_are_legible_and_apart_on_the_transformer(explorer):
+    viewer = explorer.visit("?run=transformer")
     for tab, kinds in (
         ("heatmap", ".heatmap-label text"),
         ("flow", ".node-label, .annotation-text"),
@@ -150,11 +177,11 @@ def test_labels_are_legible_and_apart_on_the_transformer(viewer, served):
             assert any(a[end] <= b[start] + 1 or b[end] <= a[start] + 1 for start, end in SIDES), tab
 
 
-def test_every_tab_fits_a_notebook_cell(cifar):
-    cifar.page.set_viewport_size({"width": 768, "height": 700})
-    for name in TABS:
-        cifar.tab(name)
-        sticking_out = cifar.page.locator("header > *, #centre > *, #scrubber, #detail, #sheet > *").evaluate_all(
-            "all => all.filter((part) => part.getBoundingClientRect().right > 768.5).map((part) => part.outerHTML)"
-        )
-        assert sticking_out == [] and cifar.page.evaluate("document.documentElement.scrollWidth") == 768
+def test_on_a_tablet_findings_show_without_scrolling_and_the_panel_is_enlarged(cifar):
+    page = cifar.page
+    page.set_viewport_size({"width": 820, "height": 1180})
+    whole = "all => all.filter((finding) => finding.getBoundingClientRect().bottom < innerHeight - 40).length"
+    shown = cifar.rest().page.locator(".finding").evaluate_all(whole)
+    page.click("#enlarge")
+    assert 4 <= shown < page.locator(".finding").evaluate_all(whole) - 4
+    page.click("#enlarge")

@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { placeLabels } from "#assets/graph/labels.mjs";
-import { buildScene, movedBy } from "#assets/model/scene.mjs";
+import { clickedInMatrix } from "#assets/model/matrix.mjs";
+import { buildScene, hiddenShareOf, movedBy } from "#assets/model/scene.mjs";
 import { matchesOf } from "#assets/model/search.mjs";
 import { scaleOf } from "#assets/model/slider.mjs";
 import { DEFAULTS } from "#assets/model/state.mjs";
-import { accountOf } from "#assets/model/words.mjs";
+import { accountOf, unusedBy } from "#assets/model/words.mjs";
 
 const OUTLINE = { labels: ["a", "b", "c", "d"], names: {}, groupings: { kind: ["x", "y", "y", "y"] } };
 const named = (id) => ({ id, colour: id, name: `community ${id}` });
@@ -26,7 +27,8 @@ test("each way of pruning", () => {
   assert.deepEqual(edgesOf({ prune: "significant", edge: [1, 0] }), ["ab6", "ba1"]);
 });
 
-test("edges of one rate are hidden together", () => {
+test("edges of one rate are hidden together, and the label gives the share that is really hidden", () => {
+  assert.equal(hiddenShareOf(sceneOf({ prune: "share", share: 1 / 3 })), 1 - 5 / 6);
   assert.deepEqual(edgesOf({ prune: "share", share: 1 / 3 }), ["ab6", "cd5", "dc4", "ac2", "da2"]);
 });
 
@@ -43,14 +45,57 @@ test("a collapsed node has its commonest group's colour, and says how common tha
   assert.deepEqual([nodes[0].label, nodes[1].colour], ["1/2 · community 0", groups.get("y").colour]);
 });
 
-test("a followed community shows who joined and left, or else where its classes are", () => {
-  const followed = { id: 1, name: "community 1", classes: [2, 3] };
-  const account = (frame) => {
-    const shown = { frame, previous: frameOf(), followed };
-    return accountOf(sceneOf({ community: 1 }, shown), shown, { ...DEFAULTS, community: 1 });
-  };
-  assert.match(account(frameOf([0, 1, 1, 0])), /^joined: b · left: d · /);
-  assert.match(account(frameOf([0, 0, 0, 0])), /is no community in this frame. Its classes are in community 0 \(2\)/);
+const following = (followed, frame, previous) => {
+  const state = { ...DEFAULTS, community: 1, followed };
+  const scene = sceneOf(state, { frame, previous });
+  return [scene.nodes.map(({ label }) => label).join(" "), accountOf(scene, { frame }, state)];
+};
+
+test("a followed community shows who joined and who left", () => {
+  const [nodes, account] = following([1, 2], frameOf([0, 1, 1, 0]), frameOf([0, 1, 1, 1]));
+  assert.equal(nodes, "b c d hidden classes");
+  assert.match(account, /^left: d · /);
+  assert.match(
+    following([1, 2], frameOf([1, 1, 1, 0]), frameOf([0, 1, 1, 0]))[1],
+    /all 2 followed classes · joined: a/,
+  );
+});
+
+test("it is the classes that are followed, whatever has become of their community's id", () => {
+  assert.equal(following([2, 3], frameOf([1, 1, 7, 7]))[0], "c d hidden classes");
+  const [nodes, account] = following([1, 2, 3], frameOf([1, 1, 7, 7]));
+  assert.equal(nodes, "b c d hidden classes");
+  assert.match(account, /^This community of 2 holds 2 of the 3 followed classes/);
+});
+
+test("followed classes that form no community stay in view, and the page says where they are", () => {
+  const [nodes, account] = following([2, 3], frameOf([1, 1, 0, 5]));
+  assert.equal(nodes, "c d hidden classes");
+  assert.match(account, /form no community in this frame. They are in community 0 \(1\), community 5 \(1\)/);
+});
+
+test("classes that are being picked are ringed, and hide no other", () => {
+  const { nodes } = sceneOf({ picking: [0, 2] });
+  assert.deepEqual(
+    nodes.map(({ ringed }) => ringed),
+    [true, false, true, false],
+  );
+});
+
+test("a tab says which of the choices in force it does not use", () => {
+  const view = { ...DEFAULTS, slice: "site: north", around: 3, prune: "significant" };
+  assert.equal(unusedBy(view), "");
+  assert.equal(unusedBy({ ...view, tab: "matrix" }), "This tab is not pruned or collapsed as the graph is.");
+  assert.match(unusedBy({ ...view, tab: "slices" }), /is of all samples, not only the slice, shows all classes/);
+  assert.match(unusedBy({ ...view, tab: "review" }), /does not depend on the frame, is of all samples/);
+  assert.equal(unusedBy({ ...DEFAULTS, tab: "matrix" }), "");
+});
+
+test("a click on the matrix opens the cell under it, and zooms in where the cells have no names", () => {
+  const shown = { rows: [7, 3, 5], columns: [5, 9, 1], opens: true, zoom: null };
+  assert.deepEqual(clickedInMatrix(shown, 0.34, 0.66), { edge: [3, 9] });
+  assert.deepEqual(clickedInMatrix(shown, 0, 1), { node: 5 });
+  assert.deepEqual(clickedInMatrix({ ...shown, opens: false, zoom: 36 }, 0.9, 0), { matrix_zoom: [7, 1, 36] });
 });
 
 test("errors to hidden classes are totalled", () => {

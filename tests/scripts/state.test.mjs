@@ -9,21 +9,21 @@ test("a state survives the address bar", () => {
   assert.equal(toQuery(DEFAULTS), "?tab=graph");
 });
 
+test("a link of release 0.2 to a neighbourhood keeps its meaning", () => {
+  assert.deepEqual(fromQuery("?node=47&alone=true"), { ...DEFAULTS, node: 47, around: 47 });
+});
+
 test("a value that a field cannot have is its default", () => {
   assert.deepEqual(fromQuery("?epoch=1.5&tab=nothing&edge=1&resolution=99&prune=x&only=1,b"), DEFAULTS);
 });
 
 test("a change drops what it makes meaningless, unless it sets that too", () => {
-  const state = { ...DEFAULTS, run: "a", community: 4, node: 2, alone: true, top: 5, camera: [1, 0, 0] };
-  assert.deepEqual(changed(state, { resolution: 2 }), { ...state, resolution: 2, community: null, camera: null });
-  assert.equal(changed(state, { resolution: 2, community: 7 }).community, 7);
-  assert.deepEqual(changed(state, { edge: [1, 2] }), {
-    ...state,
-    edge: [1, 2],
-    node: null,
-    alone: false,
-    camera: null,
-  });
+  const state = { ...DEFAULTS, run: "a", community: 4, followed: [1, 2], node: 2, top: 5, camera: [1, 0, 0] };
+  assert.deepEqual(changed(state, { resolution: 2 }), { ...state, resolution: 2 });
+  assert.deepEqual(changed(state, { community: 7 }), { ...state, community: 7, followed: [], camera: null });
+  assert.deepEqual(changed(state, { community: 7, followed: [3] }).followed, [3]);
+  assert.deepEqual(changed(state, { around: 2 }), { ...state, around: 2, community: null, followed: [], camera: null });
+  assert.deepEqual(changed(state, { edge: [1, 2] }), { ...state, edge: [1, 2], node: null });
   assert.deepEqual(changed(state, { run: "b" }), { ...DEFAULTS, run: "b", top: 5 });
   assert.throws(() => changed(state, { epoc: 3 }), /no field epoc/);
 });
