@@ -1,6 +1,7 @@
-"""How fast the page scrubs and opens, in headless Chromium: python benchmarks/browser.py [PREDICTIONS.csv]
+"""How fast the page scrubs and opens, in headless Chromium: python benchmarks/browser.py [PREDICTIONS.csv] [PART ...]
 
-The 1,000-class runs are resampled from the given true,predicted table, or else generated.
+The large runs are resampled from the given true,predicted table of 1,000 classes, or else generated. The parts are
+`keys` (the arrow keys) and `drags` (the slider, the first graph, and the longest that each action blocks the page).
 """
 
 import os
@@ -19,6 +20,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from confusion_atlas import from_predictions
+from confusion_atlas.importers.files import import_files
 from confusion_atlas.runs import archives
 from confusion_atlas.runs.bundled import bundled
 from confusion_atlas.runs.stored_views import EpochViews
@@ -32,11 +34,34 @@ from viewer import CY, Viewer, launch  # noqa: E402
 from worlds import serving, until  # noqa: E402
 
 SCREEN = {"width": 1366, "height": 768}
+PARTS = ("keys", "drags")
+KEYS_A_SECOND = 8
+
+
+def table() -> np.ndarray:
+    """The labels and the predictions."""
+    files = [argument for argument in sys.argv[1:] if argument not in PARTS]
+    return pd.read_csv(files[0]).to_numpy().T if files else np.array(predictions(1000, 50))
+
+
+def make_resampled_runs(folder: Path) -> None:
+    """Runs of 250 and of 1,000 classes, whose 21 epochs are each a random four fifths of the table."""
+    true, predicted = table()
+    for classes in (250, 1000):
+        among = np.flatnonzero((true < classes) & (predicted < classes))
+        files = [folder / f"epoch_{epoch}.npy" for epoch in range(1, 22)]
+        for epoch, file in enumerate(files, 1):
+            rows = np.random.default_rng(epoch).choice(among, len(among) * 4 // 5, replace=False)
+            counts = np.zeros((classes, classes), int)
+            np.add.at(counts, (true[rows], predicted[rows]), 1)
+            np.save(file, counts)
+        (folder / "classes.txt").write_text("\n".join(f"class number {index}" for index in range(classes)))
+        import_files(files, folder / f"resampled-{classes}", folder / "classes.txt")
 
 
 def make_runs(folder: Path) -> None:
     shutil.copytree(bundled("runs", "cifar100-convnet"), folder / "hundred")
-    true, predicted = pd.read_csv(sys.argv[1]).to_numpy().T if sys.argv[1:] else predictions(1000, 50)
+    true, predicted = table()
     for epoch in range(1, 13):
         random = np.random.default_rng(epoch)
         blurred = np.where(random.random(len(true)) < 0.003 * (12 - epoch), random.permutation(predicted), predicted)
@@ -60,7 +85,8 @@ def make_runs(folder: Path) -> None:
         [type(frame)(key, frame.confusions, frame.predicted) for key in keys],
         splits,
     )
-    views = EpochViews(1, dict.fromkeys(keys, view), dict.fromkeys(keys, frame.confusions.digest), "", 99, False)
+    digests, contents = dict.fromkeys(keys, frame.confusions.digest), ViewedRun(long).content_digests
+    views = EpochViews(1, dict.fromkeys(keys, view), digests, contents, "", 99, False, None)
     views.write(long / "views" / "000001.npz")
     for epoch in range(2, 101):
         for kind in ("epochs", "views"):
@@ -77,6 +103,23 @@ def steps(page: Page, rounds: int, plain: bool = False) -> dict[str, float]:
     )
     page.mouse.up()
     return {"median ms": float(np.median(times)), "95th percentile ms": float(np.quantile(times, 0.95))}
+
+
+def key_steps(page: Page) -> dict[str, float]:
+    """Four times through the 21 epochs, at a steady rate of keys."""
+    page.evaluate((HERE / "key_steps.js").read_text().strip().rstrip(";"))
+    page.evaluate("blocks.splice(0)")
+    start = time.monotonic()
+    for count, key in enumerate((["ArrowLeft"] * 20 + ["ArrowRight"] * 20) * 2):
+        time.sleep(max(0, start + count / KEYS_A_SECOND - time.monotonic()))
+        page.keyboard.press(key)
+    Viewer(page).rest()
+    times = page.evaluate("steps")
+    return {
+        "median ms": float(np.median(times)),
+        "95th percentile ms": float(np.quantile(times, 0.95)),
+        "longest task ms": page.evaluate("Math.max(0, ...blocks)"),
+    }
 
 
 def first_graph(page: Page, url: str) -> float:
@@ -117,7 +160,18 @@ def blocks(browser: Browser, url: str) -> dict[str, float]:
     return longest
 
 
-def main(folder: Path, browser: Browser) -> None:
+def keys(folder: Path, browser: Browser) -> None:
+    with serving(folder, "--read-only") as server:
+        for name in ("resampled-250", "resampled-1000"):
+            viewer = Viewer(browser.new_page(viewport=SCREEN))
+            viewer.page.add_init_script(path=HERE / "longest_task.js")
+            viewer.open(f"{server.url}?run={name}").figure(".timeline")
+            viewer.page.wait_for_timeout(4000)  # the series is fetched ahead
+            report(name, key_steps(viewer.page))
+            viewer.page.close()
+
+
+def drags(folder: Path, browser: Browser) -> None:
     make_runs(folder)
     results = {}
     for name, view in (("hundred", "&prune=share&share=0"), ("thousand", ""), ("long", "")):
@@ -148,4 +202,9 @@ def main(folder: Path, browser: Browser) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ["CONFUSION_ATLAS_HOME"] = f"{scratch}/.home"
-        main(Path(scratch), launch(playwright))
+        parts = [part for part in PARTS if part in sys.argv] or PARTS
+        if "keys" in parts:
+            make_resampled_runs(Path(scratch))
+            keys(Path(scratch), launch(playwright))
+        if "drags" in parts:
+            drags(Path(scratch), launch(playwright))

@@ -5,6 +5,7 @@ Each is a function here, named as its file in docs/images. They use the demo's r
 
 import io
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from confusion_atlas.audit.files import DECISIONS_FILE
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -93,7 +93,7 @@ def scores(camera: Camera) -> None:
 
 @picture
 def banking(camera: Camera) -> None:
-    camera.open(CANDIDATE, layer="output")
+    camera.open(CANDIDATE)
 
 
 @picture
@@ -105,11 +105,13 @@ def causes(camera: Camera) -> None:
 @picture
 def review(camera: Camera) -> None:
     page = camera.open(CANDIDATE, tab="review").page
-    page.wait_for_selector('#review[aria-busy="false"]')
+    page.wait_for_selector('#review[aria-busy="false"] .subject')
+    page.fill("#review-name", "Ada")
+    page.keyboard.press("Enter")
     for key in "rr":
         page.keyboard.press(key)
     page.wait_for_selector('#review-tally:has-text("2 relabelled")')
-    (camera.runs / CANDIDATE / DECISIONS_FILE).unlink()
+    page.wait_for_selector('[data-saving="saved"]')
 
 
 @picture
@@ -119,7 +121,7 @@ def compare(camera: Camera) -> None:
 
 @picture
 def classes(camera: Camera) -> None:
-    viewer = camera.open(CANDIDATE, tab="classes", layer="output")
+    viewer = camera.open(CANDIDATE, tab="classes")
     viewer.click("#classes-table .ag-cell >> text=declined_card_payment")
 
 
@@ -128,7 +130,7 @@ def samples(camera: Camera) -> None:
     from confusion_atlas.pipeline.commands import run_training
 
     run_training(live_spec(camera.runs), Reporter())
-    camera.open(LIVE_RUN, tab="samples", layer="output").choose("outcome", "Mistakes").click(".sample")
+    camera.open(LIVE_RUN, tab="samples").choose("outcome", "Mistakes").click(".sample")
 
 
 def main(folder: Path, names: list[str]) -> None:
@@ -149,6 +151,7 @@ def main(folder: Path, names: list[str]) -> None:
             if camera.viewer.faults:
                 sys.exit(f"{name}: {camera.viewer.faults}")
             camera.viewer.page.close()
+            shutil.rmtree(runs / CANDIDATE / "review", ignore_errors=True)  # no later picture shows these decisions
 
 
 if __name__ == "__main__":

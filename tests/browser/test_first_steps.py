@@ -74,7 +74,7 @@ def test_from_faults_to_a_decision(explorer):
     assert quoted("41%") in explorer.text(finding) and quoted("89%") in explorer.text(finding)
     assert explorer.click(finding).text("#slice-chip") == "channel: sms ×"
 
-    explorer.click(f".finding:has-text('{quoted('Probably wrong')}')")
+    explorer.click(f".finding:has-text('{quoted('Labels to check')}')")
     page.wait_for_selector("#review[aria-busy=false] .subject")
     assert quoted("give your name")
     page.fill("#review-name", "A")
