@@ -79,6 +79,7 @@ class World:
     checkpoints: Path
 
     def spec(self, out, model=TINY, checkpoints=None, data=None, model_args=None, cluster=None, **options):
+        defaults = {**NORMALISATION, "device": "cpu", "precision": "float32", "setup_check": False}
         return AnalysisSpec(
             out=out,
             model=model,
@@ -86,7 +87,7 @@ class World:
             checkpoints=checkpoints or self.checkpoints,
             data=str(data or self.data),
             cluster=cluster,
-            options=options_of({**NORMALISATION, "device": "cpu", "precision": "float32", **options}),
+            options=options_of(defaults | options),
         )
 
     def analyze(self, out, **changes):
@@ -104,6 +105,7 @@ class World:
             *source,
             "--out",
             out,
+            "--no-setup-check",
             "--mean",
             "0.3",
             "--std",

@@ -78,6 +78,9 @@ def run_training(spec: TrainingSpec, reporter: Reporter) -> str:
 
     reporter.progress("Reading the images", 0)
     trainer = Trainer(spec)
+    if spec.run is None:  # otherwise the analysis says how the data was read
+        for note in trainer.notes:
+            reporter.note(note)
     analysis = trainer.analysis_spec(spec.run or spec.out)
     # The analysis reads the images just as the training does, so its set-up needs no check.
     analysis = analysis.model_copy(update={"options": analysis.options.model_copy(update={"setup_check": False})})

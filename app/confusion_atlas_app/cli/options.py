@@ -11,7 +11,7 @@ Data = Annotated[
     str,
     Option(
         metavar="PATH_OR_NAME",
-        help="A folder of images, a table of texts, or cifar10, cifar100 or fashion-mnist.",
+        help="A folder of images, a table that labels images, a table of texts, or cifar10, cifar100 or fashion-mnist.",
     ),
 ]
 Classes = Annotated[Path | None, Option(metavar="FILE", help="Class names, one on each line, in index order.")]
