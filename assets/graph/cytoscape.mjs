@@ -2,12 +2,13 @@
 // taking in thousands of them blocks the page, and the canvas draws them many times faster.
 import { COLOURS, MARKS } from "#schema";
 import { edgeAt, reachOf } from "#assets/graph/geometry.mjs";
+import { same } from "#assets/model/state.mjs";
 /** @import { Core, ElementDefinition, EventObject } from "cytoscape" */
 /** @import { Stage } from "#assets/graph/stage.mjs" */
 /** @import { EdgeMark, NodeMark, Scene, Theme } from "#assets/model/types.mjs" */
 
 const MOST_NODES = 1200;
-const MOST_NEW_AT_ONCE = 250;
+const MOST_CHANGES_AT_ONCE = 250;
 const POINTER_PIXELS = 8;
 /** Cytoscape's own zoom triples with one notch of a wheel. A pinch on a touchpad comes as many small turns. */
 const WHEEL = { perPixel: 0.002, perPinchedPixel: 0.01, pixelsPerLine: 33, largestStep: 1.3 };
@@ -36,6 +37,8 @@ export class Nodes {
   #cy = null;
   /** @type {Scene | null} */
   #given = null;
+  /** @type {Map<string, ElementDefinition>} What Cytoscape was last given, by id. */
+  #held = new Map();
   #partly = false;
   #stamp = 0;
   #placing = false;
@@ -60,7 +63,7 @@ export class Nodes {
     const { scene } = stage;
     if (!scene || stage.moving) return;
     const cy = this.host.instance();
-    if (this.#given !== scene) this.#give(scene, cy?.nodes().length ?? 0);
+    if (this.#given !== scene) this.#give(scene);
     if (!cy?.nodes(`[stamp = ${this.#stamp}]`).length) {
       setTimeout(() => stage.scene === scene && this.lend(shown), 20);
       return;
@@ -83,18 +86,30 @@ export class Nodes {
   }
 
   /**
-   * New nodes go in helpings, each of which Cytoscape takes in and draws without holding up the page.
-   * @type {(scene: Scene, held: number) => void}
+   * New and changed nodes go in batches, each of which Cytoscape takes in and draws without holding up the page.
+   * @param {Scene} scene
    */
-  #give(scene, held) {
+  #give(scene) {
     const { nodes, theme } = scene;
-    const most =
+    const shown =
       nodes.length > MOST_NODES ? nodes.toSorted((a, b) => b.priority - a.priority).slice(0, MOST_NODES) : nodes;
-    const elements = most.slice(0, held + MOST_NEW_AT_ONCE).map((node) => elementOf(node, theme));
-    elements[0].data.stamp = ++this.#stamp;
+    /** @type {Map<string, ElementDefinition>} */
+    const elements = new Map();
+    let changes = 0;
+    for (const node of shown) {
+      const wanted = elementOf(node, theme);
+      const held = this.#held.get(node.id);
+      const isDue = !same(wanted, held) && ++changes <= MOST_CHANGES_AT_ONCE;
+      const element = isDue ? wanted : held;
+      if (element) elements.set(node.id, element);
+    }
+    this.#held = elements;
     this.#given = scene;
-    this.#partly = elements.length < most.length;
-    this.host.give(elements);
+    this.#partly = changes > MOST_CHANGES_AT_ONCE;
+    // Cytoscape moves a dragged node by changing the position that it was given, so it gets copies.
+    const given = [...elements.values()].map((element) => structuredClone(element));
+    given[0].data.stamp = ++this.#stamp;
+    this.host.give(given);
   }
 
   /** Puts Cytoscape's camera where the stage's is, so that a gesture starts from there. */

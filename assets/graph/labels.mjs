@@ -4,7 +4,7 @@ import { MARKS } from "#schema";
 import { PROMINENT } from "#assets/model/marks.mjs";
 /** @import { Camera, NodeMark, Point, Scene } from "#assets/model/types.mjs" */
 /** @typedef {import("rbush").BBox} Box */
-/** @typedef {{text: string, x: number, y: number, box: Box, strong: boolean, opacity: number, backed: boolean}} Label */
+/** @typedef {{text: string, x: number, y: number, box: Box, strong: boolean, opacity: number, backed: boolean, node?: NodeMark}} Label */
 
 export const AFAR = 0.3;
 const HALF_LINE = MARKS.font_size / 2 + 0.5;
@@ -48,6 +48,7 @@ export function placeLabels({ nodes, communities, focus }, { zoom, x, y }, { wid
         strong: ringed || members > 0,
         opacity: Math.min(1, opacity + 0.1),
         backed: near,
+        node,
       });
     }
   };

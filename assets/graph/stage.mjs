@@ -5,6 +5,8 @@ import { placeLabels } from "#assets/graph/labels.mjs";
 /** @import { Label } from "#assets/graph/labels.mjs" */
 
 const GLIDE_MS = 240;
+/** A larger scene takes so long to draw that a key would wait for the glide of the key before it. */
+const MOST_GLIDING_IN_A_HURRY = 150;
 const STILL = window.matchMedia("(prefers-reduced-motion: reduce)");
 
 /** @typedef {{target: Record<string, any>, name: string, from: number, to: number}} Path */
@@ -16,6 +18,29 @@ const pathsOf = (target, start, names) =>
         .filter((name) => start[name] !== target[name])
         .map((name) => ({ target, name, from: start[name], to: target[name] }))
     : [];
+
+/** @typedef {{label: Label, x: number, y: number}} Anchor A label, and where on the screen its node was. */
+
+/** @type {(label: Label, camera: Camera) => {x: number, y: number}} */
+const nodeOnScreen = ({ node }, { zoom, x, y }) =>
+  node ? { x: node.x * zoom + x, y: node.y * zoom + y } : { x: 0, y: 0 };
+
+/** @type {(labels: Label[], camera: Camera) => Anchor[]} */
+const anchorsOf = (labels, camera) => labels.map((label) => ({ label, ...nodeOnScreen(label, camera) }));
+
+/**
+ * The labels, moved with their nodes. That is cheaper than placing them anew, and keeps them from flickering.
+ * @type {(anchors: Anchor[], camera: Camera) => Label[]}
+ */
+const carried = (anchors, camera) =>
+  anchors.map(({ label, ...anchor }) => {
+    const now = nodeOnScreen(label, camera);
+    const across = now.x - anchor.x;
+    const down = now.y - anchor.y;
+    const { minX, minY, maxX, maxY } = label.box;
+    const box = { minX: minX + across, minY: minY + down, maxX: maxX + across, maxY: maxY + down };
+    return { ...label, x: label.x + across, y: label.y + down, box };
+  });
 
 export class Stage {
   /** @type {Scene | null} */
@@ -30,6 +55,8 @@ export class Stage {
   width = 0;
   height = 0;
   #glide = { start: 0, paths: /** @type {Path[]} */ ([]) };
+  /** @type {Anchor[]} The labels as they will stand when the glide ends. */
+  #anchors = [];
   #requested = false;
   /** @type {(() => void) | null} */
   #drawn = null;
@@ -62,12 +89,15 @@ export class Stage {
    * @param {() => void} [drawn] Called once the scene is on the canvas.
    */
   show(scene, camera, drawn) {
-    const before = new Map(STILL.matches ? [] : this.scene?.nodes.map((node) => [node.id, node]));
+    const isHurried = performance.now() - this.#glide.start < GLIDE_MS;
+    const jumps = STILL.matches || (isHurried && (scene?.nodes.length ?? 0) > MOST_GLIDING_IN_A_HURRY);
+    const before = new Map(jumps ? [] : this.scene?.nodes.map((node) => [node.id, node]));
     const paths = scene?.nodes.flatMap((node) => pathsOf(node, before.get(node.id), ["x", "y"])) ?? [];
     const own = { ...camera };
     paths.push(...pathsOf(own, before.size ? this.camera : undefined, ["zoom", "x", "y"]));
     Object.assign(this, { scene, camera: own, lent: null });
     this.#glide = { start: performance.now() - 24, paths };
+    this.#anchors = scene && paths.length ? anchorsOf(placeLabels(scene, camera, this, widthOf), camera) : [];
     this.#drawn = drawn ?? null;
     this.redraw();
   }
@@ -92,7 +122,7 @@ export class Stage {
     for (const { target, name, from, to } of this.#glide.paths) target[name] = to + (from - to) * (1 - time) ** 3;
     if (time === 1) this.#glide.paths = [];
     if (!scene) return;
-    this.labels = placeLabels(scene, camera, this, widthOf);
+    this.labels = this.gliding ? carried(this.#anchors, camera) : placeLabels(scene, camera, this, widthOf);
     drawGraph(under, scene, lent ? scene.nodes.filter(({ id }) => !lent.has(id)) : scene.nodes, camera, moving);
     drawLabels(lent ? over : under, this.labels, scene.theme, moving);
     const drawn = this.#drawn;

@@ -99,7 +99,7 @@ export function commandsOf(explorer, poll, beforeExport) {
     apply: ({ field }, control) =>
       explorer.go({ [field]: control.closest(".form")?.querySelector("textarea")?.value ?? null }),
     search: () => all("#search input")[0].focus(),
-    enlarge: (_, control) => (control.ariaPressed = String(control.ariaPressed !== "true")),
+    enlarge: (_, control) => (control.ariaPressed = String(byId("app").toggleAttribute("data-enlarged"))),
     escape: () => {
       const isOpen = (/** @type {string} */ name) =>
         byId(`${name}-button`).parentElement?.nextElementSibling?.checkVisibility();

@@ -199,7 +199,8 @@ export class Explorer extends EventTarget {
   /** @type {(shown: Shown, outline: Outline, turn: number) => void} */
   #show(shown, outline, turn) {
     this.#move();
-    this.stage.measure();
+    // Measuring forces a layout, and a step to another epoch leaves the stage's size as it is.
+    if (!this.shown || this.shown.key.epoch === shown.key.epoch) this.stage.measure();
     this.stage.show(shown.scene, this.#cameraFor(shown.scene, outline), () => {
       Object.assign(this, { shown, problem: null });
       this.#settled = turn;

@@ -64,6 +64,8 @@ export class Panels {
       const awaited = region in this.#sent && this.#sent[region] !== host.dataset.shows;
       const lost = again && awaited && !host.dataset.dashIsLoading;
       if (!lost && (stamp === this.#sent[region] || (awaited && isPlaying()))) continue;
+      // News from the server waits while the user has one of the panel's lists open.
+      if (host.dataset.stale === "no" && host.querySelector("[data-expanded]:focus")) continue;
       this.#sent[region] = stamp;
       setProps(`${region}-request`, { data: { ...wanted, stamp, attempt: ++this.#attempt } });
     }
