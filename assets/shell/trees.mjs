@@ -13,6 +13,8 @@ function branch({ name, classes, children, agrees, adequacy, chance }, total, tr
     return element("div", { class: "leaf", "data-name": name }, sign, goButton({ node: classes[0] }, {}, name));
   }
   const gain = Math.max(0, Math.min(1, (adequacy - chance) / Math.max(1 - chance, 1e-6)));
+  /** @type {import("#assets/model/types.mjs").Change} */
+  const inGraph = { only: classes, tab: "graph" };
   const summary = element(
     "summary",
     { "data-name": name },
@@ -24,14 +26,16 @@ function branch({ name, classes, children, agrees, adequacy, chance }, total, tr
       adequacy.toFixed(2),
       element("small", {}, ` / ${chance.toFixed(2)}`),
     ),
-    goButton(
-      { only: classes, tab: "graph" },
-      { class: "chip", title: "View these in the graph" },
+    element(
+      "span",
+      { class: "chip", title: "View these in the graph", "data-go": JSON.stringify(inGraph) },
       `${classes.length} classes`,
     ),
   );
+  // A summary may hold no button, so the keyboard gets one of its own, which shows while it has the focus.
+  const byKeyboard = goButton(inGraph, { class: "link on-focus" }, `View ${name} in the graph`);
   const marks = { "data-branch": `${tree} ${name}`, "data-large": classes.length > OPEN_ABOVE_SHARE * total };
-  return element("details", marks, summary, ...children.map((child) => branch(child, total, tree)));
+  return element("details", marks, summary, byKeyboard, ...children.map((child) => branch(child, total, tree)));
 }
 
 /** @param {Explorer} explorer */
@@ -83,7 +87,7 @@ export function bindTrees(explorer) {
   });
   sheet.addEventListener("click", (event) => {
     const summary =
-      event.target instanceof Element && !event.target.closest("button") && event.target.closest(".tree summary");
+      event.target instanceof Element && !event.target.closest("[data-go]") && event.target.closest(".tree summary");
     if (!summary) return;
     event.preventDefault();
     const [name, { branches }] = [summary.parentElement?.dataset.branch ?? "", explorer.state];

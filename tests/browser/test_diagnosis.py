@@ -101,7 +101,8 @@ def test_a_fraud_model_opens_on_its_counts_and_its_threshold_is_dragged(explorer
         "11861.1%",
         "7538.9%",
     ]
-    assert page.locator(".finding").count() == 1 and "misses 118 of 193 fraud" in explorer.text(".finding")
+    assert page.locator(".finding:has-text('Failing class')").count() == 1
+    assert "misses 118 of 193 fraud" in explorer.text(".finding", "Failing class")
     assert "ommunit" not in explorer.text("#scores") + explorer.text("#detail") + explorer.text("#sidebar")
     link = explorer.tab("graph").page.url
     assert explorer.visit("?run=traps").visit(link).state("tab") == "graph"
