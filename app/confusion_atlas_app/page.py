@@ -50,7 +50,7 @@ def page(logo: str) -> dmc.MantineProvider:
         html.Div([play, _slider("epoch"), _slider("layer")], id="scrubber"),
         _region("timelines"),
         _region("detail", tabIndex=0, role="complementary", **{"aria-label": "Findings and evidence"}),
-        command("", "enlarge", id="enlarge", **{"aria-label": "Enlarge the findings", "aria-pressed": "false"}),
+        command("", "enlarge", {}, id="enlarge", **{"aria-label": "Enlarge the findings", "aria-pressed": "false"}),
         _region("images"),
         html.Div([html.P(id=name, hidden=True) for name in ("connection", "toast")], id="messages", role="status"),
         *(dcc.Store(id=f"{name}-request") for name in REGIONS),

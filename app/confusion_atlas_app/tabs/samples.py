@@ -117,7 +117,7 @@ def _render(context: Context) -> list[Any]:
     page = min(context.state.page, max(pages - 1, 0))
     shown = rows[page * PAGE : (page + 1) * PAGE]
     part = f"{page * PAGE + 1:,} to {page * PAGE + len(shown):,} of " if pages > 1 else ""
-    clear = {"node": None, "edge": None, "slice": None, "label": None, "prediction": None, "text": ""}
+    clear: dict[str, Any] = {"node": None, "edge": None, "slice": None, "label": None, "prediction": None, "text": ""}
     clear |= {"subgroup": None, "community": None, "only": [], "around": None}
     head = bar(
         html.B(f"{part}{len(rows):,} sample{'s' * (len(rows) != 1)}", id="sample-count"),
