@@ -1,10 +1,6 @@
-"""Equally good retrainings on Banking77 and CIFAR-100, for verdicts.py. Each result is kept in a work folder.
-
-python benchmarks/retraining.py DATA WORK DATASET network|heads FIRST_SEED LAST_SEED
-"""
+"""Banking77 and CIFAR-100 as fixed features, for verdict_models.py. Each result is kept in a work folder."""
 
 import io
-import sys
 import tarfile
 from functools import cache
 from pathlib import Path
@@ -14,11 +10,9 @@ import pandas as pd
 import torch
 from PIL import Image
 from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import nn
 
-DATASETS = ("banking77", "cifar100")
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -41,7 +35,7 @@ def _images(archive: Path, kept: Path) -> Split:
     return tuple(np.load(kept).values())
 
 
-def _fit(model, inputs, labels, epochs: int, batch: int, rate: float, decay: float) -> None:
+def fit(model, inputs, labels, epochs: int, batch: int, rate: float, decay: float) -> None:
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, epochs * -(-len(labels) // batch))
     for _ in range(epochs):
@@ -72,69 +66,40 @@ def _through(model: nn.Module, pixels: np.ndarray) -> np.ndarray:
     return torch.cat([model(_tensor(pixels[at : at + 250])) for at in range(0, len(pixels), 250)]).numpy()
 
 
-def network(data: Path, work: Path, dataset: str, seed: int) -> np.ndarray:
-    """The test scores of a network that was trained from scratch, on all training rows."""
-    kept = work / f"{dataset}-network-{seed}.npy"
-    if kept.exists():
-        return np.load(kept)
-    (inputs, labels), (test, _) = splits(data, work, dataset)
-    torch.manual_seed(seed)
-    if dataset == "cifar100":
-        model = _convnet()
+def _trained_convnet(data: Path, work: Path) -> nn.Sequential:
+    """The network whose last hidden layer gives CIFAR-100's features."""
+    kept = work / "cifar100-network-0.pt"
+    torch.manual_seed(0)
+    model = _convnet()
+    if not kept.exists():
+        (inputs, labels), _ = splits(data, work, "cifar100")
 
         def flipped(rows: torch.Tensor) -> torch.Tensor:
             images = _tensor(inputs[rows.numpy()])
             return images.flip(3) if torch.rand(()) < 0.5 else images
 
-        _fit(model, flipped, labels, 6, 128, 0.006, 0.1)
-        torch.save(model.state_dict(), kept.with_suffix(".pt"))
-        scores = _through(model, test)
-    else:
-        words = CountVectorizer(ngram_range=(1, 2), min_df=3, binary=True, dtype=np.float32).fit(inputs)
-        bags = words.transform(inputs)
-        model = nn.Sequential(
-            nn.Dropout(0.1), nn.Linear(bags.shape[1], 128), nn.ReLU(), nn.Dropout(), nn.Linear(128, 77)
-        )
-        _fit(model, lambda rows: torch.from_numpy(bags[rows.numpy()].toarray()), labels, 8, 128, 0.01, 0.1)
-        scores = model(torch.from_numpy(words.transform(test).toarray())).detach().numpy()
-    np.save(kept, scores)
-    return scores
+        fit(model, flipped, labels, epochs=6, batch=128, rate=0.006, decay=0.1)
+        torch.save(model.state_dict(), kept)
+    model.load_state_dict(torch.load(kept))
+    return model.eval()
+
+
+def image_features(data: Path, work: Path, pixels: np.ndarray) -> np.ndarray:
+    """The last hidden layer's values, unscaled."""
+    return _through(_trained_convnet(data, work)[:-1], pixels)
 
 
 @cache
 def features(data: Path, work: Path, dataset: str) -> tuple[np.ndarray, np.ndarray]:
-    """What the heads read: TF-IDF in 384 dimensions, or the last hidden layer of the first image network."""
+    """What the heads read: TF-IDF in 384 dimensions, or the last hidden layer of an image network."""
     kept = work / f"{dataset}-features.npz"
     if not kept.exists():
         (inputs, _), (test, _) = splits(data, work, dataset)
         if dataset == "cifar100":
-            network(data, work, dataset, 0)
-            model = _convnet().eval()
-            model.load_state_dict(torch.load(work / "cifar100-network-0.pt"))
-            both = [_through(model[:-1], part) for part in (inputs, test)]
+            both = [image_features(data, work, part) for part in (inputs, test)]
         else:
             words = TfidfVectorizer(sublinear_tf=True).fit(inputs)
             reduced = TruncatedSVD(384, random_state=0).fit(words.transform(inputs))
             both = [reduced.transform(words.transform(part)) for part in (inputs, test)]
         np.savez(kept, *(((part - both[0].mean(0)) / both[0].std()).astype(np.float32) for part in both))
     return tuple(np.load(kept).values())
-
-
-def head(data: Path, work: Path, dataset: str, seed: int) -> np.ndarray:
-    """The test scores of a logistic regression that was fitted to training rows drawn with replacement."""
-    kept = work / f"{dataset}-head-{seed}.npz"
-    (train, test), labels = features(data, work, dataset), splits(data, work, dataset)[0][1]
-    if not kept.exists():
-        rows, times = np.unique(np.random.default_rng(seed).integers(len(labels), size=len(labels)), return_counts=True)
-        model = LogisticRegression(C=0.01, tol=1e-3, max_iter=300).fit(train[rows], labels[rows], times)
-        np.savez(kept, model.coef_, model.intercept_)
-    weights, bias = np.load(kept).values()
-    return test @ weights.T + bias
-
-
-if __name__ == "__main__":
-    data, work, dataset, kind, first, last = sys.argv[1:]
-    for seed in range(int(first), int(last) + 1):
-        scores = {"network": network, "heads": head}[kind](Path(data), Path(work), dataset, seed)
-        accuracy = (scores.argmax(1) == splits(Path(data), Path(work), dataset)[1][1]).mean()
-        print(f"{dataset} {kind} {seed}: {accuracy:.2%}", flush=True)

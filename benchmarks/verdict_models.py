@@ -25,11 +25,10 @@ def features_of_views(data: Path, work: Path) -> np.ndarray:
     if not kept.exists():
         _, test = retraining.features(data, work, "cifar100")
         images = retraining.splits(data, work, "cifar100")[1][0]
-        model = retraining._convnet().eval()
-        model.load_state_dict(torch.load(work / "cifar100-network-0.pt"))
         moved = np.pad(images, [(0, 0), (2, 0), (2, 0), (0, 0)], "edge")[:, :-2, :-2]
         raw = [
-            retraining._through(model[:-1], np.ascontiguousarray(view)) for view in (images, images[:, :, ::-1], moved)
+            retraining.image_features(data, work, np.ascontiguousarray(view))
+            for view in (images, images[:, :, ::-1], moved)
         ]
         scale = (raw[0] - raw[0].mean(0)).std() / (test - test.mean(0)).std()  # as the training features were scaled
         np.save(kept, np.stack([test + (view - raw[0]) / scale for view in raw], axis=1))
@@ -68,7 +67,7 @@ def perceptron(data: Path, work: Path, dataset: str, seed: int, inputs: np.ndarr
     model = nn.Sequential(nn.Linear(features.shape[1], 128), nn.ReLU(), nn.Linear(128, labels.max() + 1))
     if not kept.exists():
         batches = torch.from_numpy(features)
-        retraining._fit(model, batches.__getitem__, labels, epochs=6, batch=256, rate=0.005, decay=0.1)
+        retraining.fit(model, batches.__getitem__, labels, epochs=6, batch=256, rate=0.005, decay=0.1)
         torch.save(model.state_dict(), kept)
     model.load_state_dict(torch.load(kept))
     with torch.no_grad():

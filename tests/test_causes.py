@@ -79,9 +79,11 @@ def test_the_tables_give_the_causes(faulty, found):
     assert [leading["cause"][pair] for pair in PAIRS.values()] == list(PAIRS)
     assert leading["errors"].iloc[0] == leading["errors"].max()
     assert "not a retraining" in leading["remedy"][PAIRS["few_samples"]]
-    twins = findings[findings["true"].isin(PAIRS["same_class"]) & findings["predicted"].isin(PAIRS["same_class"])]
+    of_twins = findings["true"].isin(PAIRS["same_class"]) & findings["predicted"].isin(PAIRS["same_class"])
+    twins = findings[of_twins & (findings["kind"] != "relabel")]
     assert twins["cause"].tolist() == ["same_class"] and "look like one class" in twins["text"].item()
     assert set(PAIRS) <= set(findings["cause"]) and not findings["text"].str.contains("may overlap").any()
+    assert "suspects_in_slice" not in set(findings["kind"]), "by day only one class fails, and has few of the suspects"
 
 
 def test_an_edge_on_request_changes_no_other_answer(faulty, found, tmp_path):

@@ -10,7 +10,7 @@ from audited import audited, blobs, flipped, table_of
 from confusion_atlas import AtlasError, from_activations, from_predictions, open_run
 from confusion_atlas.analyses.registry import ANALYSES
 from confusion_atlas.audit.stored import AUDIT
-from confusion_atlas.jobs import client, queue
+from confusion_atlas.jobs import client, queue, records
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.provenance import Provenance
 from confusion_atlas.runs.resolver import FrameResolver
@@ -115,7 +115,7 @@ def test_the_manual_s_example_of_an_analysis_is_queued_stored_tabled_and_found(t
 
     def work_here(job):  # a worker is another process, which would not have the example
         job.kind.carry_out(job.spec, Listener())
-        return queue.change(job.id, lambda job: {"state": "done"})
+        return records.change(job.id, lambda job: {"state": "done"})
 
     monkeypatch.setattr(client, "wait", work_here)
     run = from_predictions(
@@ -123,9 +123,8 @@ def test_the_manual_s_example_of_an_analysis_is_queued_stored_tabled_and_found(t
     )
     ANALYSES.append(example["DOUBT_ANALYSIS"])
     try:
-        assert (
-            run.table("doubt")["sample"].tolist() == run.table("doubt")["sample"].tolist() == ["sample 1", "sample 3"]
-        )
+        for _ in range(2):  # the second time needs no job
+            assert run.table("doubt")["sample"].tolist() == ["sample 1", "sample 3"]
         assert [job.spec.kind for job in queue.all_jobs()] == ["doubt"] and (run.path / "doubt/results.json").exists()
         assert "The model is unsure of 2 samples." in table_of(run.path, "findings")["text"].tolist()
         with pytest.warns(match="held other predictions"):

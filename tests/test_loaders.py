@@ -42,7 +42,7 @@ def record(tmp_path):
     def once(model, train, val=None, epoch=0, **options):
         with warnings.catch_warnings(record=True) as caught:
             recorded = Recorder(model, train, val, out=tmp_path / "run", **{**QUICK, **options})(epoch)
-        assert recorded and not [own for own in caught if own.category is AtlasWarning], caught[-1].message
+        assert recorded and not [own for own in caught if own.category is AtlasWarning], str(caught[-1].message)
         return RunFolder(tmp_path / "run")
 
     return once

@@ -13,6 +13,7 @@ from confusion_atlas.audit.stored import AUDIT, label_obstacle, why_unjudged
 from confusion_atlas.runs.decisions import DROPPED, RELABELLED, UNDECIDED, decisions_of, review_stamp
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.slices.frames import search_frame
+from confusion_atlas.slices.search import ALL_CLASSES
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.views.finder import Finding, Survey, finder
 from confusion_atlas.views.viewed_run import Slice, ViewedRun
@@ -83,16 +84,21 @@ def suspects_in_a_slice(survey: Survey) -> Iterator[Finding]:
     index = index_samples(run)
     if audit is None or main.split not in index.splits:
         return
-    is_suspect = np.isin(np.arange(len(index)), audit.suspects)[index.span(main.split)]
+    span = index.span(main.split)
+    is_suspect = np.isin(np.arange(len(index)), audit.suspects)[span]
     with suppress(AtlasError):  # there is nothing to slice by, which the finder of slices says
         failing = search_frame(run, main).found
-        for column, value in failing.loc[failing["leading"], ["column", "value"]].drop_duplicates().to_numpy():
+        for column, value, label in failing.loc[failing["leading"], ["column", "value", "class"]].to_numpy():
             inside = run.within(str(Slice(column, value))).mask(main.split)
+            place = f"where {column} is {value}"
+            if label != ALL_CLASSES:
+                inside = inside & (index.labels[span] == label)
+                place = f"in {run.labels[label]} {place}"
             suspects = int(np.count_nonzero(is_suspect[inside]))
             if 2 * suspects > is_suspect.sum():
                 text = (
-                    f"{suspects:,} of the {is_suspect.sum():,} suspect labels in {main.split} lie where {column} is "
-                    f"{value}, a slice in which the model fails. They may be the model's errors, and not wrong labels."
+                    f"{suspects:,} of the {is_suspect.sum():,} suspect labels in {main.split} lie {place}, a slice in "
+                    "which the model fails. They may be the model's errors, and not wrong labels."
                 )
                 yield Finding("suspects_in_slice", main, suspects / len(is_suspect), text, view=_review_of("labels"))
 
