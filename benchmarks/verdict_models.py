@@ -26,10 +26,8 @@ def features_of_views(data: Path, work: Path) -> np.ndarray:
         _, test = retraining.features(data, work, "cifar100")
         images = retraining.splits(data, work, "cifar100")[1][0]
         moved = np.pad(images, [(0, 0), (2, 0), (2, 0), (0, 0)], "edge")[:, :-2, :-2]
-        raw = [
-            retraining.image_features(data, work, np.ascontiguousarray(view))
-            for view in (images, images[:, :, ::-1], moved)
-        ]
+        views = images, images[:, :, ::-1], moved
+        raw = [retraining.image_features(data, work, np.ascontiguousarray(view)) for view in views]
         scale = (raw[0] - raw[0].mean(0)).std() / (test - test.mean(0)).std()  # as the training features were scaled
         np.save(kept, np.stack([test + (view - raw[0]) / scale for view in raw], axis=1))
     return np.load(kept)
