@@ -48,12 +48,14 @@ export class Panels {
       const change = [points?.[0]?.customdata].flat()[0];
       if (change) explorer.go(JSON.parse(change));
     };
-    document.addEventListener("pointerover", ({ target }) => {
+    // A plot that is drawn anew under a resting pointer loses its listeners, so they are set at each press.
+    const listen = (/** @type {Event} */ { target }) => {
       /** @type {any} */
       const plot = target instanceof Element && target.closest("#sheet .js-plotly-plot, #detail .js-plotly-plot");
       plot?.removeListener?.("plotly_click", follow);
       plot?.on?.("plotly_click", follow);
-    });
+    };
+    document.addEventListener("pointerdown", listen, true);
   }
 
   /** @param {boolean} again Also repeat the requests whose answers were lost. */

@@ -47,6 +47,7 @@ def test_the_keyboard_reaches_the_terms_a_community_the_export_and_a_tables_link
     page.keyboard.press("Enter")
     page.wait_for_selector("#export-picture-svg")
     tab_to("#export-picture-svg")
+    page.wait_for_function("getComputedStyle(document.activeElement.closest('.menu')).opacity === '1'")  # faded in
     assert violations(cifar) == []
     page.keyboard.press("Escape")
     page.wait_for_selector("#export-picture-svg", state="hidden")

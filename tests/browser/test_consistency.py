@@ -40,6 +40,8 @@ def step(viewer, dice):
             page.keyboard.press(key := dice.choice(["ArrowLeft", "ArrowRight", "ArrowDown", "ArrowUp", "Escape"]))
             return key
         if kind == "class":
+            if not page.is_visible("#search"):
+                continue
             name = dice.choice(page.evaluate("atlas.outline.labels"))
             return viewer.search(name, dice.choice(["Enter", "Enter", "Shift+Enter"])) and name
         target = any_of(

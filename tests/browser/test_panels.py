@@ -72,6 +72,7 @@ def test_the_other_views_share_the_frame_and_the_selection(cifar):
     assert f"({rates.max():.1%})" in cifar.text("#detail", "→")
 
     cifar.choose("lam", "true labels").tab("heatmap").choose("metric", "Accuracy")
+    cifar.page.wait_for_selector("#sheet .gtitle:text-is('Accuracy')")  # until then, the last metric's plot stands
     assert len(cifar.figure(having="data[0].z?.length === 5")[0]["z"][0]) == 12
     click_cell(cifar, 2.5 / 12, 3.5 / 5)
     cifar.rest("3|layer2|1|")
