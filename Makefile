@@ -9,10 +9,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev browser lint
 	npm run --silent test
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 test-slow: .venv/installed-dev browser
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 test-installs: .venv/installed-dev browser
 	$(BIN)/pytest -m installs $(ARGS)

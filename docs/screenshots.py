@@ -106,7 +106,7 @@ def causes(camera: Camera) -> None:
 def review(camera: Camera) -> None:
     page = camera.open(CANDIDATE, tab="review").page
     page.wait_for_selector('#review[aria-busy="false"] .subject')
-    page.fill("#review-name", "Ada")
+    page.fill("#review-name", "reviewer 1")
     page.keyboard.press("Enter")
     for key in "rr":
         page.keyboard.press(key)

@@ -24,14 +24,19 @@ pytestmark = [
     ("model", "each", "layers", "mean"),
     [
         ("timm:timm/resnet18.a1_in1k", 15, ["layer1", "layer2", "layer3", "layer4"], [0.485, 0.456, 0.406]),
-        ("hf:google/vit-base-patch16-224", 8, ["0", "4", "7", "11"], [0.5] * 3),
+        ("hf:facebook/dinov2-small", 8, ["0", "4", "7", "11"], [0.485, 0.456, 0.406]),
     ],
 )
 def test_a_pretrained_backbone_brings_its_preprocessing_and_is_probed_at_lambda_1(model, each, layers, mean, tmp_path):
     write_images(tmp_path / "data" / "train", "train", each, CLASSES[:2])
     write_images(tmp_path / "data" / "val", "test", 5, CLASSES[:2])
     run_analysis(
-        AnalysisSpec(out=tmp_path / "run", model=model, data=str(tmp_path / "data"), options=Options(lambdas=(1,))),
+        AnalysisSpec(
+            out=tmp_path / "run",
+            model=model,
+            data=str(tmp_path / "data"),
+            options=Options(lambdas=(1,), setup_check=False),
+        ),
         Listener(),
     )
     run = ViewedRun(tmp_path / "run")

@@ -28,7 +28,9 @@ def analyse(reference, tmp_path_factory):
     shutil.copy(reference / "models" / "smallnet" / "epoch_12.pth", folder)
 
     def run(epoch, **more):
-        options = Options(mean=(0.5071, 0.4867, 0.4408), std=(0.2675, 0.2565, 0.2761), precision="float32", **more)
+        options = Options(
+            mean=(0.5071, 0.4867, 0.4408), std=(0.2675, 0.2565, 0.2761), precision="float32", setup_check=False, **more
+        )
         source = {
             "model": model,
             "checkpoints": folder / f"epoch_{epoch}.pth",
