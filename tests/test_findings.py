@@ -56,11 +56,33 @@ def test_noise_gives_a_finding_no_more_often_than_the_level_that_is_shipped(accu
     assert alarms <= 9
 
 
-def test_a_hub_is_listed_once_with_the_epoch_in_which_it_dissolves(tmp_path):
-    hub = np.where(np.random.default_rng(0).random(len(TRUE)) < 0.7, 5, TRUE)
-    run = imported(tmp_path, {(epoch, "", ""): hub if epoch < 3 else blocks(epoch) for epoch in range(1, 6)})
-    assert of_kind(run, "hub")["predicted"].tolist() == ["5"]
-    assert "dissolved by epoch 3" in of_kind(run, "hub")["text"].item()
+def test_a_hub_that_lasts_is_listed_and_one_that_has_dissolved_is_not(tmp_path):
+    drawn = np.random.default_rng(0).random(len(TRUE)) < 0.7
+    run = imported(tmp_path, {(epoch, "", ""): np.where(drawn, 5 if epoch < 3 else 7, TRUE) for epoch in range(1, 6)})
+    assert of_kind(run, "hub")["predicted"].tolist() == ["7"]
+    assert "since epoch 3" in of_kind(run, "hub")["text"].item()
+
+
+def test_a_class_with_a_low_precision_is_named_with_the_source_of_its_false_alarms(tmp_path):
+    true = np.repeat(["fraud", "ok"], [100, 900])
+    predicted = np.repeat(["fraud", "ok", "fraud", "ok"], [84, 16, 95, 805])
+    (finding,) = of_kind(from_predictions(true, predicted, tmp_path / "run"), "low_precision").itertuples()
+    assert finding.predicted == "fraud" and "a precision of 47%" in finding.text and "from ok (95)" in finding.text
+    # At the other predictions' precision, 179 * 16 / 821 alarms would be false. A class is half of balanced accuracy.
+    assert finding.points == pytest.approx(100 * (95 - 179 * 16 / 821) / 900 / 2)
+
+
+def test_findings_are_ranked_by_the_points_at_stake_and_a_gap_of_one_point_is_none(tmp_path):
+    random = np.random.default_rng(0)
+    true = np.repeat(np.arange(4), 25_000)
+    metadata = pd.DataFrame({"site": random.choice(["a", "b"], len(true)), "night": random.random(len(true)) < 0.1})
+    error_rate = 0.3 + 0.014 * (metadata["site"] == "a") + 0.2 * metadata["night"] + 0.25 * (true == 3)
+    predicted = np.where(random.random(len(true)) < error_rate, (true + random.integers(1, 4, len(true))) % 4, true)
+    run = ViewedRun(from_predictions(true, predicted, tmp_path / "run", metadata=metadata).path)
+    listed = table(run, "findings")
+    assert listed["kind"].tolist() == ["failing_class", "slice"] and "night" in listed["text"][1]
+    assert listed["points"].tolist() == pytest.approx([25 / 4, 20 / 10], abs=0.2)
+    assert "site" in set(table(run, "slices")["column"]), "it is significant all the same"
 
 
 def test_a_confusion_that_grows_late_is_found_with_its_samples(tmp_path):

@@ -33,7 +33,7 @@ def _review_of(name: str) -> dict[str, str]:
     return {"tab": "review", "review": name}
 
 
-@finder(version=5, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
+@finder(version=6, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
     """The queue of suspects, and what people have found in it. To a model, its own mistakes look the same."""
     run = survey.run
@@ -57,9 +57,7 @@ def wrong_labels(survey: Survey) -> Iterator[Finding]:
     )
     text = f"Worth a look: {_count(len(waiting), 'label')}, most often {named}."
     given, suggested = commonest[0][0]
-    p_wrong = audit.p_wrong[waiting]
-    share_of_class = p_wrong[(changes == (given, suggested)).all(1)].sum() / np.sum(labels == given)
-    score = float(max(share_of_class, p_wrong.sum() / len(audit.ranking)))
+    score = float(np.isin(waiting, audit.listed).sum() / len(audit.ranking))
     yield Finding(
         "relabel", survey.main, score, " ".join([text, *further]), given, suggested, view=_review_of("labels")
     )
@@ -76,7 +74,7 @@ def _coverage(run: ViewedRun, audit: Audit) -> str:
     return f"The audit covered {part} {samples:,} samples{when}."
 
 
-@finder(most=1, cost="search", reads=AUDIT.stamp, suspects_in_slice="Suspects in a failing slice")
+@finder(most=1, cost="search", version=2, reads=AUDIT.stamp, suspects_in_slice="Suspects in a failing slice")
 def suspects_in_a_slice(survey: Survey) -> Iterator[Finding]:
     """A slice in which the model fails, and which holds most of its split's suspects."""
     run, main = survey.run, survey.main
@@ -100,7 +98,7 @@ def suspects_in_a_slice(survey: Survey) -> Iterator[Finding]:
                     f"{suspects:,} of the {is_suspect.sum():,} suspect labels in {main.split} lie {place}, a slice in "
                     "which the model fails. They may be the model's errors, and not wrong labels."
                 )
-                yield Finding("suspects_in_slice", main, suspects / len(is_suspect), text, view=_review_of("labels"))
+                yield Finding("suspects_in_slice", main, 0, text, view=_review_of("labels"))
 
 
 @finder(reads=_audit_and_review, corrected="Corrected labels")
@@ -126,7 +124,7 @@ def corrected_accuracy(survey: Survey) -> Iterator[Finding]:
     yield Finding("corrected", main, float(abs(corrected - original)), text, view=_review_of("labels"))
 
 
-@finder(reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", outliers="Outliers")
+@finder(version=2, reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", outliers="Outliers")
 def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
     """What leaks add to the accuracy, the duplicates with two labels, and the outliers."""
     run, main = survey.run, survey.main
@@ -141,7 +139,8 @@ def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
                 f" They {'add' if points >= 0 else 'cost'} {abs(points):.2f} points of accuracy: it is"
                 f" {leak.accuracy:.2%} with them and {leak.without:.2%} without."
             )
-        yield Finding("leak", main, leak.leaked / leak.samples, text, view=_review_of("leaks"))
+        stake = leak.accuracy if leak.without is None else abs(leak.accuracy - leak.without)
+        yield Finding("leak", main, stake, text, view=_review_of("leaks"))
     samples = len(audit.p_wrong)
     if conflicts := int((leaks.conflicting(run, audit) & (audit.similarity >= CLEAR)).sum()):
         text = f"The two labels differ in {_count(conflicts, 'pair')} of near-duplicates."

@@ -6,6 +6,7 @@ from confusion_atlas.causes.results import Diagnosis
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.finder import Finding
+from confusion_atlas.views.stakes import default_metric, sample_weights
 from confusion_atlas.views.viewed_run import ViewedRun
 
 KINDS_OF_PAIRS = ("two_way", "one_way", "late")
@@ -51,4 +52,6 @@ def _finding_of(run: ViewedRun, key: FrameKey, diagnosis: Diagnosis, kind: str) 
         f"{explanation.text} That explains {explanation.share:.0%} of the {diagnosis.errors:,} errors "
         f"{run.labels[diagnosis.true]} → {run.labels[diagnosis.predicted]} ({rate:.0%} of the class)."
     )
-    return Finding(kind, key, rate, text, diagnosis.true, diagnosis.predicted, cause=diagnosis.cause)
+    cells = run.confusions(key)
+    stake = explanation.share * diagnosis.errors * sample_weights(cells, default_metric(cells))[diagnosis.true]
+    return Finding(kind, key, float(stake), text, diagnosis.true, diagnosis.predicted, cause=diagnosis.cause)

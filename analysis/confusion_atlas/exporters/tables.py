@@ -133,7 +133,8 @@ def findings(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
         true, predicted = (None if index is None else run.classes[index] for index in (finding.true, finding.predicted))
         rows.append([*finding.key, finding.kind, true, predicted, finding.score, finding.text, finding.cause])
     columns = [*KEY_COLUMNS, "kind", "true", "predicted", "score", "text", "cause"]
-    return pd.DataFrame(rows, columns=columns).astype({"lambda": float})
+    listing = pd.DataFrame(rows, columns=columns).astype({"lambda": float, "score": float})
+    return listing.assign(points=100 * listing["score"])
 
 
 def all_tables() -> dict[str, Table]:

@@ -22,17 +22,18 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 FINDERS = [
     classes.failing_classes,
-    communities.structure,
+    classes.imprecise_classes,
+    failing_slices,
+    pairs.pairs,
+    training.late_confusions,
+    samples.raters,
+    training.hubs,
     communities.unexpected_company,
     communities.changes_of_community,
-    pairs.pairs,
-    samples.raters,
-    failing_slices,
-    training.hubs,
-    training.late_confusions,
     training.separability,
+    communities.structure,
 ]
-"""Those that read only the frames and the samples. Each analysis declares its own."""
+"""Those that read only the frames and the samples. Each analysis declares its own. Remarks keep this order."""
 
 _CACHED = TypeAdapter(tuple[list[Finding], list[str]])
 """A finder's findings, and the reason why it could not run."""

@@ -10,14 +10,14 @@ from confusion_atlas.views.finder import Finding, Survey, finder
 from confusion_atlas.views.viewed_run import ViewedRun
 
 
-@finder(repeat_agreement="Raters")
+@finder(repeat_agreement="Raters", version=2)
 def raters(survey: Survey) -> Iterator[Finding]:
     """How often a rater agrees with their own earlier label."""
     repeats = repeat_agreement(survey.run, survey.main)
     if repeats is not None:
         agreement, pairs = repeats
         text = f"Shown a sample again, a rater gave the same label {agreement:.1%} of the time ({pairs} pairs)."
-        yield Finding("repeat_agreement", survey.main, 1 - agreement, text)
+        yield Finding("repeat_agreement", survey.main, 0, text)
 
 
 def repeat_agreement(run: ViewedRun, key: FrameKey) -> tuple[float, int] | None:

@@ -25,40 +25,23 @@ ALWAYS_HUB_SHARE = 0.75
 AS_GOOD_WITHIN = 0.01
 """What "as good as the last layer" means: at most one point of accuracy below it."""
 
-# These only rank findings of different kinds against each other, and take no part in any test.
-_LASTING_HUB_WEIGHT = 3
-_DISSOLVED_HUB_WEIGHT = 1.5
-_SEPARABILITY_LOSS_WEIGHT = 3
-_ENOUGH_DEPTH_SCORE = 0.1
-
 Accuracies = Mapping[FrameKey, float]
 """The accuracy in each epoch of one layer's λ=1 probe, which is fitted to the true labels alone."""
 
 
 def hubs(series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float, unit: str) -> Iterator[Finding]:
-    """A finding for each class that is ever a hub, in the frame where it draws the largest share of the errors."""
+    """A finding for each class that is a hub in the last frame, with the epoch since which it has been one."""
     keys = list(series)
     received = np.stack([_errors_received(confusions) for confusions in series.values()])
     support = np.stack([confusions.support for confusions in series.values()])
     is_hub = _is_hub(received, support, level)
-    share = received / np.maximum(received.sum(1, keepdims=True), 1)
-
-    for hub in np.flatnonzero(is_hub.any(axis=0)).tolist():
-        hub_frames = np.flatnonzero(is_hub[:, hub])
-        peak = hub_frames[share[hub_frames, hub].argmax()]
-        persists = is_hub[-1, hub]
-        drawn = f"it draws {share[peak, hub]:.0%} of all errors ({received[peak, hub]:.0f})"
-        if len(keys) == 1:
-            text = f"{names[hub]} is a hub: {drawn}."
-        else:
-            text = f"{names[hub]} is a hub in {unit} {keys[peak].epoch}: {drawn}."
-            if persists:
-                text += " It is still one at the end."
-            else:
-                text += f" It has dissolved by {unit} {keys[hub_frames[-1] + 1].epoch}."
-        weight = _LASTING_HUB_WEIGHT if persists else _DISSOLVED_HUB_WEIGHT
-        score = min(weight * float(share[peak, hub]), 1)
-        yield Finding("hub", keys[peak], score, text, predicted=hub)
+    for hub in np.flatnonzero(is_hub[-1]).tolist():
+        share = float(received[-1, hub] / received[-1].sum())
+        text = f"{names[hub]} is a hub: it draws {share:.0%} of all errors ({received[-1, hub]:.0f})."
+        first = max(np.flatnonzero(~is_hub[:, hub]), default=-1) + 1
+        if first < len(keys) - 1:
+            text += f" It has been one since {unit} {keys[first].epoch}."
+        yield Finding("hub", keys[-1], share, text, predicted=hub)
 
 
 def _errors_received(confusions: Confusions) -> np.ndarray:
@@ -84,9 +67,12 @@ def _is_hub(received: np.ndarray, support: np.ndarray, level: float) -> np.ndarr
 
 
 def late_confusions(
-    series: Mapping[FrameKey, Confusions], names: Sequence[str], level: float, unit: str
+    series: Mapping[FrameKey, Confusions], names: Sequence[str], weights: np.ndarray, level: float, unit: str
 ) -> Iterator[Finding]:
-    """A finding for each confusion that is significantly commoner at the end than halfway through."""
+    """A finding for each confusion that is significantly commoner at the end than halfway through.
+
+    ``weights`` has the share of the accuracy that one sample of each class decides. The growth is what is at stake.
+    """
     keys = list(series)
     if len(keys) < 3:
         return
@@ -101,7 +87,8 @@ def late_confusions(
             f"{names[true]} is taken for {names[predicted]} more often late in training: "
             f"{before:.0%} in {unit} {middle.epoch}, {after:.0%} in {unit} {last.epoch}."
         )
-        yield Finding("late", last, float(after - before), text, true, predicted)
+        stake = (after - before) * series[last].support[true] * weights[true]
+        yield Finding("late", last, float(stake), text, true, predicted)
 
 
 def separability_losses(layers: Sequence[Accuracies], samples: float, level: float, unit: str) -> Iterator[Finding]:
@@ -123,7 +110,7 @@ def separability_losses(layers: Sequence[Accuracies], samples: float, level: flo
                 f"{final_key.layer} loses separability as training goes on: its probe's accuracy falls from "
                 f"{best:.1%} in {unit} {best_key.epoch} to {final:.1%} in {unit} {final_key.epoch}."
             )
-            yield Finding("separability_loss", final_key, _SEPARABILITY_LOSS_WEIGHT * (best - final), text)
+            yield Finding("separability_loss", final_key, best - final, text)
 
 
 def enough_depth(layers: Sequence[Accuracies]) -> Iterator[Finding]:
@@ -137,7 +124,7 @@ def enough_depth(layers: Sequence[Accuracies]) -> Iterator[Finding]:
                 f"{key.layer} is the earliest layer that is as good as the last, to within a point: its probe "
                 f"reaches {accuracy:.1%}, and that of {deepest.layer} {deepest_accuracy:.1%}."
             )
-            yield Finding("enough_depth", key, score=_ENOUGH_DEPTH_SCORE, text=text)
+            yield Finding("enough_depth", key, score=0, text=text)
             return
 
 

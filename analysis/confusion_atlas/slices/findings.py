@@ -2,30 +2,21 @@
 
 from collections.abc import Iterator
 
-from confusion_atlas.slices.frames import search_frame
-from confusion_atlas.slices.search import ALL_CLASSES
+from confusion_atlas.slices.frames import failing_slices_of
 from confusion_atlas.views.finder import Finding, Survey, finder
-from confusion_atlas.views.viewed_run import Slice
 
 
-@finder(slice="Failing slice", most=6, cost="search")
+@finder(slice="Failing slice", most=6, cost="search", version=2)
 def failing_slices(survey: Survey) -> Iterator[Finding]:
-    """A finding for each significant slice that no other explains. It opens the slice's mistakes."""
-    significant = search_frame(survey.run, survey.main).found
-    for row in significant[significant["leading"]].to_dict("records"):
-        where = Slice(row["column"], row["value"])
-        accuracy, accuracy_elsewhere = row["accuracy"], row["accuracy_elsewhere"]
-        if row["class"] == ALL_CLASSES:
-            index = None
-            subject = "The model"
-            elsewhere = "for the same classes elsewhere"
-        else:
-            index = int(row["class"])
-            subject = survey.run.labels[index]
-            elsewhere = "elsewhere"
+    """A finding for each failing slice. It opens the slice's mistakes."""
+    for failing in failing_slices_of(survey.run, survey.main):
+        where = failing.slice
+        subject = "The model" if failing.label is None else survey.run.labels[failing.label]
+        elsewhere = "for the same classes elsewhere" if failing.label is None else "elsewhere"
         text = (
-            f"{subject} scores {accuracy:.0%} where {where.column} is {where.value} ({row['samples']:,} samples), "
-            f"and {accuracy_elsewhere:.0%} {elsewhere}."
+            f"{subject} scores {failing.accuracy:.0%} where {where.column} is {where.value} ({failing.samples:,} "
+            f"samples), and {failing.accuracy_elsewhere:.0%} {elsewhere}."
         )
         view = {"tab": "samples", "slice": str(where), "outcome": "wrong"}
-        yield Finding("slice", survey.main, accuracy_elsewhere - accuracy, text, true=index, view=view)
+        stake = max(float(failing.excess @ survey.weights), 0)
+        yield Finding("slice", survey.main, stake, text, true=failing.label, view=view)

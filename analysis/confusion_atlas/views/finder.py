@@ -1,11 +1,14 @@
 """How a kind of finding is declared."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from confusion_atlas.values.frames import OUTPUT, FrameKey
+from confusion_atlas.views.stakes import default_metric, sample_weights
 from confusion_atlas.views.viewed_run import ViewedRun
 
 Cost = Literal["quick", "search", "resampling"]
@@ -17,8 +20,9 @@ Resampling is what findings about communities need, and a run with few classes g
 
 @dataclass(frozen=True)
 class Finding:
-    """``score`` is roughly the share of a class's samples at stake, and ranks findings of all kinds.
+    """``score`` is the share of the last model's accuracy that is at stake, and ranks findings of all kinds.
 
+    It is 0 for a remark, such as one on a hidden layer or on the communities.
     The page opens its frame and selects its classes. ``view`` sets further fields of the page's state.
     """
 
@@ -32,6 +36,11 @@ class Finding:
     cause: str | None = None
 
 
+def as_remarks(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings with nothing at stake, in the order of the scores that they had."""
+    return [replace(finding, score=0) for finding in sorted(findings, key=lambda finding: -finding.score)]
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a finder looks at. ``level`` is its significance level."""
@@ -43,6 +52,12 @@ class Survey:
     def main(self) -> FrameKey:
         """The frame closest to the model's own last predictions."""
         return self.run.find()
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """For each class, the share of the accuracy that one of its samples in the main frame decides."""
+        cells = self.run.confusions(self.main)
+        return sample_weights(cells, default_metric(cells))
 
     @cached_property
     def probed(self) -> list[FrameKey]:
