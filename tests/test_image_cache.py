@@ -97,6 +97,27 @@ def test_a_damaged_entry_is_made_again(suffix, data):
     assert_pixels_are_the_files(prepared(data), data)
 
 
+@pytest.mark.parametrize(("start", "length", "damaged"), [(0, 120 * 784, 120), (5 * 784 + 400, 1, 1)])
+def test_overwritten_pixels_are_decoded_again_and_only_once(start, length, damaged, data, decodings):
+    prepared(data)
+    with entries()[0].pixels.open("r+b") as file:
+        file.seek(start)
+        inverted = bytes(255 - value for value in file.read(length))
+        file.seek(start)
+        file.write(inverted)
+    for _ in range(2):
+        assert_pixels_are_the_files(prepared(data), data)
+    assert len(decodings) == 120 + damaged
+
+
+def test_an_entry_without_checksums_is_made_again(data, decodings):
+    prepared(data)
+    index, description = entries()[0].read_index()
+    entries()[0].write_index(index[["name", "stamp", "slot", "size"]], description)
+    assert_pixels_are_the_files(prepared(data), data)
+    assert len(decodings) == 240
+
+
 def test_an_interrupted_decoding_leaves_no_blank_images(data, monkeypatch):
     prepared(data, 10)
     with monkeypatch.context() as patch, pytest.raises(TypeError):

@@ -4,6 +4,7 @@ import math
 import os
 import threading
 import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -44,6 +45,7 @@ class DecodedImages:
         self._fit = fit
         self._slot_bytes = math.prod(shape)
         self._slots = np.full(count, NO_SLOT)
+        self._checksums = np.zeros(count, np.uint32)
         self._file_lock = threading.Lock()
         self._threads = torch.get_num_threads() if shape[0] >= _SMALLEST_THREADED_SIDE else 1
 
@@ -59,13 +61,13 @@ class DecodedImages:
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         pixels = np.empty((len(rows), *self.shape[1:]), np.uint8)
-        slots = self._slots[rows]
-        self._read_slots(slots, pixels)
-        uncached = np.flatnonzero(slots == NO_SLOT)
-        for position, image in zip(uncached, self._map(self._decode, rows[uncached]), strict=True):
+        is_intact = self._read_slots(rows, pixels)
+        lacking = np.flatnonzero(~is_intact)
+        for position, image in zip(lacking, self._map(self._decode, rows[lacking]), strict=True):
             if image is None:
                 raise AtlasError(f"{self._images.ids[rows[position]]} can no longer be read. Run the command again.")
             pixels[position] = image
+            self._repair_slot(rows[position], pixels[position])
         return pixels
 
     def check(self, progress: Progress) -> None:
@@ -92,6 +94,7 @@ class DecodedImages:
 
             self._slots = records["slot"].copy()
             self.sizes = records["size"].copy()
+            self._checksums = records["crc"].copy()
             entry.pixels.touch()
             if to_read.any():
                 # Until their pixels are on the disk, the index lists these images as unread.
@@ -100,24 +103,37 @@ class DecodedImages:
                 self._store(entry, np.flatnonzero(to_read), first_free + len(newly_placed), progress)
                 records["stamp"] = self._images.stamps
                 records["size"] = self.sizes
+                records["crc"] = self._checksums
                 index[places] = records
                 entry.write_index(index, description)
-            self._file = entry.pixels.open("rb")
+            self._file = entry.pixels.open("r+b")
             weakref.finalize(self, self._file.close)
 
-    def _read_slots(self, slots: np.ndarray, pixels: np.ndarray) -> None:
-        """Fill the rows of ``pixels`` that have a slot, with one read for each stretch of adjacent slots."""
+    def _read_slots(self, rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """Which of the rows the cache holds intact. Those are put into ``pixels``, adjacent slots in one read."""
+        slots = self._slots[rows]
+        is_intact = np.zeros(len(rows), bool)
         cached = np.flatnonzero(slots != NO_SLOT)
         if not len(cached):
-            return
+            return is_intact
         is_gap = (np.diff(cached) != 1) | (np.diff(slots[cached]) != 1)
         # A mapped file would be as fast, but all of it would come to count as this process's memory.
         with self._file_lock:
             for stretch in np.split(cached, np.flatnonzero(is_gap) + 1):
                 self._file.seek(int(slots[stretch[0]]) * self._slot_bytes)
-                bytes_read = self._file.readinto(pixels[stretch[0] : stretch[-1] + 1].data)
-                if bytes_read != len(stretch) * self._slot_bytes:
-                    raise AtlasError("The cache of decoded images was cut short while in use. Run the command again.")
+                self._file.readinto(pixels[stretch[0] : stretch[-1] + 1].data)
+        checksums = [zlib.crc32(pixels[position]) for position in cached.tolist()]
+        is_intact[cached] = self._checksums[rows[cached]] == checksums
+        return is_intact
+
+    def _repair_slot(self, row: int, pixels: np.ndarray) -> None:
+        """Write the row's pixels into its slot, if it has one and they are what the index says that it holds."""
+        if self._slots[row] == NO_SLOT or zlib.crc32(pixels.data) != self._checksums[row]:
+            return
+        with self._file_lock:
+            self._file.seek(int(self._slots[row]) * self._slot_bytes)
+            self._file.write(pixels.data)
+            self._file.flush()
 
     def _index_and_capacity(self, entry: Entry, names: np.ndarray) -> tuple[np.ndarray, int | None]:
         """The entry's index, and how many slots it may have, which is ``None`` where not even an index has room."""
@@ -155,7 +171,9 @@ class DecodedImages:
                 start = int(self._slots[row]) * self._slot_bytes
                 if file.tell() != start:  # seeking would flush the buffer
                     file.seek(start)
-                file.write(image.tobytes())
+                content = image.tobytes()
+                self._checksums[row] = zlib.crc32(content)
+                file.write(content)
             file.flush()
             os.fsync(file.fileno())
         self._check(rows[~has_slot], lambda done: progress(stored_share + done * (1 - stored_share)))

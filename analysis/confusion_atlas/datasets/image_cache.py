@@ -28,8 +28,9 @@ KEEP_SECONDS = 7 * 24 * 3600
 INDEX_ROOM_BYTES = 2**20
 """What an entry may grow by on a nearly full disk, so that a longer index does not cost it its images."""
 NO_SLOT = -1
-INDEX = np.dtype([("name", "<u8"), ("stamp", "<u8"), ("slot", "<i8"), ("size", "<i4", 2)])
-"""An image's hashed id, the version of its file that was read, its slot, and that file's width and height."""
+INDEX = np.dtype([("name", "<u8"), ("stamp", "<u8"), ("slot", "<i8"), ("size", "<i4", 2), ("crc", "<u4")])
+"""An image's hashed id, the version of its file that was read, its slot, that file's width and height, and the CRC-32
+of its pixels."""
 
 _DAMAGED = (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile)
 
@@ -69,9 +70,11 @@ class Entry:
         return max((stat.st_mtime for _, stat in self._files()), default=0)
 
     def read_index(self) -> tuple[np.ndarray, str]:
-        """The index and the entry's description. Both are empty where the index is missing or damaged."""
+        """The index and the entry's description. Both are empty where the index is missing, damaged or outdated."""
         with suppress(*_DAMAGED), self.pixels.with_suffix(".index").open("rb") as file, np.load(file) as archive:
-            return archive["index"], str(archive["description"])
+            index = archive["index"]
+            if index.dtype == INDEX:
+                return index, str(archive["description"])
         return np.zeros(0, INDEX), ""
 
     def write_index(self, index: np.ndarray, description: str) -> None:
