@@ -27,6 +27,7 @@ def serve(
         Option("--url", metavar="URL", help="The address under which a reverse proxy offers the dashboard."),
     ] = None,
     with_process: Annotated[int | None, Option(hidden=True)] = None,
+    framed: Annotated[bool, Option("--framed", hidden=True)] = False,
 ) -> None:
     """Open the dashboard. Runs that are still being computed fill in as they go."""
     from confusion_atlas_app.library import Library
@@ -34,4 +35,4 @@ def serve(
 
     if not folder.exists():
         print(f"{folder} does not exist yet. Its runs will appear once it does.", file=sys.stderr)
-    serve_library(Library(folder, read_only), host, port, not no_browser, url, with_process)
+    serve_library(Library(folder, read_only), host, port, not no_browser, url, with_process, framed=framed)

@@ -4,6 +4,7 @@ import ipaddress
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from flask import Flask, Response, request
@@ -11,6 +12,7 @@ from flask import Flask, Response, request
 from confusion_atlas.values.digests import digest
 
 HEALTH = "health"
+_PARTITIONED = {"samesite": "None", "secure": True, "partitioned": True}
 
 
 def is_loopback(host: str | None) -> bool:
@@ -22,10 +24,14 @@ def is_loopback(host: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    """``prefix`` is the path under which browsers see the dashboard, with a slash at both ends."""
+    """``prefix`` is the path under which browsers see the dashboard, with a slash at both ends.
+
+    A ``framed`` dashboard is shown within another site's page, as on Colab.
+    """
 
     token: str | None = None
     prefix: str = "/"
+    framed: bool = False
 
     def guard(self, server: Flask) -> None:
         server.before_request(self._check)
@@ -54,7 +60,9 @@ class Access:
         if not self._is_token(request.args.get("token")):
             return _refusal("This server needs its token. Open the address that it printed when it started.")
         response = self._to_the_page(pair for pair in request.args.items(multi=True) if pair[0] != "token")
-        response.set_cookie(cookie, self.token, path=self.prefix.rstrip("/") or "/", httponly=True, samesite="Lax")
+        # In another site's frame, browsers keep only a partitioned cookie, which then works within that site alone.
+        scope: dict[str, Any] = _PARTITIONED if self.framed else {"samesite": "Lax"}
+        response.set_cookie(cookie, self.token, path=self.prefix.rstrip("/") or "/", httponly=True, **scope)
         return response
 
     def _to_the_page(self, query: Iterable[tuple[str, str]]) -> Response:

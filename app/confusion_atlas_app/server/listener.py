@@ -10,7 +10,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import waitress
 
@@ -39,11 +39,13 @@ def serve_library(
     url: str | None = None,
     with_process: int | None = None,
     started: Callable[[], None] = lambda: None,
+    framed: bool = False,
 ) -> None:
     """Serve the library's dashboard until interrupted, and with ``browser`` open it in one.
 
     ``url`` is the public address, if the server is behind a proxy. The server also stops when the process with the id
     ``with_process`` ends. ``started`` is called once the port is open, just before requests are answered.
+    ``framed`` is for a page that is shown in a frame of another site.
     """
     if url is not None and not url.startswith(("http://", "https://")):
         raise AtlasError(f"--url {url} is not an address. Write it as in https://example.org/atlas/.")
@@ -56,12 +58,12 @@ def serve_library(
     address = f"{base_url}/?token={quote(token, safe='')}" if token else f"{base_url}/"
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
-    app = create_app(library, Access(token, f"{prefix}/"))
+    app = create_app(library, Access(token, f"{prefix}/", framed))
     server = waitress.create_server(
         app.server,
         sockets=[listener],
         threads=THREADS,
-        url_prefix=prefix,
+        url_prefix=unquote(prefix),
         connection_limit=MAX_CONNECTIONS,
         max_request_body_size=MAX_REQUEST_BYTES,
     )
