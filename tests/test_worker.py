@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -16,7 +17,7 @@ import pytest
 import torch
 
 from confusion_atlas import AtlasError, analyze, open_run
-from confusion_atlas.jobs import client, gpus, queue, records
+from confusion_atlas.jobs import client, gpus, queue, records, task
 from confusion_atlas.jobs.launcher import default_devices, devices_for, ensure_workers
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.values.features import kept_epochs
@@ -70,6 +71,7 @@ def test_the_command_and_the_function_make_the_same_run_and_leave_no_process(
 ):
     done = atlas(*world.command(tmp_path / "run"))
     assert done.stdout == "" and "Estimate:" in done.stderr and "Analysed 3 of 3" in done.stderr
+    assert re.search("The audit and .* will follow in the background", done.stderr)
     until(lambda: not any(job.active for job in queue.all_jobs()) and not workers(own_home))  # the audit follows
     before = files_of(tmp_path / "run")
     in_place_of_workers(monkeypatch, run_queued_jobs)
@@ -267,37 +269,85 @@ def test_two_writers_on_one_run_take_turns(world, tmp_path):
 
 
 @pytest.fixture
-def three_gpus(tmp_path, monkeypatch):
-    """As far as nvidia-smi tells. torch sees none of them."""
-    lines = [f"GPU {number}: NVIDIA A100 (UUID: GPU-{uuid}-0f)" for number, uuid in enumerate(("a1", "a2", "b3"))]
-    program = tmp_path / "nvidia-smi"
-    program.write_text("#!/bin/sh\n" + "".join(f"echo '{line}'\n" for line in lines))
-    program.chmod(0o755)
+def nvidia_smi(tmp_path, monkeypatch):
+    """Installs a script as that program. torch sees none of the GPUs that it lists."""
+
+    def install(script):
+        program = tmp_path / "nvidia-smi"
+        program.write_text(f"#!/bin/sh\n{script}")
+        program.chmod(0o755)
+        gpus._installed.cache_clear()
+
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    gpus._installed_uuids.cache_clear()
-    yield
-    gpus._installed_uuids.cache_clear()
+    yield install
+    gpus._installed.cache_clear()
+
+
+def listing(**models):
+    return "".join(
+        f"echo 'GPU {number}: NVIDIA {model} (UUID: GPU-{uuid})'\n"
+        for number, (uuid, model) in enumerate(models.items())
+    )
+
+
+@pytest.fixture
+def three_gpus(nvidia_smi):
+    nvidia_smi(listing(a1f="A100", a2f="A100", b3f="A100"))
+
+
+def workers_for(folder, device="auto", **environment):
+    spec = World(folder, folder).spec(folder, device=device)
+    return devices_for(queue.enqueue(queue.Job(spec=spec, context=records.Context(environment=environment))))
 
 
 @pytest.mark.parametrize(
     ("visible", "device", "expected"),
     [
-        (None, "auto", {"cuda:0": "cuda:0", "cuda:1": "cuda:1", "cuda:2": "cuda:2"}),
-        ("2", "auto", {"cuda:2": "cuda:0"}),
-        ("2, 0", "cuda", {"cuda:2": "cuda:0", "cuda:0": "cuda:1"}),
-        ("2,0", "cuda:1", {"cuda:0": "cuda:1"}),
-        ("GPU-b3-0f,GPU-a2", "auto", {"cuda:2": "cuda:0", "cuda:1": "cuda:1"}),
+        (None, "auto", {"cuda:GPU-a1f": "cuda:0", "cuda:GPU-a2f": "cuda:1", "cuda:GPU-b3f": "cuda:2"}),
+        ("2", "auto", {"cuda:GPU-b3f": "cuda:0"}),
+        ("2, 0", "cuda", {"cuda:GPU-b3f": "cuda:0", "cuda:GPU-a1f": "cuda:1"}),
+        ("2,0", "cuda:1", {"cuda:GPU-a1f": "cuda:1"}),
+        ("GPU-b3f,GPU-a2", "auto", {"cuda:GPU-b3f": "cuda:0", "cuda:GPU-a2f": "cuda:1"}),
         ("MIG-c4", "auto", {"cuda:MIG-c4": "cuda:0"}),
-        ("1,-1,2", "auto", {"cuda:1": "cuda:0"}),
+        ("1,-1,2", "auto", {"cuda:GPU-a2f": "cuda:0"}),
         ("", "auto", {"cpu": "cpu"}),
         ("2", "cpu", {"cpu": "cpu"}),
     ],
 )
 def test_a_job_s_workers_follow_the_gpus_that_it_saw(visible, device, expected, three_gpus, monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # of whoever asks, which is not the job's
-    spec = World(tmp_path, tmp_path).spec(tmp_path, device=device)
-    job = queue.Job(spec=spec, context=records.Context(environment={"CUDA_VISIBLE_DEVICES": visible}))
-    assert devices_for(job) == expected and default_devices() == ["cuda:0"]
+    assert workers_for(tmp_path, device, CUDA_VISIBLE_DEVICES=visible) == expected
+    assert default_devices() == ["cuda:0"]
+
+
+def test_among_different_models_a_number_tells_the_gpu_only_in_the_order_of_the_bus(nvidia_smi, tmp_path):
+    nvidia_smi(listing(a1f="T400", b3f="H100"))
+    assert list(workers_for(tmp_path, "cuda:0", CUDA_DEVICE_ORDER="PCI_BUS_ID")) == ["cuda:GPU-a1f"]
+    assert list(workers_for(tmp_path, "cuda:0")) == ["cuda:fastest-0"]
+
+
+def test_a_driver_that_hangs_holds_up_no_job(nvidia_smi, tmp_path, monkeypatch):
+    nvidia_smi("exec sleep 300")
+    monkeypatch.setattr(gpus, "LISTING_SECONDS", 0.1)
+    assert workers_for(tmp_path) == {"cpu": "cpu"}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this torch can use the GPU")
+def test_a_gpu_that_torch_cannot_use_leaves_auto_to_the_cpu_and_fails_cuda(three_gpus, world, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)  # which asks the driver's monitor, and not CUDA
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def carried_out(device):
+        spec = world.spec(tmp_path / device, checkpoints=world.checkpoints / "epoch_3.pth", device=device, **CHEAP)
+        job = queue.enqueue(queue.Job(spec=without_analyses(spec)))
+        records.claim("cuda:GPU-a1f", lambda job: True)
+        task.run(job.id, "cuda:0")
+        return queue.get_job(job.id)
+
+    automatic = carried_out("auto")
+    assert automatic.state == "done" and any(" on cpu" in note for note in automatic.notes)
+    assert re.fullmatch(r"This runs on the CPU, because torch cannot use the GPU: \w.+", automatic.notes[0])
+    assert carried_out("cuda").message.startswith("torch cannot use cuda: ")
 
 
 def test_jobs_that_see_different_gpus_run_side_by_side(three_gpus, tmp_path, own_home, monkeypatch):
@@ -309,7 +359,7 @@ def test_jobs_that_see_different_gpus_run_side_by_side(three_gpus, tmp_path, own
         jobs.append(queue.enqueue(queue.Job(spec=spec, context=context)))
     ensure_workers()
     until(lambda: len(list(tmp_path.glob("*/environment"))) == 2, 60)
-    assert [queue.cancel(job.id).worker for job in jobs] == ["cuda:2", "cuda:1"]
+    assert [queue.cancel(job.id).worker for job in jobs] == ["cuda:GPU-b3f", "cuda:GPU-a2f"]
     assert "CUDA_VISIBLE_DEVICES=2" in (tmp_path / "2" / "environment").read_text().splitlines()
     until(lambda: not workers(own_home))
 

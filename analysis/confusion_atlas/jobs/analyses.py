@@ -20,26 +20,29 @@ def jobs_of(run: RunFolder, name: str | None = None) -> list[Job]:
     return [job for job in queue.all_jobs() if job.target == run.path.resolve() and name in (None, job.spec.kind)]
 
 
-def ask_for(run: RunFolder, name: str, edge: tuple[int, int] | None = None) -> Job:
+def ask_for(run: RunFolder, name: str, edge: tuple[int, int] | None = None, background: bool = False) -> Job:
     """The job that brings the named analysis up to date, which is queued unless an equal one is active."""
     if edge is not None and (edge[0] == edge[1] or max(edge) >= len(run.classes)):
         raise AtlasError("A confusion is between two different classes of this run.")
     spec = DerivedSpec(kind=name, out=run.path.resolve(), edge=edge)
     for job in jobs_of(run, name):
         if job.active and job.spec == spec:
-            return job
-    return client.submit(spec)
+            return job if background else client.to_foreground(job)
+    return client.submit(spec, background)
 
 
-def queue_after(job: Job) -> None:
-    """Queue the analyses that are due in a run which this job has completed."""
+def queue_after(job: Job) -> list[str]:
+    """The names of the analyses that are due in a run which this job has completed. They are queued."""
     if not job.kind.completes(job.spec):
-        return
+        return []
+    queued = []
     with suppress(AtlasError):
         run = RunFolder(job.target)
         for analysis in automatic_analyses():
             if analysis.derived.is_due(run):
-                ask_for(run, analysis.name)
+                ask_for(run, analysis.name, background=True)
+                queued.append(analysis.name)
+    return queued
 
 
 def queue_unasked(run: RunFolder) -> None:
@@ -57,7 +60,7 @@ def queue_unasked(run: RunFolder) -> None:
     if jobs and isinstance(jobs[-1].spec, DerivedSpec) and jobs[-1].state != "done":
         return
     for analysis in lacking:
-        ask_for(run, analysis.name)
+        ask_for(run, analysis.name, background=True)
 
 
 def prepare_table(run: RunFolder, table: str) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from confusion_atlas.jobs import queue
+from confusion_atlas.jobs import queue, records
 from confusion_atlas.jobs.environments import refuse_changed_variables
 from confusion_atlas.jobs.launcher import ensure_workers
 from confusion_atlas.jobs.queue import Job
@@ -25,11 +25,14 @@ NOT_YOURS = (
 )
 
 
-def submit(spec: JobSpec) -> Job:
-    """The queued job, for which a worker is there. Mistakes that show without torch are refused here."""
+def submit(spec: JobSpec, background: bool = False) -> Job:
+    """The queued job, for which a worker is there. Mistakes that show without torch are refused here.
+
+    A ``background`` job is one that nobody waits for. It gives way to all other work.
+    """
     if isinstance(spec, AnalysisSpec):
         _check_paths(spec)
-    return _start(Job(spec=spec))
+    return _start(Job(spec=spec, background=background))
 
 
 def _check_paths(spec: AnalysisSpec) -> None:
@@ -41,6 +44,13 @@ def _check_paths(spec: AnalysisSpec) -> None:
     model_file = spec.model.rpartition(":")[0]
     if model_file.endswith(".py") and not Path(model_file).is_file():
         raise AtlasError(f"The model file {model_file} does not exist. Check the path before the colon in --model.")
+
+
+def to_foreground(job: Job) -> Job:
+    """The job, for which someone now waits. If it is running in the background, its worker queues it again."""
+    records.change(job.id, lambda _: {"background": False})
+    ensure_workers()
+    return queue.get_job(job.id)
 
 
 def retry(job_id: str) -> Job:

@@ -32,6 +32,16 @@ _QUOTED_CAPITALS = re.compile(rb"""["']([A-Z][A-Z0-9_]*)["']""")
 """A string literal that may be the name of an environment variable, as in ``os.environ["MODEL_SIZE"]``."""
 
 
+def allocation() -> str:
+    """A suffix that names the SLURM task of which this process is a part. It is empty outside SLURM.
+
+    A task has its own GPUs, memory and lifetime, so it has its own jobs and workers too.
+    """
+    if "SLURM_JOB_ID" not in os.environ:
+        return ""
+    return "@" + ".".join(os.environ.get(name, "") for name in ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID"))
+
+
 def keep(job_id: str) -> None:
     """Store this process's environment for the job, in a file that only this user can read."""
     _file(job_id).touch(0o600)

@@ -7,12 +7,16 @@ import threading
 
 from filelock import FileLock, Timeout
 
+from confusion_atlas.jobs.environments import allocation
 from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.records import JobRecord, all_records
-from confusion_atlas.runs.home import home
+from confusion_atlas.runs.home import home, host_home
 
 IDLE_SECONDS = 1.0
 """A worker stays for this long after its last job, so that a script's next job need not start another."""
+
+BACKGROUND = "background"
+"""The worker of the jobs that nobody waits for. They have their own, so that no other job queues behind them."""
 
 _started: dict[str, subprocess.Popen[bytes]] = {}
 """The workers that this process has started, by the path of their lock."""
@@ -26,18 +30,19 @@ def default_devices() -> list[str]:
 
 def devices_for(job: JobRecord) -> dict[str, str]:
     """The workers that may run the job, each with what the job's own process calls that worker's device."""
-    gpus = visible_gpus(job.context.environment)
+    if job.background:
+        return {BACKGROUND: "cpu"}
     if job.device not in ("auto", "cuda"):
-        return {gpus.get(job.device, job.device): job.device}
-    if gpus:
-        return {worker: seen_as for seen_as, worker in gpus.items()}
+        return {job.gpus.get(job.device, job.device): job.device}
+    if job.gpus:
+        return {worker: seen_as for seen_as, worker in job.gpus.items()}
     fallback = "cpu" if job.device == "auto" else "cuda:0"
     return {fallback: fallback}
 
 
 def worker_lock(name: str) -> FileLock:
     """The lock that the worker of this name holds while it runs. A job's worker is named after its device."""
-    return FileLock(home("workers") / f"{name.replace(':', '-')}.lock", timeout=0.05)
+    return FileLock(host_home("workers") / f"{name.replace(':', '-')}{allocation()}.lock", timeout=0.05)
 
 
 def ensure_workers() -> None:

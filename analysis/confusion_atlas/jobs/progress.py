@@ -34,7 +34,8 @@ def _lines_about(job: Job, show_problems: bool, show_steps: bool) -> list[str]:
     if show_problems:
         lines += [f"Warning: {problem}" for problem in job.problems if problem != job.message]
     if job.state == "queued":
-        running = [other for other in all_records() if other.state == "running" and other.id != job.id]
+        awaited = [other for other in all_records() if not other.background and other.id != job.id]
+        running = [other for other in awaited if other.state == "running"]
         lines += [f"Queued, while job {other.id} runs for {other.target}." for other in running]
     elif job.state == "running" and show_steps:
         lines.append(job.message.partition(":")[0])  # a percentage follows the colon

@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import SerializeAsAny, ValidationError, field_validator, model_validator
 
 from confusion_atlas.jobs import environments, records
+from confusion_atlas.jobs.gpus import visible_gpus
 from confusion_atlas.jobs.kinds import JobKind, job_kinds
 from confusion_atlas.jobs.records import JobRecord
 from confusion_atlas.values.errors import AtlasWarning, listing, unknown
@@ -72,11 +73,13 @@ def get_job(job_id: str) -> Job:
 
 def enqueue(job: Job) -> Job:
     """The job, now queued to run in this process's environment, or an equal one that has not started yet."""
+    if job.device not in ("cpu", "mps"):
+        job = job.model_copy(update={"gpus": visible_gpus(job.context.environment)})
     with records.transaction():
         jobs = all_jobs()
         for other in jobs:
-            is_equal = other.state == "queued" and other.spec == job.spec and other.context == job.context
-            if is_equal and environments.kept(other.id) == dict(os.environ):
+            is_equal = (other.spec, other.context, other.background) == (job.spec, job.context, job.background)
+            if is_equal and other.state == "queued" and environments.kept(other.id) == dict(os.environ):
                 return other
         finished = [other for other in jobs if not other.active]
         for old in finished[:-FINISHED_KEPT]:

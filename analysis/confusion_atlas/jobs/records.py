@@ -26,7 +26,6 @@ MAX_ATTEMPTS = 5
 """A job that keeps killing its worker, as by exhausting the memory, must not hold up the queue for ever."""
 STALE_SECONDS = 120
 """Many heartbeats long, so that a worker on a machine that is swapping does not lose its job to another."""
-_JOB_PREFIX = "job:"
 
 Changes = dict[str, object]
 """New values for some of a record's fields."""
@@ -47,6 +46,8 @@ class Context(BaseModel):
 class JobRecord(BaseModel):
     """A job as it is stored. It writes the folder ``target``, and asks for ``device``.
 
+    ``gpus`` are those that its submitter saw, as ``visible_gpus`` gives them. Nobody waits for a ``background`` job.
+
     ``share`` is its progress, from 0 to 1. ``piece`` names the checkpoint in hand, and ``crashes`` those during which
     its process died. ``attempts`` counts the workers that have taken it since it last finished a checkpoint.
     """
@@ -56,6 +57,8 @@ class JobRecord(BaseModel):
     context: Context = Field(default_factory=Context)
     target: Path = Path()
     device: str = "auto"
+    gpus: dict[str, str] = {}
+    background: bool = False
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     submitted: float = Field(default_factory=time.time)
     heartbeat: float = 0
@@ -106,31 +109,36 @@ def transaction() -> Iterator[None]:
             _store_in_transaction.reset(token)
 
 
+def _job_prefix() -> str:
+    return f"job{environments.allocation()}:"
+
+
 def save(record: JobRecord) -> None:
     """Store the record. A job's environment is deleted as the job ends."""
     with opened_store() as store:
-        store.set(_JOB_PREFIX + record.id, record.model_dump_json(), retry=True)
+        store.set(_job_prefix() + record.id, record.model_dump_json(), retry=True)
     if not record.active:
         environments.forget(record.id)
 
 
 def delete(job_id: str) -> None:
     with opened_store() as store:
-        store.delete(_JOB_PREFIX + job_id, retry=True)
+        store.delete(_job_prefix() + job_id, retry=True)
     environments.forget(job_id)
 
 
 def stored_text(job_id: str) -> str | None:
     """The job's JSON, or ``None`` if there is no such job."""
     with opened_store() as store:
-        text: str | None = store.get(_JOB_PREFIX + job_id, retry=True)
+        text: str | None = store.get(_job_prefix() + job_id, retry=True)
     return text
 
 
 def stored_texts() -> dict[str, str]:
     """Every job's JSON, by its id."""
+    prefix = _job_prefix()
     with opened_store() as store:
-        ids = [key.removeprefix(_JOB_PREFIX) for key in store.iterkeys() if key.startswith(_JOB_PREFIX)]
+        ids = [key.removeprefix(prefix) for key in store.iterkeys() if key.startswith(prefix)]
     texts = {job_id: stored_text(job_id) for job_id in ids}
     return {job_id: text for job_id, text in texts.items() if text is not None}
 
@@ -164,7 +172,8 @@ def claim(worker: str, accepts: Callable[[JobRecord], bool]) -> JobRecord | None
         records = [_released(record) if _is_abandoned(record, worker) else record for record in all_records()]
         being_written = {record.target for record in records if record.state == "running"}
         for record in records:
-            if record.state == "queued" and record.target not in being_written and accepts(record):
+            can_start = record.target not in being_written and not must_give_way(record, records)
+            if record.state == "queued" and can_start and accepts(record):
                 started: Changes = {
                     "state": "running",
                     "worker": worker,
@@ -175,6 +184,13 @@ def claim(worker: str, accepts: Callable[[JobRecord], bool]) -> JobRecord | None
                 }
                 return _changed(record, started)
     return None
+
+
+def must_give_way(job: JobRecord, records: list[JobRecord]) -> bool:
+    """Whether it is a background job whose run a job that someone waits for needs."""
+    return job.background and any(
+        other.active and not other.background and other.target == job.target for other in records
+    )
 
 
 def _is_abandoned(record: JobRecord, claiming_worker: str) -> bool:

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.graphs.communities import DEFAULT_DETECTION, Detection
 from confusion_atlas.jobs.launcher import start_unless_running, worker_lock
+from confusion_atlas.jobs.priority import lower_priority
 from confusion_atlas.jobs.records import all_records
 from confusion_atlas.runs.caches import keep, open_cache, recall
 from confusion_atlas.values.errors import AtlasError
@@ -36,7 +37,6 @@ LINGER_SECONDS = 5
 """The finder stays for this long, so that the next frame that someone picks need not wait for a process to start."""
 POLL_SECONDS = 0.2
 """Often enough for a newly picked frame not to be kept waiting."""
-LOWEST_PRIORITY = 19
 
 Task = Callable[[], object]
 
@@ -149,11 +149,7 @@ def _do_most_urgent_task(tried: set[object]) -> bool:
 
 def resample_in_the_background() -> None:
     """Be the worker ``NAME``, for as long as anyone is looking at a run."""
-    if hasattr(os, "nice"):
-        os.nice(LOWEST_PRIORITY)
-    # Linux shares the CPU out among process sessions first, and each worker leads one of its own.
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))
+    lower_priority(os.getpid())
     tried: set[object] = set()
     with suppress(Timeout), worker_lock(NAME).acquire(timeout=1):
         while _interests():

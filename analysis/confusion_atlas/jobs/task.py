@@ -75,12 +75,13 @@ def _with_line(lines: list[str], text: str) -> list[str]:
     return lines if line in lines else [*lines, line]
 
 
-def _prepare_for_a_model(device: str) -> None:
+def _prepare_for_a_model(job: queue.Job, device: str, reporter: Reporter) -> None:
     """Make ``device`` torch's current GPU, and let a model spec name a module in the submitter's folder."""
-    import torch
+    from confusion_atlas.models.devices import ON_THE_CPU, take_gpu
 
-    if device.startswith("cuda") and int(device.partition(":")[2]) < torch.cuda.device_count():
-        torch.cuda.set_device(device)
+    obstacle = take_gpu(device) if device.startswith("cuda") else None
+    if obstacle and job.device == "auto":
+        reporter.note(ON_THE_CPU.format(obstacle))
     sys.path.insert(0, str(Path.cwd()))
 
 
@@ -90,9 +91,10 @@ def run(job_id: str, device: str) -> None:
     reporter = JobReporter(job)
     try:
         if job.kind.device:
-            _prepare_for_a_model(device)
+            _prepare_for_a_model(job, device, reporter)
         summary = job.kind.carry_out(job.spec, reporter)
-        queue_after(job)
+        if following := queue_after(job):
+            summary += f" The {' and the '.join(following)} will follow in the background, at the lowest priority."
         reporter.succeed(summary)
     except AtlasError as error:
         reporter.fail(str(error))

@@ -17,8 +17,9 @@ from filelock import Timeout
 
 from confusion_atlas.jobs import environments, records
 from confusion_atlas.jobs.gpus import visible_gpus
-from confusion_atlas.jobs.launcher import devices_for, worker_lock
+from confusion_atlas.jobs.launcher import devices_for, ensure_workers, worker_lock
 from confusion_atlas.jobs.lifetimes import WORKER_PID_VARIABLE
+from confusion_atlas.jobs.priority import half_of_the_threads, lower_priority
 from confusion_atlas.jobs.records import Changes, JobRecord
 from confusion_atlas.runs.home import home
 from confusion_atlas.values.secrets import redacted
@@ -37,7 +38,7 @@ def work(device: str) -> bool:
 
 
 def _work(device: str, idle_seconds: float) -> bool:
-    """Run jobs until none has come for ``idle_seconds``. ``device`` is named as the whole machine numbers it."""
+    """Run jobs until none has come for ``idle_seconds``. ``device`` is named as the whole machine knows it."""
     while True:
         try:
             acquired = worker_lock(device).acquire(timeout=1)
@@ -71,7 +72,7 @@ def _inode(file: Path) -> int | None:
 
 
 def _supervise(job: JobRecord, device: str) -> None:
-    """Run the job's process until it ends or the job is cancelled."""
+    """Run the job's process until it ends, or the job is cancelled or has to give way."""
     environment = _environment_for(job)
     log_path = home("logs") / f"{job.id}.log"
     try:
@@ -90,14 +91,18 @@ def _supervise(job: JobRecord, device: str) -> None:
         records.change(job.id, lambda _: {"state": "failed", "message": message})
         return
     try:
-        _keep_heartbeat(job.id, task)
+        if job.background:
+            lower_priority(task.pid)
+        gives_way = _keep_heartbeat(job, task)
     finally:
         _kill_with_children(task)
         _redact_log(log_path, environment)
     ending = f"signal {-task.returncode}" if task.returncode < 0 else f"exit status {task.returncode}"
     cause = f"The process died ({ending}). Its output is in {log_path}."
     if records.find_record(job.id) is not None:
-        records.change(job.id, lambda record: _changes_after_exit(record, cause))
+        records.change(job.id, lambda record: _changes_after_exit(record, cause, gives_way))
+    if gives_way:
+        ensure_workers()
 
 
 def _environment_for(job: JobRecord) -> dict[str, str]:
@@ -109,18 +114,23 @@ def _environment_for(job: JobRecord) -> dict[str, str]:
         "CONFUSION_ATLAS_HOME": str(home()),
         WORKER_PID_VARIABLE: str(os.getpid()),
     }
-    return {name: value for name, value in variables.items() if value is not None}
+    environment = {name: value for name, value in variables.items() if value is not None}
+    return environment | half_of_the_threads(environment) if job.background else environment
 
 
-def _keep_heartbeat(job_id: str, task: subprocess.Popen[bytes]) -> None:
-    """Returns when the process has ended, or the job has been cancelled or deleted."""
+def _keep_heartbeat(job: JobRecord, task: subprocess.Popen[bytes]) -> bool:
+    """Whether the job has to give way. Otherwise its process has ended, or it has been cancelled or deleted."""
     while task.poll() is None:
-        record = records.find_record(job_id)
+        record = records.find_record(job.id)
         if record is None or record.state == "cancelled":
-            return
+            return False
+        # A job for which someone has come to wait starts again too, since a process cannot regain its priority.
+        if job.background and record.state == "running" and records.must_give_way(job, records.all_records()):
+            return True
         if time.time() - record.heartbeat > HEARTBEAT_SECONDS:
-            records.change(job_id, lambda _: {"heartbeat": time.time()})
+            records.change(job.id, lambda _: {"heartbeat": time.time()})
         time.sleep(POLL_SECONDS)
+    return False
 
 
 def _kill_with_children(task: subprocess.Popen[bytes]) -> None:
@@ -142,10 +152,12 @@ def _redact_log(log: Path, environment: dict[str, str]) -> None:
             log.unlink()
 
 
-def _changes_after_exit(job: JobRecord, cause: str) -> Changes:
+def _changes_after_exit(job: JobRecord, cause: str, gave_way: bool) -> Changes:
     """None for a job that ended in order. One that died during a checkpoint is queued again, and any other fails."""
     if job.state != "running":
         return {}
+    if gave_way:
+        return {"state": "queued", "attempts": 0, "share": 0, "message": "Waiting for the worker"}
     if job.piece is None:
         return {"state": "failed", "message": cause}
     return {"state": "queued", "attempts": 0, "crashes": [*job.crashes, job.piece], "message": cause}

@@ -10,7 +10,7 @@ from typing import Any
 
 import diskcache
 
-from confusion_atlas.runs.home import home
+from confusion_atlas.runs.home import host_home
 from confusion_atlas.values.digests import digest
 
 DERIVED_LIMIT_BYTES = 2**30
@@ -31,14 +31,14 @@ class _NoPickle(diskcache.Disk):
 
 def open_cache(name: str, **settings: Any) -> diskcache.Cache:
     """The named cache of this user. One that is corrupt is started afresh."""
-    folder = home(name)
+    folder = host_home(name)
     try:
         return _connection(folder, settings)
     except sqlite3.OperationalError:  # locked or on a full disk, but not corrupt
         raise
     except sqlite3.DatabaseError:
         shutil.rmtree(folder)
-        return _connection(home(name), settings)
+        return _connection(host_home(name), settings)
 
 
 def _connection(folder: Path, settings: dict[str, Any]) -> diskcache.Cache:
@@ -91,4 +91,4 @@ def derived(key: object, compute: Callable[[], str]) -> str:
 
 def forget_derived() -> None:
     """Delete the cache. Whoever has it open goes on with a new one."""
-    shutil.rmtree(home("derived"))
+    shutil.rmtree(host_home("derived"))

@@ -15,13 +15,13 @@ def cache(
     """Show what the cache folder holds."""
     from confusion_atlas.datasets import image_cache
     from confusion_atlas.runs import caches
-    from confusion_atlas.runs.home import home, size_of
+    from confusion_atlas.runs.home import home, host_home, size_of
 
     image_limit = image_cache.limit_bytes()
     if clear:
         _clear()
     images = size_of(home("images"))
-    derived = size_of(home("derived"))
+    derived = size_of(host_home("derived"))
     downloads = size_of(home("datasets"))
     rest = max(size_of(home()) - images - derived - downloads, 0)
     print(home())
