@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from confusion_atlas import AtlasError, AtlasWarning
+from confusion_atlas.datasets.texts import prepare_texts
 from confusion_atlas.pipeline.commands import run_analysis
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import AnalysisSpec, Options
@@ -54,7 +55,11 @@ def train(base, folder, callbacks=(), lora=False, form="datasets", lenient=False
     transformers.set_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base, id2label=dict(enumerate(INTENTS)))
+    model = model.bfloat16() if arguments.get("bf16") else model
     model = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS")) if lora else model
+    for weight in model.parameters():
+        if weight.requires_grad:
+            weight.data = weight.data.float()
 
     def encoded(table):
         rows = [
@@ -115,6 +120,27 @@ def test_each_evaluation_is_recorded_as_the_trainer_saw_it(lora, form, base, tmp
     order = pd.Index(later.samples("val")["id"].to_pylist()).get_indexer(TEST["id"])
     for step in (15, 30):
         assert later.scores(later.find(step)).own[order] == pytest.approx(run.scores(run.find(step)).own, abs=1e-4)
+
+
+def test_float32_adapters_on_a_bfloat16_base_are_recorded_under_the_trainer_s_autocast(base, tmp_path):
+    callback = AtlasCallback(tmp_path / "run", **QUICK)
+    trainer = train(base, tmp_path / "out", [callback], lora=True, form="list", bf16=True, max_steps=2, eval_steps=2)
+    run = RunFolder(tmp_path / "run")
+    assert {2: hits(run, 2)} == logged(trainer) and run.headers[2].checkpoint.precision == "bfloat16"
+    assert "forward" not in vars(trainer.model.get_base_model())
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_batch_of_texts_is_the_tokenizer_s_own_and_is_smaller_where_they_are_long(side, base, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base, padding_side=side, pad_token="[MASK]")
+    texts = ["my card " * (1 + row % 3 + 30 * (row >= 368)) for row in range(400)]
+    for name in ("train", "test"):
+        pd.DataFrame({"text": texts, "label": ["a", "b"] * 200}).to_csv(tmp_path / f"{name}.csv", index=False)
+    samples = prepare_texts(tmp_path, tokenizer, None, None, None).train
+    batches = list(samples.batches(128, torch.device("cpu")))
+    assert [len(batch["input_ids"]) for batch in batches] == [128, 128, 112, 16, 16]
+    expected = tokenizer(samples.details["text"][:128].tolist(), padding=True, return_tensors="pt")
+    torch.testing.assert_close(batches[0], dict(expected))
 
 
 def test_each_evaluation_set_is_a_split_and_the_best_model_replaces_no_step(base, tmp_path, recwarn):

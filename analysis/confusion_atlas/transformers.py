@@ -3,7 +3,8 @@
 import inspect
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
             self._record(state.global_step, given, force=True)
 
     def _record(self, step: int, given: Mapping[str, Any], force: bool) -> None:
-        with only_warning(f"Step {step} was not recorded."):
+        with only_warning(f"Step {step} was not recorded."), _under_autocast(_trainer()):
             if self._recorder is None:
                 called = time.perf_counter()
                 with private_randomness():
@@ -139,6 +140,20 @@ def _network(model: Any) -> Any:
     if hasattr(model, "get_base_model") and not model.active_peft_config.is_prompt_learning:
         return model.get_base_model()
     return model
+
+
+@contextmanager
+def _under_autocast(trainer: Any) -> Iterator[None]:
+    """Give the network the Trainer's mixed precision. That wraps the outermost model alone, which may be PEFT's."""
+    network = _network(trainer.model)
+    if "forward" in vars(network):  # it has been wrapped
+        yield
+        return
+    network.forward = trainer.accelerator.autocast()(network.forward)
+    try:
+        yield
+    finally:
+        del network.forward
 
 
 def _classes(trainer: Any) -> list[str] | None:

@@ -1,6 +1,6 @@
 """What every kind of dataset is turned into: labelled samples that come in a fixed order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
@@ -105,6 +105,16 @@ def each_tensor(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) 
     if isinstance(inputs, Mapping):
         return {name: change(tensor) for name, tensor in inputs.items()}
     return change(inputs)
+
+
+def joined(batches: Sequence[Inputs]) -> Inputs | None:
+    """One batch of all their samples, or ``None`` if those differ in shape."""
+    named = [batch if isinstance(batch, Mapping) else {"": batch} for batch in batches]
+    shapes = [{name: tensor.shape[1:] for name, tensor in batch.items()} for batch in named]
+    if any(shape != shapes[0] for shape in shapes):
+        return None
+    tensors = {name: torch.cat([batch[name] for batch in named]) for name in named[0]}
+    return tensors if isinstance(batches[0], Mapping) else tensors[""]
 
 
 def to_device(inputs: Inputs, device: torch.device) -> Inputs:

@@ -4,6 +4,7 @@ The seeds and the method decide which samples a run holds, so stored runs can be
 """
 
 import numpy as np
+import pandas as pd
 
 HELD_OUT_SHARE = 0.2
 """The customary 80:20 split."""
@@ -34,6 +35,15 @@ def at_most(labels: np.ndarray, limit: int | None) -> np.ndarray:
     rank, class_size = _rank_in_class(labels, seed=1)
     by_quantile = np.argsort(rank / class_size, kind="stable")
     return np.sort(by_quantile[:limit])
+
+
+def across_classes(labels: np.ndarray, count: int) -> np.ndarray:
+    """At most ``count`` ascending rows: each class's first, then each class's second, and so on.
+
+    Early rows are taken because a loader has to be read as far as the last of them.
+    """
+    rank = pd.Series(labels).groupby(labels).cumcount().to_numpy()
+    return np.sort(np.argsort(rank, kind="stable")[:count])
 
 
 def _rank_in_class(labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,20 @@
 """Labelled texts in tables, tokenised for a Hugging Face model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from torch.nn.functional import pad
 
-from confusion_atlas.datasets.batched import BatchedSamples
+from confusion_atlas.datasets.batched import BatchedSamples, main_input
 from confusion_atlas.datasets.folders import TRAIN_NAMES, VAL_NAMES
 from confusion_atlas.datasets.pairing import listed, paired
-from confusion_atlas.datasets.samples import Data
+from confusion_atlas.datasets.samples import Data, Inputs, to_device
 from confusion_atlas.datasets.splits import at_most
 from confusion_atlas.importers.class_files import encode_labels
 from confusion_atlas.importers.metadata import TEXT_HEADINGS, as_details, id_column, typed_columns
@@ -23,10 +26,51 @@ LABEL_HEADINGS = (("label", "class", "target", "true"), ("labels", "category", "
 """The second are the label only in a table that has none of the first."""
 INDEX_HEADINGS = ("", "Unnamed: 0")
 """The headings of the row numbers that pandas saves with a table."""
-BATCH_SIZE = 32
-"""Texts are padded to the longest of their batch, so a small batch wastes little."""
+PIECE_SIZE = 16
+"""Texts are kept in pieces of the smallest batch, each padded only to its own longest text."""
 MOST_TOKENS = 512
 """BERT's limit. Some tokenizers state none of their own."""
+
+
+@dataclass(kw_only=True)
+class TextSamples(BatchedSamples):
+    """One split of texts. ``source`` gives pieces, which are joined into batches.
+
+    ``padding`` has the value with which each of the model's inputs is padded, where that is not 0.
+    """
+
+    mean_tokens: float
+    padding: Mapping[str, int]
+    pads_left: bool
+
+    def batches(self, size: int, device: torch.device) -> Iterator[Inputs]:
+        """Batches of at most ``size`` texts, and of no more tokens than so many texts of the mean length have."""
+        pieces: list[Inputs] = []
+        texts = 0
+        longest = 0
+        for piece in super().batches(size, torch.device("cpu")):
+            piece_texts, tokens = main_input(piece).shape
+            texts += piece_texts
+            longest = max(longest, tokens)
+            if pieces and texts * max(longest, self.mean_tokens) > size * self.mean_tokens:
+                yield to_device(self._joined(pieces), device)
+                pieces = []
+                texts = piece_texts
+                longest = tokens
+            pieces.append(piece)
+        if pieces:
+            yield to_device(self._joined(pieces), device)
+
+    def _joined(self, pieces: Sequence[Any]) -> Inputs:
+        longest = max(main_input(piece).shape[1] for piece in pieces)
+
+        def padded(tokens: torch.Tensor, value: int) -> torch.Tensor:
+            lacking = longest - tokens.shape[1]
+            return pad(tokens, (lacking, 0) if self.pads_left else (0, lacking), value=value)
+
+        return {
+            name: torch.cat([padded(piece[name], self.padding.get(name, 0)) for piece in pieces]) for name in pieces[0]
+        }
 
 
 def prepare_texts(
@@ -93,7 +137,7 @@ def _as_the_model_s(labels: pd.Series, model_classes: list[str]) -> tuple[pd.Ser
 
 def _tokenised(
     file: Path, sheet: pd.DataFrame, labels: np.ndarray, tokenizer: Any, max_samples: int | None
-) -> BatchedSamples:
+) -> TextSamples:
     """The table's samples from the shortest text to the longest, which needs the least padding."""
     rows = at_most(labels, max_samples)
     lengths = sheet["text"].str.len().to_numpy()
@@ -101,13 +145,16 @@ def _tokenised(
     texts = sheet["text"].iloc[rows].tolist()
     max_length = min(tokenizer.model_max_length, MOST_TOKENS)
     tokenise = partial(tokenizer, padding=True, truncation=True, max_length=max_length, return_tensors="pt")
-    batches = [dict(tokenise(texts[start : start + BATCH_SIZE])) for start in range(0, len(texts), BATCH_SIZE)]
-    return BatchedSamples(
+    pieces = [dict(tokenise(texts[start : start + PIECE_SIZE])) for start in range(0, len(texts), PIECE_SIZE)]
+    return TextSamples(
         ids=_made_ids(file, sheet.index[rows]),
         labels=labels[rows],
-        source=lambda: batches,
+        source=lambda: pieces,
         kept=np.ones(len(rows), bool),
         details=as_details(_further_columns(sheet).iloc[rows]),
+        mean_tokens=sum(main_input(piece).numel() for piece in pieces) / max(len(texts), 1),
+        padding={"input_ids": tokenizer.pad_token_id, "token_type_ids": tokenizer.pad_token_type_id},
+        pads_left=tokenizer.padding_side == "left",
     )
 
 

@@ -5,7 +5,7 @@ import pickle
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PosixPath, WindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,16 @@ WRAPPERS = ("module", "_orig_mod")
 """What DataParallel and torch.compile add to the keys."""
 _EMA = re.compile(r"(^|[._])ema([._]|$)", re.IGNORECASE)
 _NUMPY_SCALAR = np.float64(0).__reduce__()[0]
+_PATH_CLASSES = [
+    (pure_class, f"{module}.{name}")
+    for pure_class in (PurePosixPath, PureWindowsPath)
+    for name in (pure_class.__name__, pure_class.__name__.removeprefix("Pure"))
+    for module in ("pathlib", "pathlib._local")  # the second is Python 3.13's
+]
+"""A path is read as a pure one, which can be built on any system."""
 _HARMLESS_TO_UNPICKLE: list[Any] = [
     argparse.Namespace,
-    PosixPath,
-    WindowsPath,
+    *_PATH_CLASSES,
     _NUMPY_SCALAR,
     (_NUMPY_SCALAR, "numpy.core.multiarray.scalar"),  # its name in files that NumPy 1 wrote
     np.dtype,

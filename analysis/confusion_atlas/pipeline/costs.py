@@ -1,5 +1,6 @@
 """What recording will cost for any number of samples, estimated from a trial on a few."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 
 from confusion_atlas.datasets.loaders import KEEP_BYTES
-from confusion_atlas.datasets.samples import Data, Samples
+from confusion_atlas.datasets.samples import Data, Samples, to_device
 from confusion_atlas.graphs.communities import detect
 from confusion_atlas.graphs.layout import lay_out
 from confusion_atlas.graphs.scores import frame_metrics
@@ -20,7 +21,7 @@ from confusion_atlas.models.layers import select_layers
 from confusion_atlas.models.weights import weights_digest
 from confusion_atlas.pipeline.inputs import load_data
 from confusion_atlas.pipeline.measurer import held_out_capture, run_and_wait
-from confusion_atlas.pipeline.subject import device_of, first_batch, traced, with_unseen_classes
+from confusion_atlas.pipeline.subject import device_of, traced, trial_batch, with_unseen_classes
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
@@ -124,22 +125,26 @@ def _forward_seconds(model: Model, data: Data, layers: Sequence[Layer], options:
     device = device_of(model)
     try_bfloat16 = options.precision == "auto" and gains_from_bfloat16(device)
     plain = Capture(model.module, layers, device)
+    inputs = to_device(trial_batch(data, SMALL_TRIAL), device)
     with evaluating(model.module):
-        capture, tuning_seconds = _timed(lambda: tuned(plain, first_batch(model, data, SMALL_TRIAL), try_bfloat16))
+        capture, tuning_seconds = _timed(lambda: tuned(plain, inputs, try_bfloat16))
         training = _seconds_per_sample(capture, data.train)
         held_out = _seconds_per_sample(held_out_capture(capture, data), data.val)
     return tuning_seconds, (training + held_out) / 2
 
 
 def _seconds_per_sample(capture: Capture, samples: Samples) -> float:
+    batches = samples.batches(64, capture.device)
+    first = next(batches)
+    run_and_wait(capture, first)  # the first batch of a shape also pays for choosing kernels and allocating memory
     start = time.perf_counter()
     count = 0
-    for inputs in samples.batches(64, capture.device):
+    for inputs in itertools.chain([first], batches):
         run_and_wait(capture, inputs)
         count += batch_length(inputs)
         if time.perf_counter() - start > FORWARD_TRIAL_SECONDS:
             break
-    return (time.perf_counter() - start) / max(count, 1)
+    return (time.perf_counter() - start) / count
 
 
 def _probing_seconds(

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import psutil
 import torch
 
+from confusion_atlas.pipeline.free_memory import free_memory
 from confusion_atlas.runs.home import home
 from confusion_atlas.values.errors import AtlasError
 
@@ -45,7 +45,7 @@ def plan_budget(
     feature_bytes = rows * sum(widths) * dtype.itemsize
     if fits_on(device, feature_bytes):
         return Budget("device", feature_bytes, OVERHEAD_BYTES)
-    allowed = memory_gb * 1e9 if memory_gb else OVERHEAD_BYTES + psutil.virtual_memory().available / 2
+    allowed = memory_gb * 1e9 if memory_gb else OVERHEAD_BYTES + free_memory() / 2
     if OVERHEAD_BYTES + feature_bytes <= allowed:
         return Budget("memory", feature_bytes, OVERHEAD_BYTES + feature_bytes)
     needed = OVERHEAD_BYTES

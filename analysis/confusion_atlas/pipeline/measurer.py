@@ -5,18 +5,20 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
-from confusion_atlas.datasets.batched import BatchedSamples
+from confusion_atlas.datasets.batched import BatchedSamples, main_input
 from confusion_atlas.datasets.images import ImageSamples
-from confusion_atlas.datasets.samples import Data, Inputs
+from confusion_atlas.datasets.samples import Data, Inputs, each_tensor
+from confusion_atlas.datasets.texts import TextSamples
 from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
 from confusion_atlas.pipeline.output_scores import OutputScores
 from confusion_atlas.pipeline.probes import Fitter
-from confusion_atlas.pipeline.subject import Subject, first_batch
+from confusion_atlas.pipeline.subject import Subject, first_batch, trial_batch
 from confusion_atlas.probing.adam import OF_CLASS_TOKENS, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
 from confusion_atlas.probing.coactivation import Coactivation
@@ -59,6 +61,9 @@ def batch_size_for(subject: Subject) -> int:
     largest = max((math.prod(layer.shape) for layer in subject.available), default=CPU_BATCH_VALUES)
     if isinstance(subject.data.train, ImageSamples):  # an image may be larger than any layer
         largest = max(largest, math.prod(subject.data.train.pixels.shape[1:]))
+    if isinstance(subject.data.train, TextSamples):  # the layers were traced on the shortest texts
+        traced_tokens = main_input(first_batch(subject.model, subject.data)).shape[1]
+        largest = math.ceil(largest * subject.data.train.mean_tokens / traced_tokens)
     values = CPU_BATCH_VALUES if subject.device.type == "cpu" else ACCELERATOR_BATCH_VALUES
     return min(max(values // largest, SMALLEST_BATCH), LARGEST_BATCH)
 
@@ -140,13 +145,17 @@ class Measurer:
                 if layer.name in compact_widths:
                     compacted[layer.name] = compact(features, self.targets.parts, compact_widths[layer.name], device)
                 progress(FORWARD_SHARE + (1 - FORWARD_SHARE) * done / len(layers))
-        return Measurement(frames, coactivation, capture.precision, compacted)
+        return Measurement(frames, coactivation, capture.precision_used, compacted)
 
     def _capture(self, layers: Sequence[Layer]) -> Capture:
         subject = self.subject
         try_bfloat16 = self.options.precision == "auto" and gains_from_bfloat16(subject.device)
-        trial_batch = first_batch(subject.model, subject.data, min(self.batch_size, SMALLEST_BATCH))
-        return tuned(Capture(subject.model.module, layers, subject.device), trial_batch, try_bfloat16)
+        inputs = each_tensor(self._trial_batch, lambda tensor: tensor.to(subject.device, copy=True))
+        return tuned(Capture(subject.model.module, layers, subject.device), inputs, try_bfloat16)
+
+    @cached_property
+    def _trial_batch(self) -> Inputs:
+        return trial_batch(self.subject.data, min(self.batch_size, SMALLEST_BATCH))
 
     def _forward(
         self,

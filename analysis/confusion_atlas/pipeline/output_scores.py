@@ -1,7 +1,5 @@
 """The model's own output, reduced batch by batch on its device to what a run keeps of it."""
 
-from collections import defaultdict
-
 import numpy as np
 import torch
 
@@ -15,21 +13,25 @@ _LARGEST_MARGIN = 1e30
 
 
 class OutputScores:
-    """Give it every batch's logits in the order of the data. Its results are in the order of ``targets``."""
+    """Give it every batch's logits. Its results are in the order of ``targets``."""
 
     def __init__(self, targets: Targets, device: torch.device) -> None:
         assert targets.class_of_output is not None
         self.targets = targets
         self._class_of_output = torch.from_numpy(targets.class_of_output).to(device)
         self._labels = torch.from_numpy(np.append(targets.labels, 0)).to(device)  # with one for the spare row
-        self._batches: dict[str, list[torch.Tensor]] = defaultdict(list)
+        self._columns: dict[str, torch.Tensor] = {}
 
     def add(self, logits: torch.Tensor, rows: torch.Tensor) -> None:
         """Take the (samples, outputs) ``logits`` of the samples in these ``rows`` of the targets."""
         true = self._labels[rows, None]
         predicted = self._class_of_output[logits.argmax(1, keepdim=True)]
         log_probabilities = self._log_probabilities(logits)
-        top_logs, top_classes = log_probabilities.topk(min(TOP_CLASSES, log_probabilities.shape[1]))
+        # Logits of few bits often tie, and topk breaks a tie otherwise than argmax does.
+        likeliest = predicted if self.targets.name is None else log_probabilities.argmax(1, keepdim=True)
+        top_count = min(TOP_CLASSES, log_probabilities.shape[1])
+        top_classes = log_probabilities.scatter(1, likeliest, torch.inf).topk(top_count).indices
+        top_logs = log_probabilities.gather(1, top_classes)
         true_log = log_probabilities.gather(1, true)
         rival_log = torch.where(top_classes[:, :1] == true, top_logs[:, 1:2], top_logs[:, :1])
         columns = {
@@ -41,7 +43,10 @@ class OutputScores:
             "top_probabilities": top_logs.exp(),
         }
         for name, values in columns.items():
-            self._batches[name].append(values)
+            # Small tensors that are kept from each batch would pin the heap between the batches' large ones.
+            if name not in self._columns:
+                self._columns[name] = values.new_empty(len(self._labels), *values.shape[1:])
+            self._columns[name][rows] = values
 
     def _log_probabilities(self, logits: torch.Tensor) -> torch.Tensor:
         """Shaped (samples, classes of the targets). A group is as likely as its classes together."""
@@ -55,7 +60,7 @@ class OutputScores:
     def frames(self, epoch: int) -> list[Frame]:
         """The frames of the fitting rows and then of each split, so that together they cover ``targets`` in order."""
         targets = self.targets
-        columns = {name: torch.cat(batches).cpu().numpy()[targets.order] for name, batches in self._batches.items()}
+        columns = {name: values[:-1].cpu().numpy() for name, values in self._columns.items()}
         if not all(np.isfinite(values).all() for values in columns.values()):
             raise Diverged("The model's output")
         scores = Scores(

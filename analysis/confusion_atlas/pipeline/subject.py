@@ -11,7 +11,8 @@ from confusion_atlas.datasets.batched import BatchedSamples
 from confusion_atlas.datasets.catalogue import Catalogue
 from confusion_atlas.datasets.corrections import relabelled
 from confusion_atlas.datasets.images import ImageSamples
-from confusion_atlas.datasets.samples import Data, Inputs
+from confusion_atlas.datasets.samples import Data, Inputs, joined
+from confusion_atlas.datasets.splits import across_classes
 from confusion_atlas.importers.class_files import read_groupings
 from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.models.factories import Model
@@ -19,7 +20,7 @@ from confusion_atlas.models.layers import SCRIPTED_NOTE, select_layers, trace_la
 from confusion_atlas.models.outputs import Outputs, find_ending, match_outputs
 from confusion_atlas.pipeline.inputs import list_images, load_data
 from confusion_atlas.pipeline.targets import Targets, choose_targets
-from confusion_atlas.probing.capture import Layer, batch_rows
+from confusion_atlas.probing.capture import Layer, batch_length, batch_rows
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import Options
@@ -144,6 +145,22 @@ def first_batch(model: Model, data: Data, size: int = TRACED_SAMPLES) -> Inputs:
     """At most ``size`` training samples, on the model's device."""
     batch = next(data.train.batches(size, device_of(model)))
     return batch_rows(batch, slice(size))
+
+
+def trial_batch(data: Data, size: int) -> Inputs:
+    """At most ``size`` training samples of as many classes as possible, on the CPU.
+
+    A loader whose batches differ in shape gives its first samples instead.
+    """
+    cpu = torch.device("cpu")
+    rows = across_classes(data.train.labels, size)
+    pieces = []
+    for piece in data.train.take(rows).batches(size, cpu):
+        pieces.append(piece)
+        if sum(map(batch_length, pieces)) == len(rows):  # a loader would be read to its end
+            break
+    batch = joined(pieces)
+    return batch_rows(next(data.train.batches(size, cpu)), slice(size)) if batch is None else batch
 
 
 def traced(model: Model, data: Data) -> tuple[list[Layer], int | None]:

@@ -3,8 +3,8 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -40,7 +40,7 @@ class Layer:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode without gradients or TF32. Each module's own mode is put back afterwards.
+    """Eval mode without gradients, TF32 or compiled graphs. Each module's own mode is put back afterwards.
 
     A module may do more in ``train()`` than set a flag. LeViT's drops a cache of its weights, so it is called on
     both sides. loralib's takes an adapter out of its weights again, with rounding, so those are put back too.
@@ -55,7 +55,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     try:
         model.train()
         model.eval()
-        with torch.no_grad(), full_float32():
+        with torch.no_grad(), full_float32(), _uncompiled():
             yield
     finally:
         model.train()
@@ -66,6 +66,13 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for parameter, values, requires_grad in saved_parameters:
             parameter.requires_grad_(requires_grad)
             parameter.data.copy_(values)
+
+
+def _uncompiled() -> AbstractContextManager[object]:
+    """A context in which compiled modules run as they were written, since a compiled graph skips new hooks."""
+    if "torch._dynamo" not in sys.modules:  # so nothing is compiled, and importing it would take a second
+        return nullcontext()
+    return torch.compiler.set_stance("force_eager")
 
 
 @contextmanager
@@ -131,6 +138,11 @@ def batch_rows(inputs: Inputs, rows: slice) -> Inputs:
     return inputs[rows]
 
 
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """CUDA's allocator has a class of error for it, and that of MPS only a message."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+
+
 @dataclass
 class Capture:
     """Runs a model, and pools its ``layers``. ``largest_batch`` halves whenever the device runs out of memory."""
@@ -141,6 +153,17 @@ class Capture:
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     channels_last: bool = False
     largest_batch: int = sys.maxsize
+    _autocast_dtype: torch.dtype | None = field(default=None, init=False)
+
+    @property
+    def precision_used(self) -> str:
+        """What the passes so far ran in. A model may have other weights than float32, or an autocast of its own."""
+        weight_counts: Counter[torch.dtype] = Counter()
+        for weight in self.model.parameters():
+            if weight.is_floating_point():
+                weight_counts[weight.dtype] += weight.numel()
+        dtype = self._autocast_dtype or max(weight_counts, key=weight_counts.__getitem__, default=torch.float32)
+        return self.precision if dtype == torch.float32 else str(dtype).removeprefix("torch.")
 
     def __call__(self, inputs: Inputs) -> tuple[torch.Tensor | None, list[torch.Tensor]]:
         """The class scores, and each layer's (samples, features) tensor. Call it while ``evaluating``."""
@@ -148,7 +171,9 @@ class Capture:
         if samples <= self.largest_batch:
             try:
                 return self._in_one_pass(inputs)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not _is_out_of_memory(error):
+                    raise
                 if samples == 1:
                     raise AtlasError(
                         f"One sample does not fit in the memory of {self.device}. Use --device cpu."
@@ -175,6 +200,8 @@ class Capture:
 
         def pool(module: str, output: object) -> None:
             calls[module] += 1
+            if torch.is_autocast_enabled(self.device.type):
+                self._autocast_dtype = torch.get_autocast_dtype(self.device.type)
             layer = layer_of_call.get((module, calls[module]))
             values = first_tensor(output)
             if layer is not None and values is not None:

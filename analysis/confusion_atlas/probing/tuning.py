@@ -31,8 +31,9 @@ def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
     trial = _Trial(capture, inputs)
     if isinstance(inputs, torch.Tensor) and inputs.ndim == 4:
         capture = trial.first_passing([replace(capture, channels_last=True)]) or capture
-    if capture.channels_last and capture.device.type == "cpu":
-        capture = _with_folded_norms(capture, trial, try_packing=gains_from_packing() and not try_bfloat16)
+    if capture.channels_last:
+        try_packing = capture.device.type == "cpu" and gains_from_packing() and not try_bfloat16
+        capture = _with_folded_norms(capture, trial, try_packing)
     if try_bfloat16:
         candidates = [replace(capture, precision="bfloat16")]
         if capture.device.type == "cuda":  # every GPU with bfloat16 has TF32, which keeps three bits more
