@@ -15,7 +15,7 @@ from confusion_atlas.importers.answers import match_spellings
 from confusion_atlas.importers.chance import is_no_better_than_chance
 from confusion_atlas.importers.columns import named_columns
 from confusion_atlas.importers.files import import_files, read_files
-from confusion_atlas.importers.imported import NO_CLASS
+from confusion_atlas.importers.labels import NO_CLASS
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.samples import RAW_ANSWER
 from confusion_atlas.values.errors import without_examples

@@ -8,7 +8,7 @@ from confusion_atlas.comparing.mapping import mapping_in_words
 from confusion_atlas.comparing.policy import METRICS
 from confusion_atlas.comparing.wording import capitalised, counted, figures
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.importers.imported import NO_CLASS
+from confusion_atlas.importers.labels import NO_CLASS
 from confusion_atlas.values.errors import listing
 
 

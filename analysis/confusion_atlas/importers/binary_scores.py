@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.importers.answers import match_spellings
-from confusion_atlas.importers.class_files import encode_labels, is_number, label_key
+from confusion_atlas.importers.class_files import encode_labels, is_number
 from confusion_atlas.importers.columns import SCORES, column_option
-from confusion_atlas.importers.labels import IGNORED, PERHAPS_IGNORED, ScoreColumns
-from confusion_atlas.importers.score_columns import FoundScores, as_numbers, says_score, score_values
+from confusion_atlas.importers.labels import ScoreColumns, without_ignored
+from confusion_atlas.importers.score_columns import as_numbers, says_score, score_values
 from confusion_atlas.importers.sheets import heading
 from confusion_atlas.values.errors import AtlasError, listing
 
@@ -23,25 +23,22 @@ def two_classes(labels: list[str], answers: list[str], classes: list[str] | None
     if classes is None:
         if len(labels) == 1 or all(map(is_number, labels + answers)):
             labels = labels + answers
-        names = [label for label in labels if label and label_key(label) != IGNORED]
-        if len(set(map(label_key, names))) > 2:
-            names = [name for name in names if label_key(name) != PERHAPS_IGNORED]
-        _, classes = encode_labels(pd.Series(names, dtype=str), None)
+        _, classes = encode_labels(pd.Series(without_ignored(filter(None, labels)), dtype=str), None)
     return classes if len(classes) == 2 else None
 
 
-def named_binary_score(column: pd.Series, name: str, pair: list[str], file: str) -> FoundScores:
+def named_binary_score(column: pd.Series, name: str, pair: list[str], file: str) -> ScoreColumns:
     """The column as the scores of the class ``name``."""
     positive = match_spellings([name], pair).get(name) or dict(zip("01", pair, strict=True)).get(name)
     if positive is None:
         raise AtlasError(f"--column {SCORES}{name} names no class of {file}. Its classes are {listing(pair)}.")
     names = sorted(pair, key=lambda other: other == positive)
-    return FoundScores(ScoreColumns(score_values(column, file)[:, None], names), [str(column.name)])
+    return ScoreColumns(score_values(column, file)[:, None], names, [str(column.name)])
 
 
 def find_binary_score(
     table: pd.DataFrame, predicted: pd.Series | None, pair: list[str] | None, file: str
-) -> tuple[FoundScores | None, list[str]]:
+) -> tuple[ScoreColumns | None, list[str]]:
     """The score of one of the two classes ``pair``, or a note on why a column that looks like it is not read so.
 
     Its class is the one that its name has, else the one whose predictions it decides. Without predictions it is left
@@ -58,7 +55,7 @@ def find_binary_score(
     if predicted is None:
         if pair and positive:
             return named_binary_score(column, positive, pair, file), []
-        return FoundScores(ScoreColumns(score_values(column, file)[:, None]), columns), []
+        return ScoreColumns(score_values(column, file)[:, None], None, columns), []
 
     score = as_numbers(column)
     if pair is None:

@@ -83,7 +83,7 @@ def _from_first_row(path: Path) -> tuple[str, int, pd.DataFrame]:
     title = ""
     for number, header in enumerate(possible_headers(path), 1):
         if len(header.filled) >= 2:
-            sheet = header.read(None)
+            sheet = header.read()
             if sheet.empty:
                 break
             return title, number, sheet

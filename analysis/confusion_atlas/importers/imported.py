@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from confusion_atlas.importers.labels import NO_CLASS, Labelled
+from confusion_atlas.importers.labels import Labelled
 from confusion_atlas.values.frames import Confusions, Frame, FrameKey
 from confusion_atlas.values.names import Groupings
-
-__all__ = ["DEFAULT_SPLIT", "NO_CLASS", "Imported", "frame_of"]
 
 DEFAULT_SPLIT = "val"
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from confusion_atlas.importers.class_files import check_class_count
 from confusion_atlas.importers.columns import Named, candidates, may_have_role
 from confusion_atlas.importers.grids import is_mostly_numbers
 from confusion_atlas.importers.logs import is_neo
@@ -15,7 +14,6 @@ from confusion_atlas.importers.records import table_of_json
 from confusion_atlas.importers.score_columns import says_score
 from confusion_atlas.importers.sheets import (
     JSON_SUFFIXES,
-    LARGE_BYTES,
     ColumnTest,
     Header,
     format_of,
@@ -26,14 +24,11 @@ from confusion_atlas.importers.sheets import (
     reading,
 )
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.names import MAX_CLASSES
 
 _BOX_KEYS = {"bbox", "bboxes", "boxes", "segmentation", "rectanglelabels", "polygonlabels"}
 """What COCO, torchvision and Label Studio call the place of an object in an image."""
 _BOX_COLUMN = re.compile(r"(bbox|boxes)\w*|xmin|xcenter")
 _SAMPLED_ENTRIES = 20
-_NARROW = 50
-"""With more columns than this, as with a score for each class, the first rows are much of the file."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +62,7 @@ def identify(path: Path, named: Named) -> Input:
     has_boxes = any(_BOX_COLUMN.fullmatch(heading(cell)) for cell in header.cells)
     if has_boxes and not _lists_classified_crops(header.cells, named):
         raise _object_detection(path)
-    _check_first_labels(path, header, named)
-    sheet = header.read(None)
+    sheet = header.read()
     if named or _names_both_sides(header.cells, named) or not _is_matrix(sheet):
         return Input(path, "predictions", sheet)
     return Input(path, "matrix")
@@ -124,14 +118,6 @@ def _is_matrix(sheet: pd.DataFrame) -> bool:
     if not labels.empty and labels.duplicated().any():
         return False
     return is_mostly_numbers(sheet)
-
-
-def _check_first_labels(path: Path, header: Header, named: Named) -> None:
-    """Refuse ids or scores in the place of labels from the first rows, before all of a large file is read."""
-    columns = candidates("true", header.cells, named) + candidates("predicted", header.cells, named)
-    if path.stat().st_size <= LARGE_BYTES or not columns or len(header.cells) > _NARROW:
-        return
-    check_class_count(pd.Series(header.read(2 * MAX_CLASSES)[columns].to_numpy().ravel()).nunique())
 
 
 def _json_columns(content: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """Labels and class scores, from arrays or from a table's columns, as class indices and probabilities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,11 +30,12 @@ _GIVE_CLASSES = (
 class ScoreColumns:
     """(samples, columns) numbers. ``names`` are the columns' classes, if known.
 
-    A single column is the score of the second of two classes.
+    A single column is the score of the second of two classes. ``sources`` are the table's columns that were read.
     """
 
     values: np.ndarray
     names: list[str] | None = None
+    sources: list[str] = field(default_factory=list)
 
     @property
     def is_binary(self) -> bool:
@@ -44,7 +46,7 @@ class ScoreColumns:
         return max(self.values.shape[1], 2)
 
     def take(self, rows: np.ndarray) -> "ScoreColumns":
-        return ScoreColumns(self.values[rows], self.names)
+        return replace(self, values=self.values[rows])
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,14 @@ def _counted_rows(
         samples = counted(left_out.sum(), "sample")
         notes.append(f"Left out: {samples} with the label {labels}, which means that it is to be ignored.")
     return np.flatnonzero(~left_out), notes
+
+
+def without_ignored(labels: Iterable[object], minus_one_is_scored: bool = False) -> list[str]:
+    """The labels that need scores. -100 does not, nor does -1 beside two or more others, unless it has some."""
+    names = [str(label) for label in labels if label_key(str(label)) != IGNORED]
+    if len(set(map(label_key, names))) > 2 and not minus_one_is_scored:
+        return [name for name in names if label_key(name) != PERHAPS_IGNORED]
+    return names
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from confusion_atlas.importers.class_files import check_class_count, natural_order
 from confusion_atlas.importers.imported import DEFAULT_SPLIT, Imported
-from confusion_atlas.importers.sheets import read_json
+from confusion_atlas.importers.sheets import cell_text, read_json
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.frames import OUTPUT, Confusions, Frame, FrameKey
-from confusion_atlas.values.names import Groupings, composed
+from confusion_atlas.values.names import Groupings
 
 _NEO_KEYS = (("actual", "observed", "count"), ("reference_text", "annotation_text", "occurrence"), ("rt", "at", "oc"))
 """The true label, the prediction and the count, as each of Neo's loaders names them."""
@@ -43,7 +43,7 @@ def _name(value: object) -> str:
     """A class's name, as it would be read from a table."""
     if value is None or not str(value).strip():
         raise ValueError("a class has no name")
-    return composed(str(value).strip().strip("\u200b\ufeff"))
+    return cell_text(value)
 
 
 def is_confusionflow(folder: Path) -> bool:

@@ -21,7 +21,7 @@ _NUMBER = r"[-+]?((0|[1-9]\d{0,14})([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 _THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 _GROUPED = r"[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([" + "\u00a0\u202f" + r"]\d{3})+([.,]\d+)?)"
 """With separators between thousands that cannot be a decimal mark."""
-_MISSING = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "null", "NULL", "None")
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "#div/0!", "#value!", "null", "none")
 
 Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 """Metadata from Python: joined on its id column, or else row for row with a Dataset."""
@@ -36,6 +36,11 @@ def without_tables(options: Mapping[str, Any]) -> tuple[dict[str, Any], Tables |
     return dict(options), None
 
 
+def is_missing(texts: pd.Index) -> np.ndarray:
+    """Which of the texts say that there is no number."""
+    return texts.str.lower().isin(_MISSING)
+
+
 def typed(column: pd.Series) -> pd.Series:
     """A file's column as numbers where every cell is plainly one, and otherwise as text. ``007`` is text."""
     if not pd.api.types.is_string_dtype(column):
@@ -43,7 +48,7 @@ def typed(column: pd.Series) -> pd.Series:
     codes, texts = pd.factorize(column)
     if texts.str.fullmatch(_GROUPED).any():
         texts = texts.map(_ungrouped)
-    filled = ~texts.isin(_MISSING)
+    filled = ~is_missing(texts)
     if not _are_plain_numbers(texts[filled]):
         return column.mask(column == "")
     numbers = pd.to_numeric(texts.where(filled).str.replace(",", "."))

@@ -13,11 +13,10 @@ from confusion_atlas.importers.class_files import check_class_count, label_key
 from confusion_atlas.importers.columns import SCORES, Named, column_option, column_roles
 from confusion_atlas.importers.imported import DEFAULT_SPLIT
 from confusion_atlas.importers.labels import ScoreColumns
-from confusion_atlas.importers.metadata import as_metadata, id_column, typed_columns
+from confusion_atlas.importers.metadata import as_metadata, id_column, is_missing, typed_columns
 from confusion_atlas.importers.rankings import Ranking, find_ranking
 from confusion_atlas.importers.records import schema_class_names
 from confusion_atlas.importers.score_columns import (
-    FoundScores,
     as_numbers,
     find_class_scores,
     is_printed_scores,
@@ -32,7 +31,6 @@ KEYS = ["epoch", "layer", "lambda", "split", "seed"]
 """The columns that tell which frame a row belongs to."""
 _LARGEST_COUNT = 1e15
 """Up to this, a float holds every whole number."""
-_NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ def _whole_numbers(column: pd.Series, file: str) -> np.ndarray:
 def _shares(column: pd.Series, file: str) -> np.ndarray:
     codes, texts = pd.factorize(column)
     values = as_numbers(pd.Series(texts))
-    valid = ((values >= 0) & (values <= 1)) | texts.str.lower().isin(_NO_NUMBER)
+    valid = ((values >= 0) & (values <= 1)) | is_missing(texts)
     _refuse_invalid(column, valid[codes], "a number from 0 to 1", file)
     return values[codes]
 
@@ -185,20 +183,20 @@ def _with_scores(rows: Rows, further: pd.DataFrame, named: Mapping[str, str], fi
         found, notes = find_binary_score(further, predicted, pair, file)
     if found is None:
         return replace(rows, notes=notes)
-    if predicted is None and found.scores.is_binary and len(labels) > 1:
-        misreadings.refuse_unscaled_score(found.scores.values, found.columns[0], file)
-    sources = {**rows.sources, "scores": listing(found.columns, 4)}
+    if predicted is None and found.is_binary and len(labels) > 1:
+        misreadings.refuse_unscaled_score(found.values, found.sources[0], file)
+    sources = {**rows.sources, "scores": listing(found.sources, 4)}
     sources.setdefault("predicted", "the class with the highest score")
     doubt = _doubt(found, pair, rows.classes) if predicted is None and not named else None
-    return replace(rows, sources=sources, scores=found.scores, score_columns=found.columns, doubt=doubt)
+    return replace(rows, sources=sources, scores=found, score_columns=found.sources, doubt=doubt)
 
 
 def _named_scores(
     further: pd.DataFrame, named: Mapping[str, str], labels: list[str], classes: list[str] | None, file: str
-) -> FoundScores:
+) -> ScoreColumns:
     """The scores in just the columns that the user names: one for each class, or one of two classes'."""
     if len(named) > 1:
-        return FoundScores(ScoreColumns(score_matrix(further, named, file), list(named.values())), list(named))
+        return ScoreColumns(score_matrix(further, named, file), list(named.values()), list(named))
     [(column, name)] = named.items()
     pair = two_classes(labels, [], classes) or two_classes(labels, [name], classes)
     if pair is None:
@@ -209,11 +207,11 @@ def _named_scores(
     return named_binary_score(further[column], name, pair, file)
 
 
-def _doubt(found: FoundScores, pair: list[str] | None, classes: list[str] | None) -> str:
+def _doubt(found: ScoreColumns, pair: list[str] | None, classes: list[str] | None) -> str:
     """What was assumed in taking the predictions from the scores, and the options that would settle it."""
-    column = found.columns[0]
-    names = found.scores.names
-    if found.scores.is_binary and names is None:
+    column = found.sources[0]
+    names = found.names
+    if found.is_binary and names is None:
         options = [column_option(SCORES + name, column) for name in pair or ["0", "1"]]
         return f"Nothing says whose probability {column!r} is. Add {' or '.join(options)}."
     if names is None and classes is None:
@@ -222,7 +220,7 @@ def _doubt(found: FoundScores, pair: list[str] | None, classes: list[str] | None
             f"the columns' order with --classes; or, where the labels are the indices, add "
             f"{column_option(SCORES + '0', column)}."
         )
-    name = (names or classes or [])[-1 if found.scores.is_binary else 0]
+    name = (names or classes or [])[-1 if found.is_binary else 0]
     return (
         "No column is named as predictions, so those were taken from the scores. If a column has them, add "
         f"--column predicted=NAME. If the reading is right, add {column_option(SCORES + name, column)}."

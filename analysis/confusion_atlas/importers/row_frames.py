@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from confusion_atlas.importers.chance import chance_accuracy, is_no_better_than_chance
 from confusion_atlas.importers.class_files import natural_order
-from confusion_atlas.importers.imported import NO_CLASS, Imported, frame_of
-from confusion_atlas.importers.labels import Labelled, label_samples
+from confusion_atlas.importers.imported import Imported, frame_of
+from confusion_atlas.importers.labels import NO_CLASS, Labelled, label_samples
 from confusion_atlas.importers.metadata import joined, stored_names
 from confusion_atlas.importers.misreadings import refuse_unlike_predictions
 from confusion_atlas.importers.predictions import KEYS, Rows

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.importers.class_files import label_key, natural_order
-from confusion_atlas.importers.labels import IGNORED, PERHAPS_IGNORED, ROUNDING, ScoreColumns
+from confusion_atlas.importers.labels import PERHAPS_IGNORED, ROUNDING, ScoreColumns, without_ignored
 from confusion_atlas.importers.metadata import typed
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.names import distinct
@@ -16,14 +16,6 @@ from confusion_atlas.values.names import distinct
 _SCORE_WORD = re.compile(r"(?<![a-z])(p|prob|pred|score|logit|conf|softmax)(?![a-z])|prob|predict|score|logit|confid")
 _PRINTED_ARRAY = r"(?:\w+\()?\[+([-+\d\s.,einf]*\d[-+\d\s.,einf]*)\]+(?:[^\[\]]*\))?"
 """A list as Python, NumPy or torch prints it. The group is its numbers."""
-
-
-@dataclass(frozen=True)
-class FoundScores:
-    """A table's scores, and the columns that they came from."""
-
-    scores: ScoreColumns
-    columns: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,7 +52,8 @@ def says_score(name: str) -> bool:
 
 def _families(columns: Sequence[str], labels: Iterable[object], classes: list[str] | None) -> list[_Family]:
     """The families with a column for every class: by its name, else by its number as a label, else by its index."""
-    names = distinct(classes) if classes else _scored_labels(labels, columns)
+    has_minus_one = any(PERHAPS_IGNORED in column for column in columns)
+    names = distinct(classes) if classes else without_ignored(labels, has_minus_one)
     by_name = {name.casefold(): name for name in names}
     by_key = {label_key(name): name for name in names}
     by_index = {str(index): str(index) for index in range(len(classes) if classes else 2)}
@@ -76,14 +69,6 @@ def _families(columns: Sequence[str], labels: Iterable[object], classes: list[st
         if families:
             return families
     return []
-
-
-def _scored_labels(labels: Iterable[object], columns: Sequence[str]) -> list[str]:
-    """The labels that need a column of scores, which those that mean "ignore" do not."""
-    names = [str(label) for label in labels if label_key(str(label)) != IGNORED]
-    if len(set(map(label_key, names))) > 2 and not any(PERHAPS_IGNORED in column for column in columns):
-        return [name for name in names if label_key(name) != PERHAPS_IGNORED]
-    return names
 
 
 def _affixes(columns: Sequence[str], names: Collection[str]) -> list[tuple[str, str]]:
@@ -111,7 +96,7 @@ def classes_of_columns(names: list[str], labels: pd.Series, classes: list[str] |
 
 def find_class_scores(
     table: pd.DataFrame, labels: list[str], classes: list[str] | None, needed: bool, named: Mapping[str, str], file: str
-) -> FoundScores | None:
+) -> ScoreColumns | None:
     """The columns with a score for each class. They are ``needed`` where the table has no predictions.
 
     ``named`` has the class of the columns that the user names. One of them is enough to choose its family.
@@ -126,7 +111,7 @@ def find_class_scores(
             continue
         members = _members(table, family, decisive, file)
         values = score_matrix(table, members, file)
-        found = FoundScores(ScoreColumns(values, family.names_of(list(members.values()))), list(members))
+        found = ScoreColumns(values, family.names_of(list(members.values())), list(members))
         if _are_probabilities(values):
             probabilities.append(found)
         elif certain:  # features are numbered like classes too
@@ -134,7 +119,7 @@ def find_class_scores(
     candidates = probabilities or others
     if len(candidates) > 1 and needed:
         raise AtlasError(
-            f"{file} has several sets of scores, beginning with {listing(repr(one.columns[0]) for one in candidates)}. "
+            f"{file} has several sets of scores, beginning with {listing(repr(one.sources[0]) for one in candidates)}. "
             "Name a column of the right set with --column scores.CLASS=NAME, or add a column of predictions."
         )
     return candidates[0] if len(candidates) == 1 else None

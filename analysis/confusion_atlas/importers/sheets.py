@@ -41,14 +41,10 @@ ColumnTest = Callable[[str], bool]
 
 @dataclass(frozen=True)
 class Header:
-    """A row that could be a table's header.
-
-    ``read(limit)`` gives the rows below it, indexed by their row number: all of them for ``None``, and otherwise at
-    least the first ``limit``.
-    """
+    """A row that could be a table's header. ``read()`` gives the rows below it, indexed by their row number."""
 
     cells: list[str]
-    read: Callable[[int | None], pd.DataFrame]
+    read: Callable[[], pd.DataFrame]
 
     @property
     def filled(self) -> list[str]:
@@ -80,11 +76,9 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        if format_of(path) not in (*SUFFIXES, *JSON_SUFFIXES):
-            raise AtlasError(
-                f"{path.name} is neither UTF-8 text nor one of {', '.join(SUFFIXES)}. Save it in one of these formats."
-            ) from error
-        raise AtlasError(f"{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+        raise AtlasError(
+            f"{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8), or as .xlsx or .parquet."
+        ) from error
     except (OSError, ValueError, KeyError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise AtlasError(f"{path.name} cannot be read: {str(error).strip()}") from error
 
@@ -142,7 +136,8 @@ def possible_headers(path: Path, may_be_numbers: ColumnTest = lambda name: False
                 lines = list(itertools.islice(file, HEADER_SEARCH_ROWS))
             for number, line in enumerate(lines, 1):
                 separator = max(",;\t|", key=re.sub(r'"[^"]*"', "", line).count)
-                names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                names = list(map(cell_text, cells))
                 numeric = may_be_numbers if checked_size > LARGE_BYTES else lambda name: False
                 yield Header(names, partial(_read_delimited, path, number, separator, names, numeric))
 
@@ -154,16 +149,17 @@ def header_of_records(records: pd.DataFrame, may_be_numbers: ColumnTest) -> Head
 
 
 def _header_above(body: pd.DataFrame, cells: Sequence[object], may_be_numbers: ColumnTest) -> Header:
-    names = _names(cells)
-    return Header(names, lambda limit: _tidy(body.iloc[:limit], names, may_be_numbers))
+    names = list(map(cell_text, cells))
+    return Header(names, partial(_tidy, body, names, may_be_numbers))
 
 
-def _names(cells: Sequence[object]) -> list[str]:
-    return [composed(str(cell).strip().strip("\u200b\ufeff")) for cell in cells]
+def cell_text(cell: object) -> str:
+    """The cell as text in its composed form, without spaces or invisible marks around it."""
+    return composed(str(cell).strip().strip("\u200b\ufeff"))
 
 
 def _read_delimited(
-    path: Path, header_line: int, separator: str, names: list[str], may_be_numbers: ColumnTest, limit: int | None
+    path: Path, header_line: int, separator: str, names: list[str], may_be_numbers: ColumnTest
 ) -> pd.DataFrame:
     """The rows of a text file below its header."""
     places = range(len(names) + 1)  # one spare column shows the rows that have more cells than the header
@@ -181,7 +177,7 @@ def _read_delimited(
         numeric = [place for place in numeric if all(map(_PLAIN_NUMBER.fullmatch, first_rows[:, place]))]
     as_text = dict.fromkeys(set(places) - set(numeric), str)
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        body = read(dtype=as_text, na_values={place: [""] for place in numeric}, nrows=limit)
+        body = read(dtype=as_text, na_values={place: [""] for place in numeric})
     _refuse_overflow(body, path, header_line + 1)
     body.index += header_line + 1
     return _tidy(body, names, may_be_numbers)
@@ -226,7 +222,7 @@ def _cleaned(column: pd.Series) -> pd.arrays.ArrowStringArray:
     """The cells as text, without spaces or invisible marks around them. A missing one is empty."""
     texts = pc.utf8_trim_whitespace(pa.array(column.astype("string[pyarrow]").fillna("")))
     if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pa.array([composed(text.strip("\u200b\ufeff")) for text in texts.to_pylist()], pa.large_string())
+        texts = pa.array(list(map(cell_text, texts.to_pylist())), pa.large_string())
     return pd.arrays.ArrowStringArray(texts)
 
 
@@ -236,7 +232,7 @@ def read_sheet(
     """The rows below the first one that ``is_header``, indexed by their row number. ``None`` if there is no such."""
     for header in possible_headers(path, may_be_numbers):
         if is_header(header.cells):
-            return header.read(None)
+            return header.read()
     return None
 
 
