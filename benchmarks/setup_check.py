@@ -3,6 +3,7 @@
     python benchmarks/setup_check.py smallnet --model-folder MODELS/smallnet --data cifar100
     python benchmarks/setup_check.py reference --data cifar10 --scratch SCRATCH convnet resnet10 vgg16 vit effvit
     python benchmarks/setup_check.py pretrained --data tiny-imagenet-200 --held-out 300 resnet18.a1_in1k
+    python benchmarks/setup_check.py early --data cifar10 --held-out 400 --training 400 --seed 1000 --draws 2
 
 Each model is checked with its right set-up on several draws of samples, and with each mistake on one. What a mistake
 costs is measured on all the held-out samples in use. Answers are remembered by input, so that only the first check of
@@ -11,6 +12,7 @@ a model takes its true time; that is the one whose cost is reported.
 
 import argparse
 import hashlib
+import itertools
 import time
 from collections import Counter
 from dataclasses import replace
@@ -18,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from confusion_atlas.datasets.catalogue import Catalogue
 from confusion_atlas.datasets.images import prepare_images
@@ -41,6 +44,18 @@ NORMALISATIONS = {
     "0 to 255": {"mean": (0,), "std": (1 / 255,)},
     "ImageNet's": {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)},
 }
+
+
+EARLY_STEPS = (0, 1, 2, 3, 6, 10, 20)
+SMALL_NETWORKS = ("perceptron", "convolutions", "convolutions with batch norm")
+
+
+def small_network(name: str, channels: int, side: int, class_count: int) -> nn.Module:
+    if name == "perceptron":
+        return nn.Sequential(nn.Flatten(), nn.Linear(channels * side**2, 32), nn.ReLU(), nn.Linear(32, class_count))
+    norm = nn.BatchNorm2d if "batch norm" in name else nn.Identity
+    stages = [nn.Conv2d(channels, 12, 3, 2), norm(12), nn.ReLU(), nn.Conv2d(12, 24, 3, 2), norm(24), nn.ReLU()]
+    return nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(24, class_count))
 
 
 def remember_answers(module: torch.nn.Module) -> None:
@@ -123,6 +138,26 @@ class Bench:
                 f"    {mistake}: costs {100 * cost:.0f} points; {_finding(verdict, self.catalogue.classes)}", flush=True
             )
 
+    def try_first_steps(self, network: str, seed: int) -> None:
+        """Train the network with Adam, at a high rate for an even seed, and check it after each of the first steps."""
+        torch.manual_seed(seed)
+        images = prepare_images(self.catalogue, Preprocessing()).train.preprocessing
+        module = small_network(network, images.channels, images.size[0], len(self.catalogue.classes))
+        prepared = self._subject(Model(module), {"layers": ("1",)})
+        train = prepared.data.train
+        optimiser = torch.optim.Adam(module.parameters(), 0.002 if seed % 2 else 0.02)
+        for step in range(max(EARLY_STEPS) + 1):
+            if step in EARLY_STEPS:
+                verdict = check_setup(prepared, 1000, seed)
+                self.tally.update({"right set-ups": 1, "right set-ups stopped": int(verdict.mistake is not None)})
+                if verdict.mistake is not None:
+                    print(f"{network}, seed {seed}, step {step}: {_finding(verdict)}", flush=True)
+            rows = np.sort(torch.randint(len(train.labels), (32,)).numpy())
+            optimiser.zero_grad()
+            logits = module(train.inputs(rows, prepared.device))
+            nn.functional.cross_entropy(logits, torch.from_numpy(train.labels[rows]).long()).backward()
+            optimiser.step()
+
 
 def _seconds_per_sample(prepared: subject.Subject) -> float:
     with evaluating(prepared.model.module):
@@ -194,6 +229,16 @@ def reference(bench: Bench) -> None:
             bench.try_model(f"{network}, epoch {epoch}", model, right, mistakes)
 
 
+def early(bench: Bench) -> None:
+    """Small networks in their first optimiser steps, always set up rightly, on two of the classes and on all."""
+    whole = bench.catalogue
+    for class_count in (2, len(whole.classes)):
+        train, val = (split.take(np.flatnonzero(split.labels < class_count)) for split in (whole.train, whole.val))
+        bench.catalogue = replace(whole, classes=whole.classes[:class_count], train=train, val=val)
+        for name, seed in itertools.product(SMALL_NETWORKS, bench.given.seed + np.arange(bench.given.draws)):
+            bench.try_first_steps(name, int(seed))
+
+
 def pretrained(bench: Bench) -> None:
     """Their classes are matched by name, so those cannot be in a wrong order."""
     mistakes = {name: NORMALISATIONS[name] for name in ("none", "0.5")}
@@ -203,7 +248,7 @@ def pretrained(bench: Bench) -> None:
 
 
 def main() -> None:
-    kinds = {kind.__name__: kind for kind in (smallnet, reference, pretrained)}
+    kinds = {kind.__name__: kind for kind in (smallnet, reference, pretrained, early)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("names", nargs="*", help="smallnet's epochs, the networks, or timm's models")

@@ -21,7 +21,7 @@ from confusion_atlas.values.preprocessing import Library, Preprocessing
 from confusion_atlas.values.specs import options_of
 from confusion_atlas_app.cli import app, submit
 from striped_net import CLASS_COUNT, SIDE, Striped, as_inputs, stripes, trained
-from worlds import ROOT, Listener, hits
+from worlds import CLASSES, NORMALISATION, ROOT, Listener, hits, tensors, write_images
 
 NUMBERS = [str(label) for label in range(CLASS_COUNT)]
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -183,6 +183,49 @@ def test_a_half_trained_model_is_not_stopped_though_another_normalisation_happen
     assert helped > verdict.accuracy + 0.08 and verdict.mistake is None
 
 
+@pytest.fixture(scope="module")
+def two_easy_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tops and trousers")
+    write_images(folder / "train", "train", 40, CLASSES[:2])
+    write_images(folder / "val", "test", 50, CLASSES[:2])
+    return folder
+
+
+def perceptron(seed, rate, steps, first=()):
+    """It reads the first two classes of Fashion-MNIST."""
+    torch.manual_seed(seed)
+    model = nn.Sequential(*first, nn.Flatten(), nn.Linear(784, 32), nn.ReLU(), nn.Linear(32, 2))
+    optimiser = torch.optim.Adam(model.parameters(), rate)
+    inputs, labels = (part[:80] for part in tensors("train", 40))
+    for _ in range(steps):
+        rows = torch.randint(80, (32,))
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(inputs[rows]), labels[rows]).backward()
+        optimiser.step()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("seed", "rate", "steps", "help_"), [(0, 0.02, 1, "no normalisation"), (5, 0.002, 0, "swapped classes")]
+)
+def test_a_model_that_has_hardly_begun_is_not_stopped_though_a_change_helps_it_much(
+    seed, rate, steps, help_, two_easy_classes
+):
+    model = perceptron(seed, rate, steps)
+    inputs, labels = (part[:100] for part in tensors("test", 50))
+    helped = model(inputs * 0.35 + 0.3) if help_ == "no normalisation" else model(inputs).flip(1)
+    options = options_of({**NORMALISATION, "layers": "1"})
+    verdict = check_setup(prepare(Model(model), two_easy_classes, None, options, Listener()), 1000, seed)
+    assert (helped.argmax(1) == labels).float().mean() > verdict.accuracy + 0.3 and verdict.mistake is None
+
+
+def test_a_batch_norm_shows_a_wrong_mean_that_only_shifts_the_classes_offsets(two_easy_classes):
+    model = perceptron(0, 0.002, 60, first=[nn.BatchNorm2d(1)]).eval()
+    options = options_of({"mean": -1.5, "std": 0.35, "layers": "2"})
+    mistake = check_setup(prepare(Model(model), two_easy_classes, None, options, Listener()), 1000).mistake
+    assert mistake.better.mean == pytest.approx([0.3], abs=0.05) and mistake.comparison.alternative > 0.9
+
+
 def test_a_model_that_always_names_a_rare_class_is_not_mended_by_calling_that_the_common_one(tmp_path):
     images, labels = stripes(60, seed=2)
     kept = (labels == 0) | (np.arange(len(labels)) % 60 < 2)
@@ -192,33 +235,6 @@ def test_a_model_that_always_names_a_rare_class_is_not_mended_by_calling_that_th
     nn.init.zeros_(model.head.bias).data[5] = 10
     verdict = verdict_on(model, tmp_path)
     assert verdict.accuracy == pytest.approx(2 / 82) and verdict.mistake is None
-
-
-class DigitTokenizer:
-    model_max_length = 1
-
-    def __call__(self, texts, **options):
-        return {"input_ids": torch.tensor([[int(text[0])] for text in texts])}
-
-
-class DigitReader(nn.Module):
-    """Its output is the digit that a text starts with."""
-
-    def __init__(self):
-        super().__init__()
-        self.embedding = nn.Embedding.from_pretrained(4 * torch.eye(3))
-
-    def forward(self, input_ids):
-        return self.embedding(input_ids)[:, 0]
-
-
-def test_of_a_text_model_the_order_of_the_classes_is_checked(tmp_path):
-    words = ["zero", "one", "two"]
-    rows = [f"{index % 3} is number {index},{words[index % 3]}" for index in range(300)]
-    (tmp_path / "digits.csv").write_text("\n".join(["text,label", *rows]))
-    model = Model(DigitReader(), tokenizer=DigitTokenizer())
-    verdict = check_setup(prepare(model, tmp_path / "digits.csv", None, options_of({}), Listener()), 1)
-    assert verdict.accuracy == 0 and verdict.mistake.classes == words
 
 
 def test_an_order_is_recovered_and_a_class_without_samples_keeps_its_place():

@@ -31,8 +31,12 @@ TRAIN, TEST = questions("train", 40), questions("test", 15)
 
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
+    return save_base(tmp_path_factory.mktemp("base"))
+
+
+def save_base(folder):
     """Published without a head, as pretrained encoders are."""
-    folder = tmp_path_factory.mktemp("base")
+    folder.mkdir(exist_ok=True)
     words = [
         "[PAD]",
         "[UNK]",
@@ -141,6 +145,20 @@ def test_a_batch_of_texts_is_the_tokenizer_s_own_and_is_smaller_where_they_are_l
     assert [len(batch["input_ids"]) for batch in batches] == [128, 128, 112, 16, 16]
     expected = tokenizer(samples.details["text"][:128].tolist(), padding=True, return_tensors="pt")
     torch.testing.assert_close(batches[0], dict(expected))
+
+
+def test_classes_in_another_order_than_a_trained_model_s_outputs_are_stopped(base, tmp_path):
+    steps = {"max_steps": 60, "eval_steps": 60, "save_steps": 60, "per_device_train_batch_size": 32}
+    right, samples = logged(train(base, tmp_path / "out", **steps))[60]
+    assert right / samples > 0.8
+    (tmp_path / "data").mkdir()
+    for name, table in (("train", TRAIN), ("test", TEST)):
+        table.to_csv(tmp_path / "data" / f"{name}.csv", index=False)
+    spec = {"model": f"hf:{base}", "checkpoints": tmp_path / "out", "data": str(tmp_path / "data")}
+    rotated = Options(classes=(*INTENTS[1:], INTENTS[0]))
+    with pytest.raises(AtlasError, match="another order than the model's outputs"):
+        run_analysis(AnalysisSpec(out=tmp_path / "wrong", options=rotated, **spec), Listener())
+    assert (tmp_path / "wrong-classes.txt").read_text().split() == INTENTS
 
 
 def test_each_evaluation_set_is_a_split_and_the_best_model_replaces_no_step(base, tmp_path, recwarn):

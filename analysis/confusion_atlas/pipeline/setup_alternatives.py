@@ -49,10 +49,11 @@ class Alternatives:
         self._images = subject.data.train
         self._given = self._images.preprocessing
         self._published = subject.model.preprocessing if subject.model.preprocessing.library else None
+        self._batch_norm_mismatch = None
         if self._published is None:
             self._normalisations = [_statistics_of(self._images), *COMMON_NORMALISATIONS[self._given.channels or 3]]
             batch_norm = FirstBatchNorm.of(subject)
-            self._mismatch = None if batch_norm is None else cache(batch_norm.mismatch)
+            self._batch_norm_mismatch = None if batch_norm is None else cache(batch_norm.mismatch)
 
     def near(self, current: Preprocessing) -> list[Preprocessing]:
         """The alternatives to ``current``, the more usual first.
@@ -66,24 +67,31 @@ class Alternatives:
             candidates = self._other_colours(current) + self._other_sizes(current)
         return [candidate for candidate in dict.fromkeys(candidates) if candidate != current]
 
+    def is_backed_by_batch_norm(self, alternative: Preprocessing) -> bool:
+        """Whether it has another normalisation, which fits the statistics of training better than the given one."""
+        is_renormalised = (alternative.mean, alternative.std) != (self._given.mean, self._given.std)
+        if self._batch_norm_mismatch is None or not is_renormalised:
+            return False
+        return self._mismatch(alternative) < self._mismatch(self._given)
+
     def _other_colours(self, current: Preprocessing) -> list[Preprocessing]:
         """Other normalisations, and the other order of the channels."""
         renormalised = self._renormalised(current)
         swapped = [_swapped(current)] if current.channels == 3 else []
-        if self._mismatch is None:
+        if self._batch_norm_mismatch is None:
             return swapped + renormalised
 
         # A batch norm judges each at a small part of a forward pass, so both mistakes at once can be tried too.
         # A normalisation goes on to the whole model only if it fits the statistics better than the current one.
         # The plain swap always does, since a dataset's reds and blues may be alike on the whole.
-        def mismatch(candidate: Preprocessing) -> float:
-            assert self._mismatch is not None
-            return self._mismatch(replace(candidate, size=self._given.size))
-
-        best_of_each_order = [min(renormalised, key=mismatch)]
+        best_of_each_order = [min(renormalised, key=self._mismatch)]
         for candidate in swapped:
-            best_of_each_order.append(min(self._renormalised(candidate), key=mismatch))
-        return swapped + [candidate for candidate in best_of_each_order if mismatch(candidate) < mismatch(current)]
+            best_of_each_order.append(min(self._renormalised(candidate), key=self._mismatch))
+        return swapped + [best for best in best_of_each_order if self._mismatch(best) < self._mismatch(current)]
+
+    def _mismatch(self, candidate: Preprocessing) -> float:
+        assert self._batch_norm_mismatch is not None
+        return self._batch_norm_mismatch(replace(candidate, size=self._given.size))
 
     def _renormalised(self, current: Preprocessing) -> list[Preprocessing]:
         order = slice(None, None, -1 if current.flipped else 1)

@@ -10,8 +10,9 @@ import time
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import bdtrc, log_softmax
+from scipy.stats import ttest_1samp
 
 from confusion_atlas.datasets.splits import at_most
 from confusion_atlas.pipeline.setup_alternatives import Alternatives
@@ -138,24 +139,48 @@ def _wrong_preprocessing(trials: Trials, halves: np.ndarray) -> WrongPreprocessi
         return None
     better = _search(trials, alternatives, suspect, choosing)
     better = _without_needless_resizing(trials, given, better, choosing)
-    labels = trials.labels[testing]
-    as_given = trials.log_probabilities(testing)
-    as_better = trials.log_probabilities(testing, better)
-    comparison = _test(as_given, as_better, labels)
-    if comparison is None or _is_only_half_trained(as_given, as_better, labels):
+    as_given = np.stack([trials.log_probabilities(half) for half in halves])
+    as_better = np.stack([trials.log_probabilities(half, better) for half in halves])
+    comparison = _test(as_given[1], as_better[1], trials.labels[testing])
+    if comparison is None:
         return None
-    return WrongPreprocessing(comparison, given, better)
+    if alternatives.is_backed_by_batch_norm(better) or _beats_recalibration(as_given, as_better, trials.labels[halves]):
+        return WrongPreprocessing(comparison, given, better)
+    return None
 
 
-def _is_only_half_trained(given: np.ndarray, alternative: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether the given set-up beats the alternative once each class's mean score is taken off.
+def _beats_recalibration(given: np.ndarray, alternative: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the alternative has a significantly lower Brier score than the given set-up has once it is recalibrated.
 
-    Early in a training the classes' offsets are far from fitted, and a shift of the inputs may happen to mend them. A
-    true mistake loses more than offsets can bring back.
+    Early in a training the scale and the offsets of the outputs are far from fitted, and a shift of the inputs may
+    happen to mend them. A true mistake loses more than a recalibration can bring back. The log-probabilities are
+    shaped (2, samples, classes). Each half is recalibrated on the other, and the test is the paired t-test.
     """
-    centred = given - given.mean(0)
-    is_more_accurate = np.mean(centred.argmax(1) == labels) > np.mean(alternative.argmax(1) == labels)
-    return bool(is_more_accurate and _tempered_loss(centred, labels) < _tempered_loss(alternative, labels))
+    recalibrated = np.stack([_recalibrated(given[half], given[1 - half], labels[1 - half]) for half in (0, 1)])
+    gains = _brier_scores(recalibrated, labels) - _brier_scores(alternative, labels)
+    return bool(ttest_1samp(gains.ravel(), 0, alternative="greater").pvalue <= SIGNIFICANCE)
+
+
+def _recalibrated(logits: np.ndarray, fitting_logits: np.ndarray, fitting_labels: np.ndarray) -> np.ndarray:
+    """Log-probabilities at the temperature, and with the offset for each class, that suit the fitting samples best.
+
+    The offsets have a standard normal prior, since a class may have one sample or none.
+    """
+    centre = fitting_logits.mean(0, dtype=float)
+    spread = (fitting_logits - centre).std() or 1.0
+    standardised = (fitting_logits - centre) / spread
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, offsets = parameters[0], parameters[1:]
+        log_probabilities = log_softmax(scale * standardised + offsets, axis=1)
+        residuals = _residuals(log_probabilities, fitting_labels)
+        loss = offsets @ offsets / 2 - _of_true_class(log_probabilities, fitting_labels).sum()
+        return loss, np.append((residuals * standardised).sum(), residuals.sum(0) + offsets)
+
+    class_count = len(centre)
+    bounds = [(0, None), *[(None, None)] * class_count]  # a negative scale would put the classes in another order
+    fitted = minimize(loss_and_gradient, np.zeros(1 + class_count), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return log_softmax(fitted[0] * (logits - centre) / spread + fitted[1:], axis=1)
 
 
 def _search(trials: Trials, alternatives: Alternatives, start: Preprocessing, rows: np.ndarray) -> Preprocessing:
@@ -270,12 +295,19 @@ def _test(given: np.ndarray, alternative: np.ndarray, labels: np.ndarray) -> Com
     if (mended - broken) / len(labels) < LEAST_GAIN:
         return None
     p_value = bdtrc(mended - 1, mended + broken, 0.5)  # the binomial probability of at least that many
-    truth = np.eye(given.shape[1], dtype=np.float32)[labels]
-    brier_score = np.square(np.exp(alternative) - truth).sum(1).mean()
-    brier_score_of_frequencies = np.square(truth.mean(0) - truth).sum(1).mean()
-    if p_value > SIGNIFICANCE or brier_score >= brier_score_of_frequencies:
+    brier_score_of_frequencies = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    if p_value > SIGNIFICANCE or _brier_scores(alternative, labels).mean() >= brier_score_of_frequencies:
         return None
     return Comparison(len(labels), float(given_hits.mean()), float(alternative_hits.mean()))
+
+
+def _brier_scores(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.square(_residuals(log_probabilities, labels)).sum(-1)
+
+
+def _residuals(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The probabilities less the one-hot labels."""
+    return np.exp(log_probabilities) - (labels[..., None] == np.arange(log_probabilities.shape[-1]))
 
 
 def _of_true_class(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
