@@ -1,7 +1,6 @@
 """The ways of probing one checkpoint that probing.py compares. All start from decoded images."""
 
 import copy
-import importlib
 import itertools
 import statistics
 import tempfile
@@ -63,7 +62,6 @@ def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) ->
         while len(spread) < min(share / FORWARD_SHARE, 1) * len(batches):
             spread.append(seconds_of(batches[len(spread)]))
 
-    importlib.import_module("sknetwork")  # only a run's first checkpoint waits for that
     scale = samples / sum(map(len, batches))
     seconds_of(batches[0]) if within else result["bare"].append(bare())
     for _ in range(turns):

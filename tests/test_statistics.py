@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,14 +73,23 @@ def test_planted_communities_stand_far_above_chance_and_noise_does_not(tmp_path)
 
 
 @pytest.mark.parametrize("resolution", [1, 1.5])
-def test_graphs_side_by_side_are_searched_as_each_is_alone(resolution):
-    from sknetwork.clustering import Louvain
-
+def test_graphs_side_by_side_are_searched_as_well_as_networkx_searches_each(resolution):
     graphs = [Confusions.of(size, *noise(size, 0.8, size, 30)).adjacency for size in (20, 45)]
-    for graph, joined in zip(graphs, searches(graphs, resolution, 5), strict=True):
-        search = Louvain(resolution, "dugue", 1e-5, 1e-5, shuffle_nodes=True, random_state=0)
-        alone = [modularity(graph, search.fit_predict(graph)) for _ in range(5)]
-        assert [modularity(graph, labels) for labels in joined] == pytest.approx(alone, abs=0.005)
+    for graph, partitions in zip(graphs, searches(graphs, resolution, 20), strict=True):
+        directed = nx.from_scipy_sparse_array(graph, create_using=nx.DiGraph)
+        references = [
+            nx.community.louvain_communities(directed, resolution=resolution, seed=seed) for seed in range(20)
+        ]
+        theirs = [nx.community.modularity(directed, members, resolution=resolution) for members in references]
+        ours = [modularity(graph, labels, resolution) for labels in partitions]
+        assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.005) and max(ours) > max(theirs) - 0.005
+
+
+def test_pairs_of_classes_that_move_at_once_still_end_up_together():
+    classes = np.arange(400)
+    pairs = Confusions.of(400, classes, classes ^ 1).adjacency
+    for labels in searches([pairs], 1, 5)[0]:
+        assert np.array_equal(labels[::2], labels[1::2]) and len(set(labels)) == 200
 
 
 def test_the_first_look_s_chance_level_is_that_of_the_full_search():

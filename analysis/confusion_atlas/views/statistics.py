@@ -17,7 +17,7 @@ from confusion_atlas.runs.caches import derived, recall
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.viewed_run import ViewedRun
 
-VERSION = 3
+VERSION = 4
 
 
 @dataclass(frozen=True)
