@@ -4,6 +4,8 @@ python benchmarks/gpu.py
 
 The workload is a ResNet-50 on 60,000 images of 100 classes, at 15 checkpoints, in four layers and for both λ.
 The images are generated, and the checkpoints come from a short training on some of them.
+It needs none of the dashboard's packages, so `pip install --no-deps -e .` will do beside torch, the scientific
+libraries, diskcache, platformdirs and pydantic.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,7 +23,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from confusion_atlas.jobs import client
+from confusion_atlas.jobs import client, queue
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import AnalysisSpec, Options, TrainingSpec
@@ -45,10 +48,10 @@ def write_class(folder: Path, count: int, label: int) -> None:
         Image.fromarray(image).save(file)
 
 
-def prepare(folder: Path, images: int, checkpoints: int, width: int, device: str) -> Result:
+def prepare(folder: Path, images: int, classes: int, checkpoints: int, width: int, device: str) -> Result:
     result: Result = {}
     with timed(result, "generating"), ProcessPoolExecutor() as pool:
-        list(pool.map(partial(write_class, folder / "images", images // CLASSES), range(CLASSES)))
+        list(pool.map(partial(write_class, folder / "images", images // classes), range(classes)))
     os.environ["CONFUSION_ATLAS_HOME"] = str(folder / "home-training")
     training = TrainingSpec(
         out=folder / "checkpoints",
@@ -64,11 +67,11 @@ def prepare(folder: Path, images: int, checkpoints: int, width: int, device: str
     return result
 
 
-def analysis(folder: Path, width: int, device: str, precision: str) -> AnalysisSpec:
+def analysis(folder: Path, classes: int, width: int, device: str, precision: str) -> AnalysisSpec:
     return AnalysisSpec(
         out=folder / precision,
         model="confusion_atlas.training.networks:resnet50",
-        model_args={"width": width},
+        model_args={"classes": classes, "width": width},
         checkpoints=folder / "checkpoints",
         data=str(folder / "images"),
         options=Options(device=device, precision=precision, **NORMALISATION),
@@ -87,6 +90,8 @@ def workload(spec: AnalysisSpec) -> Result:
 
     with timed(result):
         job = client.wait(client.submit(spec), watch)
+    for following in queue.all_jobs():  # the audit would run beside the next timing
+        queue.cancel(following.id)
     run = RunFolder(spec.out)
     precisions = [header.checkpoint.precision for header in run.headers.values()]
     last = [run.frame(run.find(layer=layer, lam=1.0)).predicted for layer in run.layers]
@@ -110,14 +115,21 @@ def differences(first: RunFolder, second: RunFolder) -> Result:
     return {"equal predictions": float(np.mean(equal)), "at least": min(equal), "largest gap in accuracy": max(gaps)}
 
 
-def main() -> None:
+def passes_tests() -> bool:
+    """Whether the CUDA tests pass. Without a GPU, those that need one are skipped."""
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "", "tests/test_cuda.py"]
+    return subprocess.run(command, cwd=Path(__file__).parent.parent).returncode == 0
+
+
+def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--images", type=int, default=60_000)
     parser.add_argument("--checkpoints", type=int, default=15)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--skip", nargs="*", default=[], choices=["tests", "float32"])
-    given = parser.parse_args()
+    parser.add_argument("--classes", type=int, default=CLASSES, help=f"at most {CLASSES}")
+    given = parser.parse_args(arguments)
     if given.device != "cpu":
         import torch
 
@@ -127,21 +139,21 @@ def main() -> None:
 
     total: Result = {}
     with timed(total), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        if "tests" not in given.skip:
-            tests = [sys.executable, "-m", "pytest", "-q", "tests/test_cuda.py"]
-            if subprocess.run(tests, cwd=Path(__file__).parent.parent).returncode:
-                sys.exit("The CUDA tests failed, so a time would mean nothing.")
+        tests_failed = "tests" not in given.skip and not passes_tests()
         folder, runs = Path(name), {}
-        report("preparation, seconds", prepare(folder, given.images, given.checkpoints, given.width, given.device))
+        preparation = prepare(folder, given.images, given.classes, given.checkpoints, given.width, given.device)
+        report("preparation, seconds", preparation)
         for precision in ("auto", "float32"):
             if precision not in given.skip:
-                runs[precision] = workload(analysis(folder, given.width, given.device, precision))
+                runs[precision] = workload(analysis(folder, given.classes, given.width, given.device, precision))
                 report(f"precision {precision}", runs[precision])
         if "float32" in runs:
             gain = {"times as fast": runs["float32"]["seconds"] / runs["auto"]["seconds"]}
             report("auto against float32", gain | differences(*(RunFolder(folder / run) for run in runs)))
     report("in all", total)
+    if tests_failed:
+        sys.exit("Some CUDA tests failed, as shown above. Do not quote these times before that is understood.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -7,11 +7,14 @@ import re
 import shutil
 import signal
 import socket
+import sys
+from types import SimpleNamespace
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 
 from confusion_atlas import AtlasError
+from confusion_atlas.jobs import dashboard
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.runs.caches import derived
 from confusion_atlas.views.viewed_run import ViewedRun
@@ -145,3 +148,29 @@ def test_findings_that_left_the_cache_are_computed_again(run):
     with serving(run, "--read-only") as server:
         assert answer(server.url, "/api/status")["findings"]
         until(lambda: not answer(server.url, "/api/status")["findings"], 60)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("host", ["Colab", "JupyterHub"])
+def test_show_goes_through_the_notebook_host_s_proxy_and_needs_the_token(host, analysed, monkeypatch):
+    frames = []
+    if host == "Colab":
+        output = SimpleNamespace(serve_kernel_port_as_iframe=lambda port, path, height: frames.append(path))
+        monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(output=output))
+    else:
+        monkeypatch.setenv("JUPYTERHUB_SERVICE_PREFIX", "/user/a%2Bb/")
+        display = SimpleNamespace(display=frames.append, IFrame=lambda source, width, height: source)
+        shell = SimpleNamespace(kernel=None)
+        monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell, display=display))
+    url = dashboard.show(analysed, 500)
+    with dashboard._servers.pop(analysed).process as server:
+        try:
+            prefix = "/" if host == "Colab" else f"/user/a%2Bb/proxy/absolute/{urlsplit(url).port}/"
+            assert frames[0].startswith(f"{prefix}?token=") and fetch(url, f"{prefix}api/outline").status == 403
+            entering = fetch(url, frames[0])
+            cookie = entering.getheader("Set-Cookie")
+            assert entering.getheader("Location") == f"{prefix}?run=tiny" and f"Path={prefix[:-1] or '/'};" in cookie
+            assert ("SameSite=None; Partitioned" in cookie) == (host == "Colab")
+            assert "a_top" in fetch(url, f"{prefix}api/outline", Cookie=cookie.partition(";")[0]).text
+        finally:
+            server.terminate()

@@ -71,9 +71,12 @@ def test_the_worker_takes_the_gpu_unless_it_is_hidden(hidden, world, analysed, t
     if hidden:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     analyze(TINY, world.checkpoints, world.data, tmp_path / "run", precision="float32", **NORMALISATION)
-    (job,) = queue.all_jobs()
+    job, *following = queue.all_jobs()
+    for other in following:
+        queue.cancel(other.id)
     kind = "cpu" if hidden else "cuda"
     assert job.worker.startswith(kind) and any(f"on {kind}" in note for note in job.notes)
+    assert all(other.background for other in following)
     assert len(RunFolder(tmp_path / "run").headers) == 3 and agreement(tmp_path / "run", analysed) >= 0.97
 
 
