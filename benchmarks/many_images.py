@@ -1,7 +1,8 @@
 """Time and memory of `analyze` on many images of 224 pixels: python benchmarks/many_images.py [20000 200000]
 
 The images are generated JPEGs of 100 classes, ten of each, under many names. The cache's bound and the thumbnails'
-budget are so small that every size exceeds them, as ImageNet exceeds the defaults.
+budget are so small that every size exceeds them, as ImageNet exceeds the defaults. The features have a budget of
+0.25 GB.
 """
 
 import os
@@ -19,7 +20,7 @@ from confusion_atlas.runs.home import home, size_of
 from measure import Result, apart, timed
 
 CLASSES, DISTINCT = 100, 10
-CACHE_GB, THUMBNAILS_MB = 0.5, 10
+CACHE_GB, THUMBNAILS_MB, MEMORY_GB = 0.5, 10, 0.25
 
 
 def write_images(folder: Path, count: int) -> None:
@@ -48,7 +49,7 @@ def analysed(folder: Path) -> Result:
     model, result = nn.Sequential(*stages, nn.Flatten(), nn.Linear(128, CLASSES)), {}
     start, options = time.process_time(), {"mean": 0.5, "std": 0.25, "thumbnails_mb": THUMBNAILS_MB}
     with timed(result):
-        analyze(model, None, folder / "data", folder / "run", layers=["0", "1"], **options)
+        analyze(model, None, folder / "data", folder / "run", layers=["0", "1"], memory_gb=MEMORY_GB, **options)
     sizes = {"cache GB": size_of(home("images")) / 1e9, "thumbnails MB": size_of(folder / "run" / "thumbnails") / 1e6}
     return {**result, "processor seconds": time.process_time() - start, **sizes}
 

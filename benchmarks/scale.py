@@ -170,7 +170,7 @@ def memory(folder: Path) -> Result:
             val=Samples(50_000),
             layers=list("0123"),
             lambdas=[1],
-            memory_gb=3,
+            memory_gb=1.5,
         )
     return {**result, "passes": run.table("probes")["passes"].tolist()[::2]}
 

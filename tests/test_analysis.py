@@ -9,7 +9,6 @@ from sklearn.metrics import confusion_matrix
 
 from confusion_atlas import AtlasError, from_activations, open_run
 from confusion_atlas.models.factories import Model
-from confusion_atlas.pipeline import feature_stores
 from confusion_atlas.pipeline.analysis import Analysis
 from confusion_atlas.pipeline.subject import prepare
 from confusion_atlas.runs.folder import RunFolder
@@ -121,15 +120,16 @@ def test_a_run_in_which_the_first_release_imitated_a_library_is_refused_with_the
         Analysis(subject, tmp_path)
 
 
-def test_features_spill_to_disk_with_the_same_result_and_an_impossible_budget_is_refused(world, analysed, tmp_path):
-    budget = (feature_stores.OVERHEAD_BYTES + 7e5) / 1e9
-    notes = world.analyze(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth", memory_gb=budget).notes
+def test_features_spill_to_disk_with_the_same_result_and_a_full_disk_is_refused(world, analysed, tmp_path, monkeypatch):
+    notes = world.analyze(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth", memory_gb=1e-4).notes
     assert any("of disk" in note for note in notes)
     assert predictions(tmp_path / "run") == {
         key: labels for key, labels in predictions(analysed).items() if key.epoch == 3
     }
-    with pytest.raises(AtlasError, match="Raise --memory-gb"):
-        world.analyze(tmp_path / "other", memory_gb=0.5)
+    usage = shutil.disk_usage(tmp_path)._replace(free=100_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with pytest.raises(AtlasError, match="at a larger disk"):
+        world.analyze(tmp_path / "other", memory_gb=1e-4)
     assert not (tmp_path / "other").exists()
 
 

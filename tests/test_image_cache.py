@@ -1,13 +1,15 @@
 """The cache of decoded images changes no pixel, whatever its bound and whatever happens to it."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from confusion_atlas import AtlasError
-from confusion_atlas.datasets import images
+from confusion_atlas.datasets import decoded, images
 from confusion_atlas.datasets.image_cache import LIMIT_VARIABLE, entries
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.runs.folder import RunFolder
@@ -108,6 +110,17 @@ def test_overwritten_pixels_are_decoded_again_and_only_once(start, length, damag
     for _ in range(2):
         assert_pixels_are_the_files(prepared(data), data)
     assert len(decodings) == 120 + damaged
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_small_images_are_decoded_in_other_processes_and_no_random_number_is_drawn(data, decodings, monkeypatch):
+    monkeypatch.setattr(decoded, "_FEWEST_FORKED_IMAGES", 100)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    (data / "val" / CLASSES[0] / "empty.png").touch()
+    random_state = torch.get_rng_state()
+    found = prepared(data)
+    assert_pixels_are_the_files(found, data)
+    assert decodings == [] and len(found.val.ids) == 40 and torch.equal(torch.get_rng_state(), random_state)
 
 
 def test_an_entry_without_checksums_is_made_again(data, decodings):

@@ -16,7 +16,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from confusion_atlas import AtlasError, AtlasWarning, Recorder
 from confusion_atlas.datasets.loaders import prepare_loaders
-from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.samples import read_thumbnails
 from confusion_atlas.values.digests import digest
@@ -171,7 +170,7 @@ def test_a_stream_is_sharded_by_its_worker_init_fn_and_spills_beyond_the_budget(
 
 
 def test_kept_batches_count_against_the_budget(model, tmp_path):
-    recorder = Recorder(model, DATASET, DATASET, out=tmp_path / "run", memory_gb=OVERHEAD_BYTES / 1e9 + 1e-3, **QUICK)
+    recorder = Recorder(model, DATASET, DATASET, out=tmp_path / "run", memory_gb=1e-3, **QUICK)
     assert recorder(0) and recorder._analysis.subject.data.held_bytes == IMAGES.nbytes
     assert_output(RunFolder(tmp_path / "run"), model(IMAGES), np.arange(150))
 

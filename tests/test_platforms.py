@@ -2,12 +2,15 @@
 
 import io
 import pickle
+import re
+import shutil
 import sys
 import zipfile
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from torch import nn
@@ -17,19 +20,25 @@ from confusion_atlas import AtlasError, AtlasWarning, Recorder
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model
 from confusion_atlas.models.weights import read_weights
-from confusion_atlas.pipeline import costs, free_memory
-from confusion_atlas.pipeline.feature_stores import plan_budget
+from confusion_atlas.pipeline import checkpoint_analysis, costs, free_memory
+from confusion_atlas.pipeline.analysis import Analysis, Lacking
+from confusion_atlas.pipeline.checkpoint_analysis import list_pieces, model_of
+from confusion_atlas.pipeline.feature_stores import FeatureStore, plan_budget
 from confusion_atlas.pipeline.inputs import load_data
 from confusion_atlas.pipeline.output_scores import OutputScores
+from confusion_atlas.pipeline.probes import Fitter
 from confusion_atlas.pipeline.subject import trial_batch
 from confusion_atlas.pipeline.targets import choose_targets
+from confusion_atlas.probing import paging, solver
 from confusion_atlas.probing.capture import Capture, evaluating
+from confusion_atlas.probing.compaction import compact
 from confusion_atlas.probing.tuning import tuned
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import Options
 from simulated_gpu import simulated
+from test_accelerators import agreement
 from tiny_net import Tiny
-from worlds import NORMALISATION, tensors
+from worlds import NORMALISATION, Listener, tensors
 
 pytestmark = pytest.mark.filterwarnings("error::confusion_atlas.AtlasWarning")
 CPU = torch.device("cpu")
@@ -178,3 +187,59 @@ def test_features_go_to_disk_within_a_control_group_s_limit(memberships, files, 
     monkeypatch.setattr(free_memory, "CGROUPS", tmp_path)
     places = [plan_budget(rows, [250] * 4, torch.float32, CPU, memory_gb=None).place for rows in (49_000, 51_000)]
     assert free_memory.free_memory() == 400_000_000 and places == ["memory", "disk"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's list of mappings")
+def test_features_on_disk_stay_out_of_memory_while_they_are_probed_and_compacted(monkeypatch):
+    rows, width = 16_000, 64
+    budget = plan_budget(rows, [width], torch.float32, CPU, memory_gb=1e-3)
+    store = FeatureStore(rows, width, torch.float32, budget, CPU)
+    labels = np.arange(rows) % 2
+    targets = choose_targets(["a", "b"], {}, [], labels, rows - 100, None)
+    store.put(torch.arange(rows), torch.randn(rows, width) + torch.from_numpy(targets.labels)[:, None])
+    resident = []
+
+    def release(matrix):
+        mappings = Path("/proc/self/smaps").read_text()
+        resident.append(int(re.search(r"/features/.*?Rss: +(\d+)", mappings, re.DOTALL)[1]) * 1024)
+        paging.release(matrix)
+
+    monkeypatch.setattr(solver, "CPU_CHUNK_VALUES", rows * width // 4)
+    monkeypatch.setattr(solver, "MAX_PASSES", 2)
+    monkeypatch.setattr(solver, "release", release)
+    frames = Fitter(targets, 0, None, CPU).frames("layer", "flatten", store.values, [(1.0, 0)])
+    compact(store.values, targets.parts, 8, CPU)
+    assert frames[-1].predicted.tolist() == labels[-100:].tolist()
+    assert 0 < max(resident) < 0.6 * budget.features
+
+
+@pytest.mark.slow
+def test_with_a_gpu_another_process_stores_the_same_run_and_its_failure_stops_the_job(
+    world, analysed, tmp_path, monkeypatch
+):
+    cheap = {"layers": ["third"], "lambdas": [1], "device": "cuda", "keep_features": False}
+    (tmp_path / "checkpoints").mkdir()
+    for name in ("epoch_1.pth", "epoch_2.pth"):
+        shutil.copy(world.checkpoints / name, tmp_path / "checkpoints")
+
+    def block_the_second_epoch(reporter, spec):
+        (spec.out / "neurons" / "000002.npz").mkdir(parents=True)
+
+    monkeypatch.setattr(Analysis, "store", None)
+    monkeypatch.setattr(Listener, "opened", block_the_second_epoch)
+    with simulated(), pytest.raises(IsADirectoryError, match="neurons"):
+        world.analyze(tmp_path / "run", checkpoints=tmp_path / "checkpoints", **cheap)
+    assert list(RunFolder(tmp_path / "run").headers) == [1] and agreement(tmp_path / "run", analysed) >= 0.97
+    assert not [child for child in psutil.Process().children() if "storing" in " ".join(child.cmdline())]
+
+
+def test_weights_that_are_read_ahead_are_those_of_their_checkpoint(world, tmp_path, monkeypatch):
+    spec = world.spec(tmp_path / "run")
+    model = model_of(spec)
+    work = [(piece, Lacking([], features=False)) for piece in list_pieces(model, world.checkpoints).pieces]
+    subject = SimpleNamespace(model=model)
+    measurer = SimpleNamespace(subject=subject, measure=lambda *_: model.module.head.bias.tolist())
+    monkeypatch.setattr(checkpoint_analysis, "_estimate", lambda *_: "")
+    analysis = SimpleNamespace(subject=subject, measurer=measurer)
+    results = checkpoint_analysis._measure_here(analysis, work, Listener(), reads_ahead=True)
+    assert [bias for _, bias in results] == [torch.load(piece.file)["head.bias"].tolist() for piece, _ in work]

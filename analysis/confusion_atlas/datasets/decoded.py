@@ -1,18 +1,22 @@
 """A dataset's decoded images: read from the cache as far as that has room, and otherwise decoded each time."""
 
 import math
+import multiprocessing
 import os
+import sys
 import threading
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader
 
 from confusion_atlas.datasets.catalogue import ImageList
 from confusion_atlas.datasets.image_cache import INDEX, NO_SLOT, Entry, make_room
@@ -25,10 +29,20 @@ _IMAGES_PER_TASK = 64
 """A thread is handed that many at once, which bounds both the cost of handing over and the images in memory."""
 _SMALLEST_THREADED_SIDE = 64
 """Threads pay only where the decoder, which runs without the GIL, outweighs the Python around it."""
+_FEWEST_FORKED_IMAGES = 10_000
+"""Smaller images are decoded in forked processes instead, where there are enough of them to take seconds."""
+_MOST_PROCESSES = 8
 _INDEX_HEADER_BYTES = 8192
 """An upper bound on what an index file holds beside its records: the archive's headers and the description."""
 
 Progress = Callable[[float], None]
+
+
+class _Read(NamedTuple):
+    """An image's width and height, and its pixels if they were wanted."""
+
+    size: tuple[int, int]
+    pixels: bytes = b""
 
 
 class DecodedImages:
@@ -66,8 +80,8 @@ class DecodedImages:
         for position, image in zip(lacking, self._map(self._decode, rows[lacking]), strict=True):
             if image is None:
                 raise AtlasError(f"{self._images.ids[rows[position]]} can no longer be read. Run the command again.")
-            pixels[position] = image
-            self._repair_slot(rows[position], pixels[position])
+            pixels[position] = np.frombuffer(image.pixels, np.uint8).reshape(self.shape[1:])
+            self._repair_slot(rows[position], image.pixels)
         return pixels
 
     def check(self, progress: Progress) -> None:
@@ -126,13 +140,13 @@ class DecodedImages:
         is_intact[cached] = self._checksums[rows[cached]] == checksums
         return is_intact
 
-    def _repair_slot(self, row: int, pixels: np.ndarray) -> None:
+    def _repair_slot(self, row: int, pixels: bytes) -> None:
         """Write the row's pixels into its slot, if it has one and they are what the index says that it holds."""
-        if self._slots[row] == NO_SLOT or zlib.crc32(pixels.data) != self._checksums[row]:
+        if self._slots[row] == NO_SLOT or zlib.crc32(pixels) != self._checksums[row]:
             return
         with self._file_lock:
             self._file.seek(int(self._slots[row]) * self._slot_bytes)
-            self._file.write(pixels.data)
+            self._file.write(pixels)
             self._file.flush()
 
     def _index_and_capacity(self, entry: Entry, names: np.ndarray) -> tuple[np.ndarray, int | None]:
@@ -171,48 +185,71 @@ class DecodedImages:
                 start = int(self._slots[row]) * self._slot_bytes
                 if file.tell() != start:  # seeking would flush the buffer
                     file.seek(start)
-                content = image.tobytes()
-                self._checksums[row] = zlib.crc32(content)
-                file.write(content)
+                file.write(image.pixels)
+                self.sizes[row] = image.size
+                self._checksums[row] = zlib.crc32(image.pixels)
             file.flush()
             os.fsync(file.fileno())
         self._check(rows[~has_slot], lambda done: progress(stored_share + done * (1 - stored_share)))
 
-    def _decode(self, row: int) -> np.ndarray | None:
-        """The row's pixels, or ``None`` if its image is unreadable. Its size is noted."""
+    def _decode(self, row: int) -> _Read | None:
+        """The row's image, or ``None`` if it is unreadable."""
         with suppress(*UNREADABLE), self._images.open(row) as image:
-            pixels = self._fit(image)
-            self.sizes[row] = image.size
-            return pixels
+            pixels = self._fit(image).tobytes()
+            return _Read(image.size, pixels)
         return None
 
     def _check(self, rows: np.ndarray, progress: Progress) -> None:
         """Note the size of each image that can be read to its end."""
 
-        def check(row: int) -> None:
+        def check(row: int) -> _Read | None:
             with suppress(*UNREADABLE), self._images.open(row) as image:
                 size = image.size
                 image.draft(None, (1, 1))  # a JPEG is then decoded at an eighth of its size
                 image.load()
-                self.sizes[row] = size
+                return _Read(size)
+            return None
 
-        for _ in self._map(check, rows, progress):
-            pass
+        for row, image in zip(rows, self._map(check, rows, progress), strict=True):
+            if image is not None:
+                self.sizes[row] = image.size
 
     def _map(
-        self, work: Callable[[int], np.ndarray | None], rows: np.ndarray, progress: Progress = lambda share: None
-    ) -> Iterator[np.ndarray | None]:
+        self, work: Callable[[int], _Read | None], rows: np.ndarray, progress: Progress = lambda share: None
+    ) -> Iterator[_Read | None]:
         """The result of ``work`` for each row in order, of which only a few are in memory at a time."""
 
-        def task(rows: np.ndarray) -> list[np.ndarray | None]:
-            return [work(row) for row in rows.tolist()]
+        def task(rows: Sequence[int] | np.ndarray) -> list[_Read | None]:
+            return [work(int(row)) for row in rows]
 
+        if self._threads == 1 and len(rows) >= _FEWEST_FORKED_IMAGES and _can_fork():
+            for done, results in enumerate(_in_processes(task, rows), 1):
+                yield from results
+                progress(min(done * _IMAGES_PER_TASK / len(rows), 1))
+            return
         step = _IMAGES_PER_TASK * self._threads
         with ThreadPoolExecutor(self._threads) as pool:
             for start in range(0, len(rows), step):
                 for results in pool.map(task, np.array_split(rows[start : start + step], self._threads)):
                     yield from results
                 progress(start / len(rows))
+
+
+def _can_fork() -> bool:
+    """Whether there are cores for further processes, and this one may fork them. Only on Linux is that safe."""
+    return sys.platform == "linux" and torch.get_num_threads() > 1 and not multiprocessing.current_process().daemon
+
+
+def _in_processes(task: Callable[[Sequence[int]], list[_Read | None]], rows: Any) -> Iterable[list[_Read | None]]:
+    """The task's results for each few rows. A DataLoader's processes end by themselves if this one is killed."""
+    return DataLoader(
+        rows,
+        _IMAGES_PER_TASK,
+        num_workers=min(torch.get_num_threads(), _MOST_PROCESSES),
+        collate_fn=task,
+        multiprocessing_context="fork",
+        generator=torch.Generator(),  # or it would draw its seed from the user's
+    )
 
 
 def _with_records_for(index: np.ndarray, names: np.ndarray) -> np.ndarray:

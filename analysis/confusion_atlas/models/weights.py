@@ -3,6 +3,7 @@
 import argparse
 import pickle
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -40,6 +41,8 @@ _HARMLESS_TO_UNPICKLE: list[Any] = [
     np.dtype,
     *{type(np.dtype(code)) for code in "?bhilqBHILQefd"},  # booleans, integers and floats
 ]
+_unpickling = threading.Lock()
+"""torch has one list of harmless classes for all threads, and takes ours off it when a reading ends."""
 
 
 class UnreadableCheckpoint(AtlasError):
@@ -94,7 +97,7 @@ def _read_file(path: Path) -> Any:
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
-        with torch.serialization.safe_globals(_HARMLESS_TO_UNPICKLE):
+        with _unpickling, torch.serialization.safe_globals(_HARMLESS_TO_UNPICKLE):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         refused = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None

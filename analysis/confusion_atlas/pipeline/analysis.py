@@ -8,8 +8,9 @@ from typing import Any
 
 from confusion_atlas.importers.class_files import class_notes
 from confusion_atlas.importers.metadata import Tables
-from confusion_atlas.pipeline.measurer import Measurement, Measurer
+from confusion_atlas.pipeline.measurer import Measurer
 from confusion_atlas.pipeline.sample_lists import SampleLists
+from confusion_atlas.pipeline.storing import Measurement, store
 from confusion_atlas.pipeline.subject import Subject
 from confusion_atlas.runs.destination import another_out, check_destination
 from confusion_atlas.runs.folder import RunFolder
@@ -144,12 +145,7 @@ class Analysis:
 
     def store(self, epoch: int, checkpoint: Checkpoint, measurement: Measurement) -> None:
         """Write the measurement into the run."""
-        checkpoint = checkpoint.model_copy(update={"precision": measurement.precision})
-        if measurement.coactivation is not None:
-            self.writer.add_coactivation(epoch, checkpoint, measurement.coactivation)
-        self.writer.add_epoch(epoch, measurement.frames, checkpoint)
-        if measurement.features:
-            self.writer.add_features(epoch, checkpoint, measurement.features)
+        store(self.writer, epoch, checkpoint, measurement)
 
     def record_gaps(
         self, source: str, notes: Sequence[str], failures: Mapping[int, str], tried: Collection[int]

@@ -1,6 +1,8 @@
 """``analyze``: a folder of checkpoints into a run."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,15 +12,16 @@ from confusion_atlas.importers.metadata import Tables
 from confusion_atlas.models.checkpoints import find_checkpoints, identify, saved_classes
 from confusion_atlas.models.devices import pick_device
 from confusion_atlas.models.factories import Model, build_model
-from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, weights_digest
+from confusion_atlas.models.weights import UnreadableCheckpoint, Weights, read_weights, weights_digest
 from confusion_atlas.pipeline.accuracy_warnings import near_chance
 from confusion_atlas.pipeline.analysis import Analysis, Lacking
 from confusion_atlas.pipeline.cluster import spread
 from confusion_atlas.pipeline.lineage import held_weights, left_behind, refuse_another_training
-from confusion_atlas.pipeline.measurer import Measurement, Measurer
+from confusion_atlas.pipeline.measurer import Measurer
 from confusion_atlas.pipeline.probes import Diverged
 from confusion_atlas.pipeline.setup_advice import accuracy_note, refusal
 from confusion_atlas.pipeline.setup_check import can_check, check_setup
+from confusion_atlas.pipeline.storing import Measurement, StoringProcess
 from confusion_atlas.pipeline.subject import Subject, prepare
 from confusion_atlas.runs.destination import check_destination
 from confusion_atlas.runs.folder import RunFolder
@@ -86,13 +89,19 @@ def list_pieces(model: Model, checkpoints: Path | None) -> CheckpointList:
     return CheckpointList(pieces, unreadable, folder.notes, folder.time_axis)
 
 
-def load(model: Model, piece: Piece, reporter: Reporter) -> None:
-    """Put the piece's weights into the model."""
-    if piece.file is None:
-        return
+def _read(model: Model, piece: Piece) -> Weights:
+    assert piece.file is not None
     weights = read_weights(piece.file, model.module)
     if weights_digest(weights.state) != piece.checkpoint.digest:
         raise AtlasError("The file changed while the job was running. Run the command again.")
+    return weights
+
+
+def load(model: Model, piece: Piece, reporter: Reporter, reading: Future[Weights] | None = None) -> None:
+    """Put the piece's weights into the model. ``reading`` gives them, where another thread has begun to read them."""
+    if piece.file is None:
+        return
+    weights = _read(model, piece) if reading is None else reading.result()
     model.module.load_state_dict(weights.state)
     if weights.note:
         reporter.note(weights.note)
@@ -132,18 +141,20 @@ def analyze_checkpoints(
         reporter.note(note)
 
     work = _remaining_work(analysis, listed.pieces, reporter)
+    overlaps = gains_from_overlap(subject, work)
     if spec is not None and spec.cluster:
         results = _measure_on_cluster(spec, work, reporter)
     else:
-        results = _measure_here(analysis, work, reporter)
-    for piece, result in results:
-        if isinstance(result, str):
-            failures[piece.epoch] = result
-            analysis.record_gaps(source, listed.notes, failures, tried=())
-            reporter.problem(result)
-        else:
-            analysis.store(piece.epoch, piece.checkpoint, result)
-        reporter.begin(None)
+        results = _measure_here(analysis, work, reporter, reads_ahead=overlaps)
+    with StoringProcess(out) if overlaps else nullcontext(analysis) as destination:
+        for piece, result in results:
+            if isinstance(result, str):
+                failures[piece.epoch] = result
+                analysis.record_gaps(source, listed.notes, failures, tried=())
+                reporter.problem(result)
+            else:
+                destination.store(piece.epoch, piece.checkpoint, result)
+            reporter.begin(None)
     analysis.writer.update_views()
 
     run = RunFolder(out)
@@ -152,6 +163,11 @@ def analyze_checkpoints(
     if warning := near_chance(run):
         reporter.problem(warning)
     return _summary(out, listed, len(work), sorted(failures))
+
+
+def gains_from_overlap(subject: Subject, work: Work) -> bool:
+    """Whether to read and store checkpoints during another's pass. On a CPU that would only take the pass's cores."""
+    return subject.device.type != "cpu" and len(work) > 1
 
 
 def _stop_a_wrong_setup(
@@ -206,11 +222,16 @@ def _summary(out: Path, listed: CheckpointList, attempted: int, failed_epochs: l
 
 
 def _measure_piece(
-    measurer: Measurer, piece: Piece, lacking: Lacking, reporter: Reporter, progress: Callable[[float], None]
+    measurer: Measurer,
+    piece: Piece,
+    lacking: Lacking,
+    reporter: Reporter,
+    progress: Callable[[float], None],
+    reading: Future[Weights] | None = None,
 ) -> Measurement | str:
     """The measurement, or why there is none. The local worker and a cluster's nodes both call this."""
     try:
-        load(measurer.subject.model, piece, reporter)
+        load(measurer.subject.model, piece, reporter, reading)
         with private_randomness():
             return measurer.measure(lacking.keys, progress, lacking.features)
     except AtlasError as error:
@@ -219,18 +240,27 @@ def _measure_piece(
         return f"{piece.checkpoint.name}: {type(error).__name__}: {error}"
 
 
-def _measure_here(analysis: Analysis, work: Work, reporter: Reporter) -> Results:
+def _measure_here(analysis: Analysis, work: Work, reporter: Reporter, reads_ahead: bool) -> Results:
     def progress(done: int, name: str, share: float) -> None:
         reporter.progress(f"Probing {name} ({done + 1} of {len(work)})", (done + share) / len(work))
 
     if work:
         reporter.note(_estimate(analysis, len(work)))
-    for done, (piece, lacking) in enumerate(work):
-        name = piece.checkpoint.name
-        if reporter.begin(name):
-            yield piece, _measure_piece(analysis.measurer, piece, lacking, reporter, partial(progress, done, name))
-        else:
-            yield piece, f"{name} was skipped: the process died on it twice. It may be short of memory."
+    readings: dict[int, Future[Weights]] = {}
+    with ThreadPoolExecutor(1) as reader:
+        for done, (piece, lacking) in enumerate(work):
+            reading = readings.pop(done, None)
+            if reads_ahead and done + 1 < len(work):
+                following, _ = work[done + 1]
+                # transformers reads a folder under settings of the whole process, which no thread may change.
+                if following.file is not None and following.file.is_file():
+                    readings[done + 1] = reader.submit(_read, analysis.subject.model, following)
+            name = piece.checkpoint.name
+            if reporter.begin(name):
+                report = partial(progress, done, name)
+                yield piece, _measure_piece(analysis.measurer, piece, lacking, reporter, report, reading)
+            else:
+                yield piece, f"{name} was skipped: the process died on it twice. It may be short of memory."
 
 
 def _estimate(analysis: Analysis, checkpoint_count: int) -> str:

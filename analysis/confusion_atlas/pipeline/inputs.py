@@ -12,8 +12,7 @@ from confusion_atlas.datasets.samples import Data
 from confusion_atlas.datasets.texts import prepare_texts
 from confusion_atlas.importers.class_files import read_classes
 from confusion_atlas.models.factories import Model
-from confusion_atlas.pipeline.feature_stores import OVERHEAD_BYTES
-from confusion_atlas.pipeline.free_memory import free_memory
+from confusion_atlas.pipeline.feature_stores import budget_bytes
 from confusion_atlas.values.errors import AtlasError
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import Options
@@ -57,10 +56,8 @@ def load_data(
 
 
 def _bytes_for_batches(options: Options) -> float:
-    """Half of what the memory budget leaves is for a loader's batches, and half for the features."""
-    if options.memory_gb is None:
-        return min(free_memory() / 4, KEEP_BYTES)
-    return min((options.memory_gb * 1e9 - OVERHEAD_BYTES) / 2, KEEP_BYTES)
+    """Half of the memory budget is for a loader's batches, and half for the features."""
+    return min(budget_bytes(options.memory_gb) / 2, KEEP_BYTES)
 
 
 def _load_images(

@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,14 +18,16 @@ from confusion_atlas.pipeline.coactivations import correlate_on
 from confusion_atlas.pipeline.feature_stores import Budget, FeatureStore, plan_budget
 from confusion_atlas.pipeline.output_scores import OutputScores
 from confusion_atlas.pipeline.probes import Fitter
+from confusion_atlas.pipeline.storing import Measurement
 from confusion_atlas.pipeline.subject import Subject, first_batch, trial_batch
 from confusion_atlas.probing.adam import OF_CLASS_TOKENS, AdamSettings, rate_at
 from confusion_atlas.probing.capture import Capture, Layer, batch_length, evaluating
 from confusion_atlas.probing.coactivation import Coactivation
 from confusion_atlas.probing.compaction import compact
+from confusion_atlas.probing.solver import chunks
 from confusion_atlas.probing.tuning import gains_from_bfloat16, tuned
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas.values.features import CompactFeatures, kept_widths
+from confusion_atlas.values.features import kept_widths
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
 
 FORWARD_SHARE = 0.75
@@ -42,16 +44,6 @@ ACCELERATOR_BATCH_VALUES = 2**27
 
 SMALLEST_BATCH = 16
 LARGEST_BATCH = 1024
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """All that one checkpoint adds to a run. ``precision`` is that of the forward pass."""
-
-    frames: list[Frame]
-    coactivation: Coactivation | None
-    precision: str
-    features: dict[str, CompactFeatures]
 
 
 def batch_size_for(subject: Subject) -> int:
@@ -215,12 +207,12 @@ class Measurer:
         return bool(self.layers) and self.targets.name is None and wanted_layers >= every_layer
 
     def _coactivation(self, layers: list[Layer], stores: list[FeatureStore], logits: torch.Tensor) -> Coactivation:
-        rows = slice(self.targets.splits["train"].stop, len(self.targets.order), self._coactivation_stride)
+        rows = torch.arange(self.targets.splits["train"].stop, len(self.targets.order), self._coactivation_stride)
         activations: dict[str, np.ndarray] = {}
         for layer, store in zip(layers, stores, strict=True):
-            by_neuron = store.values[rows].unflatten(1, (layer.neurons, -1))
-            activations[layer.name] = by_neuron.mean(2).float().cpu().numpy()
-            store.release()
+            held_out = chunks(store.values, store.values.device, rows=rows)
+            means = [chunk.unflatten(1, (layer.neurons, -1)).mean(2) for _, chunk in held_out]
+            activations[layer.name] = torch.cat(means).cpu().numpy()
         # What all class scores share means nothing to softmax, yet would link every output to every other.
         activations[OUTPUT] = (logits - logits.mean(1, keepdim=True)).cpu().numpy()
         return correlate_on(self.subject.device, activations)

@@ -48,8 +48,8 @@ class Fitter:
         fitting_count = self.targets.fitting
         true = torch.from_numpy(self.targets.labels[:fitting_count]).to(self.device)
         predicted = true if self.predicted is None else self.predicted[:fitting_count].to(self.device)
-        if fits_on(self.device, features.nbytes):
-            features = features.to(self.device)
+        if features.device.type == "cpu" and fits_on(self.device, features.nbytes):
+            features = _copied_to(self.device, features)
         if adam is None:
             is_finite = standardise(features, fitting_count)
         else:
@@ -88,3 +88,11 @@ class Fitter:
         predicted, confidence = (values.cpu().numpy() for values in probe.predict(features))
         confusions = Confusions.of(len(self.targets.classes), true, predicted)
         return Frame(key, confusions, predicted, confidence, report)
+
+
+def _copied_to(device: torch.device, features: torch.Tensor) -> torch.Tensor:
+    """A copy that is made in chunks, since the features may lie on disk."""
+    copy = torch.empty(features.shape, dtype=features.dtype, device=device)
+    for rows, chunk in chunks(features, device):
+        copy[rows] = chunk
+    return copy

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import torch
 
-from confusion_atlas.probing.solver import inverse_deviation
+from confusion_atlas.probing.solver import chunks, inverse_deviation
 from confusion_atlas.values.features import CompactFeatures
 
 BASIS_ROWS = 4096
 """The components are estimated from at most so many samples, so that this costs the same for any dataset."""
-CHUNK_VALUES = 2**24
-"""At most 64 MiB of float32 are copied at a time."""
+BASIS_VALUES = 2**24
+"""Those samples take at most 64 MiB."""
 POWER_ITERATIONS = 2
 """The components need only keep distances roughly, so the iteration is not run until it converges."""
 MAX_CODE = torch.iinfo(torch.int8).max
@@ -25,18 +25,21 @@ def compact(
     """
     if device.type == "mps":  # which has no QR decomposition
         device = torch.device("cpu")
-    chunk_rows = max(components, CHUNK_VALUES // features.shape[1])
-    sample = features[: min(BASIS_ROWS, chunk_rows)].to(device, torch.float32)
+    basis_rows = min(BASIS_ROWS, max(components, BASIS_VALUES // features.shape[1]))
+    sample = features[:basis_rows].to(device, torch.float32)
     mean = sample.mean(0)
     factor = inverse_deviation(mean, sample.std(0))
     basis = _principal_axes((sample - mean) * factor, components) * factor[:, None]
-    projections = [((chunk.to(device, torch.float32) - mean) @ basis).half() for chunk in features.split(chunk_rows)]
 
-    largest = torch.stack([chunk.abs().amax(0) for chunk in projections]).amax(0).float()
-    scale = largest.clamp(1e-6, torch.finfo(torch.half).max) / MAX_CODE
-    code_chunks = [(chunk / scale).round().clamp(-MAX_CODE, MAX_CODE).to(torch.int8) for chunk in projections]
-    codes = torch.cat(code_chunks).cpu().numpy()
-    return CompactFeatures({split: codes[rows] for split, rows in splits.items()}, scale.cpu().numpy())
+    # The rows are projected twice, so that only their codes are ever held.
+    largest = torch.zeros(basis.shape[1], device=device)
+    for _, chunk in chunks(features, device):
+        largest = torch.maximum(largest, ((chunk - mean) @ basis).abs().amax(0))
+    scale = largest.clamp(min=1e-6) / MAX_CODE
+    codes = torch.empty(len(features), basis.shape[1], dtype=torch.int8)
+    for rows, chunk in chunks(features, device):
+        codes[rows] = ((chunk - mean) @ basis).div_(scale).round_().to(torch.int8).cpu()
+    return CompactFeatures({split: codes[rows].numpy() for split, rows in splits.items()}, scale.cpu().numpy())
 
 
 def _principal_axes(sample: torch.Tensor, components: int) -> torch.Tensor:

@@ -13,6 +13,7 @@ import torch
 
 from confusion_atlas.probing import curvature
 from confusion_atlas.probing.lbfgs import Minimum, Objective, minimise
+from confusion_atlas.probing.paging import release
 
 TOLERANCE = 1e-4
 """In the loss. At this, the tests find the accuracy within 0.3 points of scikit-learn's solution."""
@@ -73,6 +74,7 @@ def chunks(
         chunk = features[part if rows is None else rows[part]]
         # CUDA has read the source when such a copy returns. MPS reads it later, when a temporary may be gone.
         yield part, chunk.to(device, torch.float32, non_blocking=device.type == "cuda")
+        release(features)
 
 
 def standardise(features: torch.Tensor, fitting_rows: int) -> bool:
