@@ -33,8 +33,10 @@ MAX_CLASSES_RESAMPLED_AT_ONCE = 200
 """Resampling a larger graph takes too long to be done at the usual priority."""
 INTEREST_SECONDS = 10
 """An open page asks again well within this time, so a request that is older comes from a closed one."""
-LINGER_SECONDS = 5
-"""The finder stays for this long, so that the next frame that someone picks need not wait for a process to start."""
+LINGER_SECONDS = 30
+"""Starting a worker takes seconds, so each stays for this long after the last request, ready for the next frame."""
+RECHECK_SECONDS = 5
+"""A frame that is still asked for is looked at again after this time, since an audit may have added to its work."""
 POLL_SECONDS = 0.2
 """Often enough for a newly picked frame not to be kept waiting."""
 
@@ -127,9 +129,8 @@ def _tasks(run: ViewedRun, key_in_view: FrameKey, urgency: Urgency) -> Iterator[
             yield ("stabilities", key), partial(stabilities, run, key)
 
 
-def _do_most_urgent_task(tried: set[object]) -> bool:
+def _do_most_urgent_task(interests: list[Interest], tried: set[object]) -> bool:
     """Whether there was one that is not in ``tried``. While a job is active, only what is on a screen counts."""
-    interests = _interests()
     a_job_is_active = any(job.active for job in all_records())
     urgencies = [Urgency.FRAME_IN_VIEW, Urgency.FINDINGS] if a_job_is_active else list(Urgency)
     for urgency in urgencies:
@@ -147,32 +148,41 @@ def _do_most_urgent_task(tried: set[object]) -> bool:
     return False
 
 
+def _rounds() -> Iterator[list[Interest]]:
+    """The current interests, again and again, until there have been none for ``LINGER_SECONDS``."""
+    last_wanted = time.monotonic()
+    while time.monotonic() - last_wanted < LINGER_SECONDS:
+        if interests := _interests():
+            yield interests
+            last_wanted = time.monotonic()
+        else:
+            time.sleep(POLL_SECONDS)
+
+
 def resample_in_the_background() -> None:
     """Be the worker ``NAME``, for as long as anyone is looking at a run."""
     lower_priority(os.getpid())
     tried: set[object] = set()
     with suppress(Timeout), worker_lock(NAME).acquire(timeout=1):
-        while _interests():
-            if not _do_most_urgent_task(tried):
+        for interests in _rounds():
+            if not _do_most_urgent_task(interests, tried):
                 time.sleep(POLL_SECONDS)
 
 
 def compute_what_is_awaited() -> None:
-    """Be the worker ``FINDER``, until no new frame has been asked for in ``LINGER_SECONDS``."""
-    served: list[Interest] = []
+    """Be the worker ``FINDER``, for as long as anyone is looking at a run."""
+    due_at: dict[str, float] = {}
     with suppress(Timeout), worker_lock(FINDER).acquire(timeout=1):
-        idle_since = time.monotonic()
-        while time.monotonic() - idle_since < LINGER_SECONDS:
-            waiting = [interest for interest in _interests() if interest not in served]
-            if not waiting:
+        for interests in _rounds():
+            now = time.monotonic()
+            newest = next((each for each in interests if due_at.get(each.model_dump_json(), now) <= now), None)
+            if newest is None:
                 time.sleep(POLL_SECONDS)
                 continue
-            newest = waiting[0]
-            served.append(newest)
             with suppress(AtlasError, KeyError):  # as above
                 for task in _awaited_tasks(newest.open_run(), newest.key):
                     task()
-            idle_since = time.monotonic()
+            due_at[newest.model_dump_json()] = time.monotonic() + RECHECK_SECONDS
 
 
 if __name__ == "__main__":
