@@ -21,6 +21,10 @@ ROWS = """(name) => {
   const entryOf = (cell) => [cell.getAttribute("col-id"), textOf(cell)];
   return rows.map((row) => Object.fromEntries([...row.querySelectorAll(".ag-cell")].map(entryOf)));
 }"""
+AT_REST = """(resting) => document.querySelector(resting)
+  && !document.querySelector('[data-stale]:not([data-stale="no"], [hidden]), .dash-graph--pending')"""
+POLL_MS = 50
+"""Playwright's own waiting for a selector slows to a look every 500 ms, which is longer than most steps take."""
 LAUNCH = {
     "executable_path": shutil.which("chromium-headless-shell") or shutil.which("chromium"),
     "args": ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
@@ -61,12 +65,10 @@ class Viewer:
         return self.rest()
 
     def rest(self, frame=""):
-        """Wait until Cytoscape shows the frame whose name starts so, and no panel is out of date."""
+        """Wait until the graph shows the frame whose name starts so, no panel is out of date, and no plot is due."""
         starts = f'[data-frame^="{frame}"]' if frame else "[data-frame]"
-        stale = '[data-stale]:not([data-stale="no"], [hidden])'
-        self.page.wait_for_selector(
-            f'#app:not(:has({stale})) #graph-panel{starts}[data-resting="true"]', state="attached"
-        )
+        resting = f'#graph-panel{starts}[data-resting="true"]'
+        self.page.wait_for_function(AT_REST, arg=resting, polling=POLL_MS)
         return self
 
     def click(self, selector):

@@ -1,4 +1,6 @@
+import json
 import shutil
+import urllib.request
 
 import numpy as np
 import pandas as pd
@@ -8,24 +10,24 @@ from playwright.sync_api import sync_playwright
 from confusion_atlas import from_predictions
 from confusion_atlas.runs.bundled import bundled
 from viewer import LAUNCH, Viewer, launch, settle
-from worlds import noise, serving
+from worlds import noise, serving, until
 
 SCREEN = {"width": 1366, "height": 768}
 HOSTILE = ["<img src=x onerror=alert(1)>", '[id="1"], node > *', "=1+1", "long name " * 30]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def driver():
     with sync_playwright() as playwright:
         yield playwright
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def browser(driver):
     return launch(driver)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def served(analysed, tmp_path_factory, private_home):
     """A server with the bundled runs, a run with images, and awkward ones."""
     folder = tmp_path_factory.mktemp("served")
@@ -49,7 +51,7 @@ def served(analysed, tmp_path_factory, private_home):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def context(driver, tmp_path_factory):
     """Shared and on disk, so that scripts are compiled once. Gliding would take a core, so only some tests have it."""
     profile = tmp_path_factory.mktemp("profile")
@@ -65,19 +67,20 @@ def viewer(context):
     assert viewer.faults == []
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def loaded(context, served):
-    """One page for a module's tests, since loading it takes longer than most of them."""
-    viewer = Viewer(context.new_page()).open(f"{served.url}?run=cifar")
+    """One page for all tests, since loading it takes longer than most of them."""
+    viewer = Viewer(context.new_page()).open(f"{served.url}?run=x-two")
     yield viewer
     viewer.page.close()
 
 
 @pytest.fixture
 def explorer(loaded):
-    """The page of ``served``, to ``visit`` a view in. A test that leaves it or routes it takes ``viewer``."""
+    """The page of ``served``, to ``visit`` a view in. A test of another server, or of a file, takes ``viewer``."""
     yield loaded
     page = loaded.page
+    page.unroute_all()
     page.keyboard.up("Shift")
     page.keyboard.press("Escape")
     page.set_viewport_size(SCREEN)
@@ -86,6 +89,27 @@ def explorer(loaded):
     faults = loaded.faults.copy()
     loaded.faults.clear()
     assert faults == []
+
+
+@pytest.fixture(scope="module")
+def offer(served, loaded):
+    """Has ``served`` offer the runs at those paths too, under their folders' names, until the module ends."""
+    links = []
+
+    def listed():
+        with urllib.request.urlopen(f"{served.url}api/status?run=x-two") as response:
+            return set(json.load(response)["runs"])
+
+    def offered(*paths):
+        for path in paths:
+            links.append(served.folder / path.name)
+            links[-1].symlink_to(path)
+        until(lambda: listed() >= {path.name for path in paths})
+
+    yield offered
+    loaded.visit("?run=x-two")
+    for link in links:
+        link.unlink()
 
 
 @pytest.fixture

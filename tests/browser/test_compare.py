@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from confusion_atlas import compare, from_predictions
-from worlds import serving
+from viewer import settle
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis", "<b>jay</b>"])
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory, private_home):
+def models(tmp_path_factory, offer):
     """``new`` takes 25 more cats for dogs, and fails at night. ``merged`` is ``old`` with both as pets."""
     folder, rows = tmp_path_factory.mktemp("models"), np.arange(1000)
     true, place = rows % 10, rows // 10
@@ -22,9 +22,9 @@ def models(tmp_path_factory, private_home):
     pets = np.where(np.isin(NAMES, ["cat", "dog"]), "pet", NAMES)
     for name, names, predicted in (("old", NAMES, old), ("new", NAMES, new), ("merged", pets, old)):
         from_predictions(names[true], names[predicted], folder / name, **details)
-    with serving(folder, "--read-only") as server:
-        server.folder = folder
-        yield server
+        settle(folder / name)
+    offer(*folder.iterdir())
+    return folder
 
 
 def names(viewer, table):
@@ -33,8 +33,9 @@ def names(viewer, table):
 
 
 @pytest.mark.slow
-def test_from_two_runs_to_the_samples_that_broke(viewer, models):
-    viewer.open(f"{models.url}?run=old&tab=compare")
+def test_from_two_runs_to_the_samples_that_broke(explorer, models):
+    viewer = explorer
+    viewer.visit("?run=old&tab=compare")
     assert "no earlier frame" in viewer.text("#comparison")
     viewer.click("#comparison button").click("#runs-table .ag-row:has-text('new') [col-id=after] button")
     assert (viewer.state("run"), viewer.state("vs_run")) == ("new", "old")
@@ -62,13 +63,14 @@ def test_from_two_runs_to_the_samples_that_broke(viewer, models):
     viewer.page.keyboard.press("Escape")
     viewer.click("#vs_view-slices").click("#changed-slices-table button:text-is('light = night')")
     assert viewer.text("#row-figures").startswith("100.0% → 40.0%")
-    viewer.open(f"{models.url}?run=new&vs_run=old&tab=compare&slice=light: night")
+    viewer.visit("?run=new&vs_run=old&tab=compare&slice=light: night")
     assert "Accuracy 100.0% → 40.0%" in viewer.text("#comparison")
 
 
 @pytest.mark.slow
-def test_an_inferred_mapping_is_edited(viewer, models):
-    viewer.open(f"{models.url}?run=merged&vs_run=old&tab=compare&vs_view=mapping")
+def test_an_inferred_mapping_is_edited(explorer, models):
+    viewer = explorer
+    viewer.visit("?run=merged&vs_run=old&tab=compare&vs_view=mapping")
     assert "on equal terms 84.0% → 84.0%" in viewer.text("#comparison")
     inferred = viewer.page.input_value("#mapping")
     viewer.page.fill("#mapping", f"{inferred}ant,bee")
@@ -78,9 +80,9 @@ def test_an_inferred_mapping_is_edited(viewer, models):
     assert "84.0% → 84.0%" in viewer.click("#infer-mapping").text("#comparison")
 
 
-def test_the_page_exports_the_reports_that_the_command_writes(viewer, models, tmp_path):
-    viewer.open(f"{models.url}?run=new&vs_run=old&tab=compare")
-    result = compare(models.folder / "old", models.folder / "new")
+def test_the_page_exports_the_reports_that_the_command_writes(explorer, viewer, models, tmp_path):
+    explorer.visit("?run=new&vs_run=old&tab=compare")
+    result = compare(models / "old", models / "new")
     for button, name, include in [
         ("#report-md", "report.md", None),
         ("#report-json", "report.json", None),
@@ -88,7 +90,7 @@ def test_the_page_exports_the_reports_that_the_command_writes(viewer, models, tm
         ("#export-page-html", "report.html", None),
     ]:
         result.save(tmp_path / name, include=include)
-        content = viewer.download(button)
+        content = explorer.download(button)
         assert content == (tmp_path / name).read_bytes() and (b"text 502" in content) == bool(include)
 
     viewer.page.goto((tmp_path / "report.html").as_uri())
@@ -100,12 +102,14 @@ def test_the_page_exports_the_reports_that_the_command_writes(viewer, models, tm
 
 
 @pytest.mark.slow
-def test_the_sides_are_chosen_and_swapped(viewer, served):
+def test_the_sides_are_chosen_and_swapped(explorer):
+    viewer = explorer
+
     def before():
         return [viewer.page.input_value(f'[data-choice="vs_{name}"] input:visible') for name in ("epoch", "layer")]
 
-    viewer.open(f"{served.url}?run=cifar&tab=compare&epoch=1&layer=layer3&vs_view=timelines")
+    viewer.visit("?run=cifar&tab=compare&epoch=1&layer=layer3&vs_view=timelines")
     assert before() == ["epoch 1", "layer2"] and len(viewer.figure()) == 2
-    viewer.open(f"{served.url}?run=cifar&tab=compare&vs_run=transformer&layer=layer4&vs_view=classes")
+    viewer.visit("?run=cifar&tab=compare&vs_run=transformer&layer=layer4&vs_view=classes")
     assert viewer.text("#comparison").startswith("Passes the check: better") and "→ 66.4%" in viewer.text("#comparison")
     assert viewer.click("#swap").text("#comparison h3").startswith("Fails the check: worse tolerance")

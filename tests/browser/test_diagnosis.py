@@ -8,12 +8,12 @@ import pytest
 
 from confusion_atlas import from_predictions, open_run
 from confusion_atlas.views.viewed_run import ViewedRun
-from viewer import Viewer, settle
-from worlds import CAMERAS, camera_traps, frauds, noise, serving
+from viewer import settle
+from worlds import CAMERAS, camera_traps, frauds, noise
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory, private_home):
+def cases(tmp_path_factory, offer):
     folder = tmp_path_factory.mktemp("cases")
     true, predicted = noise(0, 0.85, 20, 60)
     predicted[true == 4] = 5
@@ -29,17 +29,8 @@ def cases(tmp_path_factory, private_home):
     from_predictions(true, predicted, folder / "traps", metadata=columns)
     for run in folder.iterdir():
         settle(run)
-    with serving(folder) as server:
-        server.folder = folder
-        yield server
-
-
-@pytest.fixture(scope="module")
-def loaded(context, cases):
-    """The module's one page is of these runs."""
-    viewer = Viewer(context.new_page()).open(f"{cases.url}?run=intents")
-    yield viewer
-    viewer.page.close()
+    offer(*folder.iterdir())
+    return folder
 
 
 def test_classes_with_no_recall_lead_the_findings_and_the_table(explorer, cases):
@@ -56,6 +47,7 @@ def test_classes_with_no_recall_lead_the_findings_and_the_table(explorer, cases)
     rows = explorer.choose("split", "train").rows("classes", having="rows.length < 9 && rows[0].samples === '3'")
     assert rows["intent4"]["recall"].startswith("100.0%")
     assert explorer.page.locator("[col-id=train_samples][aria-sort=ascending]").count() == 1
+    explorer.page.fill("[data-table=classes] input", "")
 
 
 def test_every_mistake_of_an_edge_is_reached_filtered_and_saved(explorer, cases):
@@ -66,7 +58,7 @@ def test_every_mistake_of_an_edge_is_reached_filtered_and_saved(explorer, cases)
     assert explorer.text(".sample td").startswith("Question <b>")
     assert explorer.choose("prediction", "Any prediction").text("#sample-count") == "60 samples"
     explorer.choose("label", "Any label").choose("outcome", "Mistakes")
-    table = open_run(cases.folder / "intents").table("samples").query("split == 'val' and true != predicted")
+    table = open_run(cases / "intents").table("samples").query("split == 'val' and true != predicted")
     seen = []
     for _ in range(0, len(table), 60):
         seen += page.locator(".sample td.text").all_inner_texts()
@@ -89,9 +81,7 @@ def test_every_mistake_of_an_edge_is_reached_filtered_and_saved(explorer, cases)
 def test_a_hub_shows_the_errors_that_it_draws_first(explorer, cases):
     explorer.visit("?run=intents").search("intent5")
     assert explorer.page.locator("#detail .samples").first.get_attribute("class") == "samples drawn"
-    drawn = (
-        open_run(cases.folder / "intents").table("confusions").query("predicted == 'intent5' != true")["count"].sum()
-    )
+    drawn = open_run(cases / "intents").table("confusions").query("predicted == 'intent5' != true")["count"].sum()
     assert explorer.click(".all-drawn").text("#sample-count").endswith(f"{drawn} samples")
 
 
@@ -144,9 +134,10 @@ def test_a_class_that_fails_on_one_camera_is_found_and_the_camera_filters_everyt
     assert f"accuracy {np.mean(true == predicted):.1%}" in explorer.click("#slice-chip").text("#scores")
 
 
-def test_an_enlarged_sample_has_its_top_classes_its_history_and_its_neighbours(viewer, served):
+def test_an_enlarged_sample_has_its_top_classes_its_history_and_its_neighbours(explorer, served):
+    viewer = explorer
     run, page = ViewedRun(served.folder / "tiny"), viewer.page
-    viewer.open(f"{served.url}?run=tiny&tab=samples&outcome=wrong").click(".sample")
+    viewer.visit("?run=tiny&tab=samples&outcome=wrong").click(".sample")
     row = int(viewer.state("sample").removeprefix("val:"))
     assert viewer.text("#detail h3") == run.samples("val")["id"][row].as_py()
     assert page.locator(".enlarged img").bounding_box()["width"] > 200

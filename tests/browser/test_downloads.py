@@ -56,11 +56,12 @@ def test_a_searched_table_is_exported_as_it_stands(cifar):
     cifar.page.fill("[data-table=classes] input", "")
 
 
-def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolution(viewer, served):
-    viewer.open(f"{served.url}?run=tiny&resolution=2.4")
+def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolution(explorer, served):
+    viewer = explorer.visit("?run=tiny&resolution=2.4")
     held = []
     viewer.page.route("**/api/export?*", lambda route: held.append(route))
     viewer.page.click("#export-button")
+    viewer.pick("form-table", "metrics")
     with viewer.page.expect_download() as download:
         viewer.page.click("#export-table-csv")
         assert viewer.text("#toast.working", "Preparing the file")
@@ -71,14 +72,13 @@ def test_a_slow_export_says_that_it_is_working_and_its_table_follows_the_resolut
     assert row["modularity"] != pytest.approx(run.views[run.find()].metrics["modularity"])
 
 
-def test_the_offline_page_opens_on_the_view_that_was_on_screen(viewer, served, tmp_path):
+def test_the_offline_page_opens_on_the_view_that_was_on_screen(explorer, viewer, served, tmp_path):
     view = "run=tiny&epoch=2&layer=third&lam=1&prune=weight&weight=0.1&resolution=1.6&node=3&only=1,2,3,4"
     found = open_run(served.folder / "tiny").table("findings")  # waits for the audit
-    (tmp_path / "run.html").write_bytes(viewer.open(f"{served.url}?{view}").download("#export-page-html"))
-    viewer.text("#scores", "by chance 0.")  # with the statistics that the export computed
-    shown = viewer.rest().edges(), viewer.nodes(), viewer.text("#scores")
+    (tmp_path / "run.html").write_bytes(explorer.visit(f"?{view}").download("#export-page-html"))
+    explorer.text("#scores", "by chance 0.")  # with the statistics that the export computed
+    shown = explorer.rest().edges(), explorer.nodes(), explorer.text("#scores")
     page, requests = viewer.page, []
-    page.goto("about:blank")
     page.on("request", lambda request: request.url.startswith("http") and requests.append(request.url))
     assert (viewer.open((tmp_path / "run.html").as_uri()).edges(), viewer.nodes(), viewer.text("#scores")) == shown
     assert "Arrow: taken for" in viewer.text("#key")

@@ -13,7 +13,7 @@ import pytest
 
 from audited import audited, blobs, flipped
 from confusion_atlas import from_predictions, open_run
-from viewer import Viewer
+from viewer import Viewer, settle
 from worlds import serving
 
 CLASSES = ["<b>a</b>", "=b", "card_arrival", "declined"]
@@ -37,20 +37,28 @@ def noisy_run(path, samples):
 
 
 @pytest.fixture(scope="module")
-def reviews(tmp_path_factory, private_home):
-    """A server, and a run for each test to copy into its folder."""
-    folder = tmp_path_factory.mktemp("reviews")
-    with serving(folder / "served") as server:
-        server.folder, server.template = folder / "served", noisy_run(folder / "template", 600)
-        yield server
+def template(tmp_path_factory):
+    path = noisy_run(tmp_path_factory.mktemp("reviews") / "template", 600)
+    settle(path)
+    return path
 
 
 @pytest.fixture
-def path(reviews, request):
-    manifest = json.loads((reviews.template / "manifest.json").read_text())
-    copy = shutil.copytree(reviews.template, reviews.folder / request.node.name[:40])
+def path(template, tmp_path):
+    """A copy of the run, with a name and an id of its own."""
+    manifest = json.loads((template / "manifest.json").read_text())
+    copy = shutil.copytree(template, tmp_path / tmp_path.name)
     (copy / "manifest.json").write_text(json.dumps(manifest | {"id": copy.name}))
     return copy
+
+
+@pytest.fixture
+def page(explorer, offer, path):
+    """The shared page, on the Review of that copy."""
+    offer(path)
+    explorer.visit(f"?run={path.name}&tab=review").page.wait_for_selector('#review[aria-busy="false"] .subject')
+    yield explorer.page
+    explorer.faults[:] = [fault for fault in explorer.faults if "ERR_FAILED" not in fault]  # the tests' own outages
 
 
 @pytest.fixture
@@ -68,9 +76,7 @@ def window(browser):
         page.dialogs = []
         page.goto(url)
         page.wait_for_selector(".subject")
-        if name:
-            page.fill("#review-name", name)
-            page.keyboard.press("Enter")
+        sign(page, name)
         return page
 
     errors = []
@@ -85,18 +91,22 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def sign(page, name):
+    page.fill("#review-name", name)
+    press(page, "Enter")
+
+
 def in_force(path):
     """Each decided sample's label and decision."""
     labels = open_run(path).table("labels").dropna(subset="decision")
     return labels.set_index("sample")[["label", "decision"]]
 
 
-def test_one_reviewer_types_a_class_undoes_decides_a_pair_and_saves(reviews, path, window):
-    page = window(f"{reviews.url}?run={path.name}&tab=review", name=None)
+def test_one_reviewer_types_a_class_undoes_decides_a_pair_and_saves(page, path):
+    page.evaluate("localStorage.clear()")  # of the name that another test gave
     press(page, "k")
     assert "not taken: give your name" in page.inner_text("#review-notice")
-    page.fill("#review-name", "A")
-    press(page, "Enter")
+    sign(page, "A")
     assert page.inner_text(".subject .words").startswith("<img") and page.locator(".typical .words").count() == 8
 
     first = page.get_attribute(".subject", "data-id")
@@ -137,8 +147,9 @@ def test_one_reviewer_types_a_class_undoes_decides_a_pair_and_saves(reviews, pat
     assert len(saved) == 600 and saved["decision"].count() == 22
 
 
-def test_two_windows_see_each_other_and_settle_a_disagreement(reviews, path, window):
-    first, second = (window(f"{reviews.url}?run={path.name}&tab=review", name) for name in "AB")
+def test_two_windows_see_each_other_and_settle_a_disagreement(page, path, window):
+    first, second = page, window(page.url, "B")
+    sign(first, "A")
     second.route("**/api/review/news*", lambda route: route.abort())  # so that it acts on an outdated screen
     press(first, *"rrrrd")
     first.wait_for_selector(SAVED)
@@ -147,8 +158,8 @@ def test_two_windows_see_each_other_and_settle_a_disagreement(reviews, path, win
     assert in_force(path)["decision"].value_counts().to_dict() == {"keep": 19, "relabel": 4, "drop": 1}
     press(second, "u", "d")
     second.unroute_all()
-    for page in (first, second):
-        page.wait_for_selector('#review-tally:text-is("0 kept · 3 relabelled · 1 dropped · 1 disputed")')
+    for each in (first, second):
+        each.wait_for_selector('#review-tally:text-is("0 kept · 3 relabelled · 1 dropped · 1 disputed")')
     assert first.get_attribute(".entry >> nth=0", "data-decision") == "disputed"
 
     first.click("#review-disputes")
@@ -157,8 +168,8 @@ def test_two_windows_see_each_other_and_settle_a_disagreement(reviews, path, win
     second.wait_for_selector('#review-tally:text-is("1 kept · 3 relabelled · 1 dropped")')
 
 
-def test_held_out_labels_are_not_changed_in_bulk_and_a_spot_check_gives_a_count(reviews, path, window):
-    page = window(f"{reviews.url}?run={path.name}&tab=review", "A")
+def test_held_out_labels_are_not_changed_in_bulk_and_a_spot_check_gives_a_count(page, path):
+    sign(page, "A")
     press(page, "Shift+R")
     assert "held-out" in page.inner_text("#review-notice").lower() and not (path / "review").exists()
     page.click("#review-spot_check")
@@ -169,8 +180,8 @@ def test_held_out_labels_are_not_changed_in_bulk_and_a_spot_check_gives_a_count(
     page.wait_for_selector("#review :text('about 0 of the 600 audited labels were wrong')")
 
 
-def test_a_key_before_the_next_page_has_come_is_refused_in_plain_sight(reviews, path, window):
-    page = window(f"{reviews.url}?run={path.name}&tab=review", "A")
+def test_a_key_before_the_next_page_has_come_is_refused_in_plain_sight(page, path):
+    sign(page, "A")
     page.route("**/api/review?*state=*", lambda route: route.abort())
     press(page, *["Shift+K"] * 3, *"kkk")  # two pages at most were fetched ahead
     assert "keys were not taken: the samples had not arrived" in page.inner_text("#review-notice")
