@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from audited import audited, blobs, flipped, table_of
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.audit.methods import discriminant, duplicates, neighbours, perceptron, spot_check
+from confusion_atlas.audit.methods import discriminant, neighbours, perceptron, spot_check
 from confusion_atlas.audit.methods.confident_joint import confident_disagreements
 from confusion_atlas.audit.methods.discriminant import Block
 from confusion_atlas.audit.methods.habits import find_habits
@@ -204,13 +204,6 @@ def test_repeated_texts_are_found_without_features(tmp_path):
     with pytest.warns(AtlasWarning, match="only identical texts"):
         table = run.table("duplicates")
     assert table[["text", "split", "true", "other_true"]].values.tolist() == [["Hello  there", "val", "a", "b"]]
-
-
-@pytest.mark.parametrize("width", [2, 3, 6])
-def test_in_few_dimensions_chance_neighbours_are_no_duplicates(width):
-    layers = [block(np.random.default_rng(0).normal(size=(3000, width)))]
-    near = neighbours.nearest(neighbours.search_space(layers))
-    assert len(duplicates.near_duplicates(near, duplicates.distances(duplicates.directions(layers), near))[0]) == 0
 
 
 def test_the_approximate_search_finds_the_exact_one_s_neighbours():

@@ -5,7 +5,7 @@ import numpy as np
 from confusion_atlas.audit.evidence import AuditInputs
 from confusion_atlas.audit.methods import duplicates
 from confusion_atlas.audit.methods.label_audit import Verdicts, audit_labels
-from confusion_atlas.audit.methods.neighbours import nearest, search_space
+from confusion_atlas.audit.methods.repeats import Neighbourhoods, find_neighbourhoods
 from confusion_atlas.audit.methods.typicality import outliers, typical_members
 from confusion_atlas.audit.results import LISTED, Audit
 from confusion_atlas.runs.folder import RunFolder
@@ -31,16 +31,16 @@ def audit_run(run: RunFolder, reporter: Reporter) -> Audit:
     inputs = AuditInputs(run, index)
     reporter.progress("Checking for memorised labels", 0)
     layers = inputs.searched
-    neighbours = None
+    near = None
     strange, remoteness = np.empty(0, np.int32), np.empty(0, np.float32)
     if layers:
         reporter.progress("Finding each sample's neighbours", 0.15)
-        neighbours = nearest(search_space(layers))
-        strange, remoteness = outliers(layers, index.labels, neighbours)
-    pairs, similarity = _duplicates(inputs, neighbours)
+        near = find_neighbourhoods(layers, index.labels, index.training)
+        strange, remoteness = outliers(layers, index.labels, near)
+    pairs, similarity = _duplicates(inputs, near)
 
     reporter.progress("Judging the labels", 0.5)
-    rows, verdicts, warnings = _judge_labels(inputs, neighbours)
+    rows, verdicts, warnings = _judge_labels(inputs, None if near is None else near.of_all.others)
     p_wrong, confidence, support = np.full((3, len(index)), np.nan, np.float32)
     suggested = index.labels.copy()
     queue_length = 0
@@ -65,13 +65,12 @@ def audit_run(run: RunFolder, reporter: Reporter) -> Audit:
     )
 
 
-def _duplicates(inputs: AuditInputs, neighbours: np.ndarray | None) -> duplicates.Pairs:
-    """The pairs with the same text, and with ``neighbours`` those that lie close in the features."""
+def _duplicates(inputs: AuditInputs, near: Neighbourhoods | None) -> duplicates.Pairs:
+    """The pairs with the same text, and with ``near`` those that lie close in the features."""
     index = inputs.index
     pairs, similarity = duplicates.same_texts(index.texts, index.training)
-    if neighbours is not None:
-        distances = duplicates.distances(duplicates.directions(inputs.searched), neighbours)
-        pairs, similarity = duplicates.joined((pairs, similarity), duplicates.near_duplicates(neighbours, distances))
+    if near is not None:
+        pairs, similarity = duplicates.joined((pairs, similarity), duplicates.near_duplicates(near))
     if not inputs.has_raters:
         return pairs, similarity
     of_two_samples = index.ids[pairs[:, 0]] != index.ids[pairs[:, 1]]  # and not two raters' rows of one

@@ -124,9 +124,9 @@ def corrected_accuracy(survey: Survey) -> Iterator[Finding]:
     yield Finding("corrected", main, float(abs(corrected - original)), text, view=_review_of("labels"))
 
 
-@finder(version=2, reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", outliers="Outliers")
+@finder(version=3, reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", repeats="Repeats", outliers="Outliers")
 def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
-    """What leaks add to the accuracy, the duplicates with two labels, and the outliers."""
+    """What leaks add to the accuracy, the duplicates with two labels or within a split, and the outliers."""
     run, main = survey.run, survey.main
     audit = AUDIT.latest(run)
     if audit is None:
@@ -145,6 +145,9 @@ def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
     if conflicts := int((leaks.conflicting(run, audit) & (audit.similarity >= CLEAR)).sum()):
         text = f"The two labels differ in {_count(conflicts, 'pair')} of near-duplicates."
         yield Finding("conflict", main, conflicts / samples, text, view=_review_of("conflicts"))
+    if repeats := leaks.repeat_count(run, audit):
+        text = f"Near-duplicates of another in the same split: {_count(repeats, 'sample')}, in the table duplicates."
+        yield Finding("repeats", main, 0, text)
     if outliers := len(audit.outliers):
         text = f"Far from every class, and perhaps of none: {_count(outliers, 'sample')}."
         yield Finding("outliers", main, outliers / samples, text, view=_review_of("outliers"))

@@ -44,6 +44,12 @@ def conflicting(run: RunFolder, audit: Audit) -> np.ndarray:
     return np.asarray(first_label != second_label, bool)
 
 
+def repeat_count(run: RunFolder, audit: Audit) -> int:
+    """The number of samples that have a clear duplicate earlier in their own split."""
+    first_split, second_split = index_samples(run).split[audit.pairs].T
+    return len(np.unique(audit.pairs[(first_split == second_split) & (audit.similarity >= CLEAR), 1]))
+
+
 def leak(run: RunFolder, audit: Audit, key: FrameKey) -> Leak | None:
     """The accuracy of the frame ``key`` with and without its samples that have a duplicate in training.
 

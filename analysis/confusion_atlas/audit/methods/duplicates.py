@@ -1,63 +1,61 @@
 """Pairs of samples that are far nearer to each other than to their other neighbours."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.audit.methods.discriminant import Block
-from confusion_atlas.audit.methods.neighbours import unit
+from confusion_atlas.audit.methods.repeats import CLOSER, RANK, ROUNDING, Neighbourhoods, Neighbours
 
-REFERENCE = 10
-"""A pair's distance is measured in that to each sample's neighbour of this rank."""
 LARGEST_RATIO = 0.8
+"""The furthest pair that is listed, as a share of the ordinary distance."""
 FALSE_DISCOVERY_RATE = 0.25
-ROUNDING = 0.01
-_CHUNK = 64
+"""High, since the list is for a person to look through, the clearest first."""
 
 Pairs = tuple[np.ndarray, np.ndarray]
 """(pairs, 2) rows, the lower first, and their similarities, highest first."""
 
-
-def directions(layers: Sequence[Block]) -> np.ndarray:
-    """(samples, width) of length 1. Layers count alike, and the small components, which hold detail, count more."""
-    points = np.empty((len(layers[0].codes), sum(len(block.scale) for block in layers)), np.float16)
-    spreads = [np.sqrt(block.values(slice(None, None, len(points) // 5000 + 1)).std(0) + 1e-6) for block in layers]
-    for rows in (slice(start, start + 8192) for start in range(0, len(points), 8192)):
-        parts = [unit(block.values(rows) / spread) for block, spread in zip(layers, spreads, strict=True)]
-        points[rows] = unit(np.hstack(parts))
-    return points
+NO_PAIRS: Pairs = np.empty((0, 2), np.int32), np.empty(0, np.float32)
 
 
-def distances(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """(samples, neighbours): from each sample to each of its own."""
-    found = np.empty(neighbours.shape, np.float32)
-    for rows in (slice(start, start + _CHUNK) for start in range(0, len(points), _CHUNK)):
-        apart = np.subtract(points[neighbours[rows]], points[rows, None], dtype=np.float32)
-        found[rows] = np.sqrt(np.einsum("ijk,ijk->ij", apart, apart))
-    return found
+def near_duplicates(near: Neighbourhoods) -> Pairs:
+    """The pairs that are closer than chance explains among all samples, or among the originals alone.
 
-
-def near_duplicates(neighbours: np.ndarray, apart: np.ndarray) -> Pairs:
-    """The similarity is 1 − ratio²: 1 for copies, and 0 for ordinary neighbours.
-
-    In m dimensions, chance puts a neighbour within a ratio r of the reference distance with the probability r^m.
-    That bounds the false discoveries. m is estimated as by Levina and Bickel (2004).
+    The similarity is 1 − ratio², for a pair's distance as a ratio of the ordinary one: 1 for copies, and 0 for ordinary
+    neighbours.
     """
-    if apart.shape[1] < REFERENCE:
-        return np.empty((0, 2), np.int32), np.empty(0, np.float32)
-    ranked = np.sort(apart, 1)[:, :REFERENCE] + ROUNDING
+    place_of_original = np.searchsorted(near.of_originals.rows, near.to_original.others[:, 0])
+    return joined(
+        _closer_than_chance(near.of_all, near.of_all.distances, near.of_all.rows),
+        _closer_than_chance(near.to_original, near.of_originals.distances, place_of_original),
+        _closer_than_chance(near.of_originals, near.of_originals.distances, place_of_original),
+    )
+
+
+def _closer_than_chance(candidates: Neighbours, ordinary: np.ndarray, place: np.ndarray) -> Pairs:
+    """The ``candidates`` that are duplicates, beside the ascending (places, neighbours) ``ordinary`` distances.
+
+    ``place`` gives each sample's row of those. In m dimensions, chance puts a neighbour within a ratio r of the
+    ``RANK``-th one's distance with the probability r^m, which bounds the false discoveries. m is estimated as by Levina
+    and Bickel (2004).
+    """
+    if ordinary.shape[1] < RANK:
+        return NO_PAIRS
+    ranked = ordinary[:, :RANK] + ROUNDING
     dimensions = 1 / max(np.median(np.log(ranked[:, -1:] / ranked[:, :-1]).mean(1)), 1e-3)
     # Within a heap of copies the reference is a copy too.
-    reference = np.maximum(ranked[:, -1], np.median(ranked[:, -1]) / 2)
-    scale = np.sqrt(reference[:, None] * reference[neighbours])
-    ratio = (apart + ROUNDING) / scale
-    close = np.sort(ratio[ratio < LARGEST_RATIO]).astype(float)
-    by_chance = len(apart) * (REFERENCE - 1) * close**dimensions
+    reference = np.maximum(ranked[:, -1], CLOSER * np.median(ranked[:, -1]))[place]
+    scale = np.sqrt(reference[candidates.rows, None] * reference[candidates.others])
+    ratio = (candidates.distances + ROUNDING) / scale
+    ratio[candidates.others == candidates.rows[:, None]] = np.inf
+
+    ascending = np.sort(ratio[ratio < LARGEST_RATIO]).astype(float)
+    within_reference = (RANK - 1) * len(candidates.rows) / len(ordinary)
+    by_chance = len(candidates.rows) * within_reference * ascending**dimensions
     # Three standard deviations are added. A pair is counted from both its ends, which doubles the variance.
-    found = close[by_chance + 3 * np.sqrt(2 * by_chance) <= FALSE_DISCOVERY_RATE * np.arange(1, len(close) + 1)]
-    rows, ranks = np.nonzero(ratio <= found.max(initial=0))
-    return joined((np.column_stack([rows, neighbours[rows, ranks]]), 1 - (apart / scale)[rows, ranks] ** 2))
+    most_false = by_chance + 3 * np.sqrt(2 * by_chance)
+    accepted = ascending[most_false <= FALSE_DISCOVERY_RATE * np.arange(1, len(ascending) + 1)]
+    rows, ranks = np.nonzero(ratio <= accepted.max(initial=0))
+    pairs = np.column_stack([candidates.rows[rows], candidates.others[rows, ranks]])
+    return pairs, 1 - (candidates.distances / scale)[rows, ranks] ** 2
 
 
 def same_texts(texts: pd.Series, training: np.ndarray) -> Pairs:

@@ -27,26 +27,32 @@ def search_space(layers: Sequence[Block]) -> np.ndarray:
     return unit(np.hstack([Block(block.codes[:, :width], block.scale[:width]).values() for block, width in parts]))
 
 
-def nearest(points: np.ndarray, exact_samples: int = EXACT_SAMPLES) -> np.ndarray:
-    """(samples, neighbours) other rows, nearest first. Beyond ``exact_samples`` the search is approximate."""
+def nearest(points: np.ndarray, rows: np.ndarray | None = None, exact_samples: int = EXACT_SAMPLES) -> np.ndarray:
+    """The other rows that are nearest to each of ``rows``, or to every row: (rows, neighbours), nearest first.
+
+    The search is approximate where it would compare more than ``exact_samples`` squared pairs.
+    """
+    queries = points if rows is None else points[rows]
+    rows = np.arange(len(points)) if rows is None else rows
     wanted = min(NEIGHBOURS + 1, len(points))
-    if len(points) <= exact_samples:
+    if len(rows) * len(points) <= exact_samples**2:
         from sklearn.neighbors import NearestNeighbors  # seconds to import, and viewers never need it
 
-        rows = NearestNeighbors(n_neighbors=wanted, algorithm="brute").fit(points).kneighbors(points, None, False)
+        search = NearestNeighbors(n_neighbors=wanted, algorithm="brute").fit(points)
+        neighbours = search.kneighbors(queries, return_distance=False)
     else:
-        rows = _approximate(points, wanted)
+        neighbours = _approximate(points, queries, wanted)
+        # Where the search found too few, any other sample fills the place.
+        neighbours = np.where(neighbours < 0, (rows[:, None] + 1) % len(points), neighbours)
     # Among exact copies a sample need not come first, nor at all.
-    others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
-    return np.take_along_axis(rows, others, 1).astype(np.int32)
+    others = np.argsort(neighbours == rows[:, None], axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(neighbours, others, 1).astype(np.int32)
 
 
-def _approximate(points: np.ndarray, wanted: int) -> np.ndarray:
+def _approximate(points: np.ndarray, queries: np.ndarray, wanted: int) -> np.ndarray:
     import faiss  # its OpenMP cannot share a process with torch's on macOS, so only large audits load it
 
     index = faiss.IndexHNSWSQ(points.shape[1], faiss.ScalarQuantizer.QT_fp16, LINKS)  # type: ignore[arg-type]
     index.hnsw.efConstruction, index.hnsw.efSearch = BUILDING_BREADTH, SEARCHING_BREADTH
     index.add(points)
-    rows = index.search(points, wanted)[1]
-    # Where the search found too few, any other sample fills the place.
-    return np.where(rows < 0, np.arange(1, len(rows) + 1)[:, None] % len(rows), rows)
+    return index.search(queries, wanted)[1]
