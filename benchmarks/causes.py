@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.causes.results import TITLES
+from confusion_atlas.causes.results import TESTED_CAUSES
 from confusion_atlas.runs.folder import RunFolder
 from faults import plants, runs
 from faults.bench import Bench
@@ -44,7 +44,8 @@ def judged(trial: Trial, path: Path) -> list[dict[str, object]]:
 
 def print_matrix(title: str, table: pd.DataFrame) -> None:
     right = table["kind"] == table["found"]
-    matrix = pd.crosstab(table["kind"], table["found"]).reindex(list(TITLES)[:-1], columns=list(TITLES), fill_value=0)
+    matrix = pd.crosstab(table["kind"], table["found"])
+    matrix = matrix.reindex(list(TESTED_CAUSES), columns=[*TESTED_CAUSES, "unknown"], fill_value=0)
     print(f"\n{title}: {right.sum()} of {len(table)} right ({right.mean():.1%})")
     print(matrix.assign(right=right.groupby(table["kind"]).mean().round(2)).to_string(), flush=True)
 

@@ -17,10 +17,10 @@ PAIRS = {
     "slice": ("hare", "deer"),
     "subgroup": ("card", "cash"),
     "lost_in_depth": ("oak", "maple"),
-    "unknown": ("bus", "van"),
+    "not_fitted": ("bus", "van"),
 }
 CLASSES = [name for pair in PAIRS.values() for name in pair]
-APART = {"same_class": 0, "few_samples": 2.4, "unknown": 2}
+APART = {"same_class": 0, "few_samples": 2.4, "not_fitted": 2}
 TRAINING, HELD_OUT, WIDTH = 200, 100, 24
 
 

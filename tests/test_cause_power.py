@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 
 from confusion_atlas.audit.methods.discriminant import Block
-from confusion_atlas.causes.methods.gathering import in_slice, slice_behind
+from confusion_atlas.causes.methods.few_samples import few_samples
 from confusion_atlas.causes.methods.heads import Heads
 from confusion_atlas.causes.methods.pair import Facts, Pair
-from confusion_atlas.causes.methods.subgroups import Search, subgroup
-from confusion_atlas.causes.methods.training_data import few_samples
+from confusion_atlas.causes.methods.slices import in_slice
+from confusion_atlas.causes.methods.subgroups import subgroup
+from confusion_atlas.causes.methods.verdicts import diagnose
+from confusion_atlas.causes.methods.wrong_labels import find_intruders
 from confusion_atlas.values.scores import Scores
 from confusion_atlas.views.slicing import cut
 
@@ -43,6 +46,7 @@ def facts(apart, sizes=(300, 300), moved=0, step=(0, 0), seed=0):
         scores=Scores.of(chances[tested], labels[tested]),
         layers={"only": block},
         searched=[block],
+        earliest=block,
     )
 
 
@@ -52,21 +56,26 @@ def test_the_odds_single_out_a_slice_that_a_few_errors_cannot():
     assert by_odds.explanation.slice == "moved: True" and by_odds.p < 1e-6 and by_errors.p > 0.01
 
 
-def test_a_subgroup_within_a_slice_of_the_metadata_is_that_slice():
-    given = facts(4, moved=35, step=(2, 2.5))
-    part = subgroup(Pair(given, 0, 1))
-    named, idle, measured = (
-        slice_behind(Pair(replace(given, metadata_columns=own), 0, 1), part) for own in (["moved"], ["idle 0"], [])
+def test_a_part_that_training_lacks_is_found_and_a_boundary_is_no_subgroup():
+    found = subgroup(Pair(facts(4, moved=35, step=(2, 2.5)), 0, 1))
+    assert found.p < 0.005 and max(found.explanation.inside[:10]) < 35
+    at_a_boundary = [subgroup(Pair(facts(1.5, seed=seed), 0, 1)) for seed in range(10)]
+    assert all(support is None or support.p > 0.005 for support in at_a_boundary)
+
+
+def test_labels_that_the_model_has_learnt_are_wrong_labels_and_not_too_few_samples():
+    clean = facts(5)
+    labels = clean.labels.copy()
+    labels[2 * HELD_OUT : 2 * HELD_OUT + 130] = 1
+    by_heart = KNeighborsClassifier(1).fit(clean.earliest.codes[clean.training], labels[clean.training])
+    learnt = replace(
+        clean, labels=labels, predicted=by_heart.predict(clean.earliest.codes), train_counts=np.array([170, 430])
     )
-    assert named.explanation.slice == "moved: True" and named.p == part.p and idle is None and measured is None
-
-
-def test_a_part_that_training_lacks_is_found_without_a_gap_and_a_boundary_is_no_subgroup():
-    pair = Pair(facts(4, moved=35, step=(2, 2.5)), 0, 1)
-    found = subgroup(pair)
-    assert found.p < 0.005 < Search(pair).lump().p and max(found.explanation.inside[:10]) < 35
-    chances = [each.p for seed in range(10) for each in Search(Pair(facts(1.5, seed=seed), 0, 1)).candidates()]
-    assert min(chances) > 0.005 and np.median(chances) > 0.3
+    (diagnosis,) = diagnose(learnt, [(0, 1)])
+    assert diagnosis.cause == "wrong_labels" and diagnosis.explanations[0].suspects == (1, 0)
+    assert "few_samples" not in {explanation.cause for explanation in diagnosis.explanations}
+    assert find_intruders(Pair(learnt, 0, 1)).mislabelled_share == pytest.approx(130 / 430, abs=0.08)
+    assert all(find_intruders(Pair(facts(apart), 0, 1)).p > 0.05 for apart in (0, 0.5, 1, 2, 4))
 
 
 @pytest.mark.parametrize(("apart", "least", "most"), [(3, 0.45, 1), (0, 0, 0.1)])

@@ -8,6 +8,8 @@ from audited import blobs
 from confusion_atlas import AtlasError, Run, compare, from_predictions
 from confusion_atlas.causes import stored as causes
 from confusion_atlas.causes.methods.traits import distinctive_words
+from confusion_atlas.causes.readings import account_of
+from confusion_atlas.causes.results import Diagnosis
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.causes.tables import merge_mapping
 from confusion_atlas.jobs.analyses import ask_for
@@ -20,17 +22,17 @@ from worlds import camera_traps, noise
 
 @pytest.fixture(scope="module")
 def found(faulty):
-    return CAUSES.latest(RunFolder(faulty))
+    return account_of(RunFolder(faulty))
 
 
 def first(found, cause):
     return found.of(*edge_of(cause)).explanations[0]
 
 
-def test_each_planted_cause_comes_first_and_close_classes_have_none(found):
+def test_each_planted_cause_comes_first_and_close_classes_are_read_as_not_fitted(found):
     assert {cause: first(found, cause).cause for cause in PAIRS} == {cause: cause for cause in PAIRS}
-    assert all(first(found, cause).share > 0.6 for cause in PAIRS if cause != "unknown")
-    assert found.of(*edge_of("unknown")).errors >= 8 and not found.of(*edge_of("unknown")).untested
+    assert all(first(found, cause).share > 0.6 for cause in PAIRS)
+    assert found.of(*edge_of("not_fitted")).errors >= 8 and not found.of(*edge_of("not_fitted")).untested
     assert first(found, "slice").slice == "light: night"
     assert first(found, "wrong_labels").suspects == edge_of("wrong_labels")
     assert [bar.label for bar in first(found, "lost_in_depth").chart.bars if bar.marked] == ["early"]
@@ -46,10 +48,9 @@ def test_a_subgroup_is_the_planted_samples_and_is_described_by_their_word(faulty
 
 
 def test_the_shares_count_each_error_once(found):
-    examined = sum(each.errors for each in found.diagnoses)
-    assert sum(found.shares().values()) == pytest.approx(examined / found.errors)
+    assert sum(found.shares.values()) == pytest.approx(1) and "unknown" not in found.shares
     both_ways = sum(found.of(*edge).errors for edge in (edge_of("same_class"), edge_of("same_class")[::-1]))
-    assert found.shares()["same_class"] == pytest.approx(both_ways / found.errors)
+    assert found.shares["same_class"] == pytest.approx(both_ways / found.errors)
 
 
 def test_remedies_are_scored_on_equal_terms(found):
@@ -78,6 +79,10 @@ def test_the_tables_give_the_causes(faulty, found):
     leading = table.drop_duplicates(["true", "predicted"]).set_index(["true", "predicted"])
     assert [leading["cause"][pair] for pair in PAIRS.values()] == list(PAIRS)
     assert leading["errors"].iloc[0] == leading["errors"].max()
+    assert table.groupby("cause")["share_of_all_errors"].sum().to_dict() == pytest.approx(found.shares)
+    assert leading["errors"].sum() == found.errors, "every confusion has a row"
+    assert leading["remedy"][PAIRS["slice"]].endswith("That was not tried.")
+    assert "the model gets no better" in leading["remedy"][PAIRS["same_class"]]
     assert "not a retraining" in leading["remedy"][PAIRS["few_samples"]]
     of_twins = findings["true"].isin(PAIRS["same_class"]) & findings["predicted"].isin(PAIRS["same_class"])
     twins = findings[of_twins & (findings["kind"] != "relabel")]
@@ -86,7 +91,8 @@ def test_the_tables_give_the_causes(faulty, found):
     assert "suspects_in_slice" not in set(findings["kind"]), "by day only one class fails, and has few of the suspects"
 
 
-def test_an_edge_on_request_changes_no_other_answer(faulty, found, tmp_path):
+def test_an_edge_on_request_changes_no_other_answer(faulty, tmp_path):
+    found = CAUSES.latest(RunFolder(faulty))
     assert found.of(0, 13) is None
     more = diagnosed(shutil.copytree(faulty, tmp_path / "run"), (0, 13))
     assert [each for each in more.diagnoses if each != more.of(0, 13)] == found.diagnoses
@@ -104,13 +110,39 @@ def test_a_column_that_is_dropped_is_not_left_in_the_causes(faulty, tmp_path):
     assert not (run.path / "causes" / "results.json").exists()
 
 
+def test_bare_predictions_are_read_by_their_errors_in_training(tmp_path):
+    rows = {
+        "train": {"aa": 700, "ab": 300, "bb": 1000, "cc": 950, "ca": 50},
+        "val": {"aa": 350, "ab": 150, "bb": 400, "bc": 100, "cc": 400, "ca": 100, "da": 3},
+    }
+    cells = [(split, *cell) for split, counts in rows.items() for cell, count in counts.items() for _ in range(count)]
+    split, true, predicted = np.array(cells).T
+    table = from_predictions(true, predicted, tmp_path / "run", split=split).table("causes")
+    assert table.set_index(["true", "cause"])["share"].to_dict() == pytest.approx(
+        {
+            ("a", "not_fitted"): 1,
+            ("b", "not_generalised"): 1,
+            ("c", "not_generalised"): 0.75,
+            ("c", "not_fitted"): 0.25,
+            ("d", "unknown"): 1,
+        }
+    )
+    assert "no training sample of d" in table["text"].iloc[-1]
+
+
+def test_a_handful_of_errors_is_given_as_a_count():
+    few, many = (Diagnosis(true=0, predicted=1, errors=errors, samples=100) for errors in (3, 40))
+    assert (few.part_in_words(1), many.part_in_words(0.5)) == ("about 3 of the 3 errors", "50% of the 40 errors")
+
+
 def test_a_run_says_what_it_lacks(tmp_path):
     true, predicted, metadata = camera_traps()
     found = diagnosed(from_predictions(true, predicted, tmp_path / "traps", metadata=metadata).path)
     tiger = [each for each in found.diagnoses if each.cause == "slice"]
     assert {each.explanations[0].slice for each in tiger} == {"camera: river"} and {each.true for each in tiger} == {8}
     assert all(len(each.untested) == 5 for each in found.diagnoses)
-    assert "Only 1 of the 6" in found.diagnoses[-1].explanations[0].text
+    (reading,) = account_of(RunFolder(tmp_path / "traps")).examined[-1].explanations
+    assert reading.cause == "unknown" and "as a split called train" in reading.text
     with pytest.raises(AtlasError, match="only predictions"):
         from_predictions(*noise(0, 0.7, 4), tmp_path / "bare").table("causes")
 

@@ -14,6 +14,7 @@ from confusion_atlas.audit.results import LISTED
 from confusion_atlas.audit.stored import AUDIT
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.findings.ranking import findings
+from confusion_atlas.plan.stored import CHECKS
 from confusion_atlas.runs.demo_runs import copy_runs
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
@@ -39,6 +40,7 @@ def test_nothing_is_left_to_compute(runs):
         assert stabilities(run, run.find(), wait=False) is not None, STALE
         assert not AUDIT.is_due(run), STALE
         assert not CAUSES.is_due(run), STALE
+        assert not CHECKS.is_due(run), STALE
 
 
 def test_a_new_release_s_demo_keeps_a_reviewed_run_under_another_name(runs):

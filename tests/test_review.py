@@ -44,7 +44,7 @@ def outcomes(path):
 def test_a_complete_analysis_is_audited_unasked_and_a_table_waits_only_for_what_is_due(world, tmp_path, own_home):
     spec = world.spec(tmp_path / "run", checkpoints=world.checkpoints / "epoch_3.pth")
     client.wait(client.submit(spec))
-    assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit", "causes"]
+    assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit", "causes", "plan"]
     assert len(open_run(spec.out).table("causes")) and open_run(spec.out).table("samples")["p_wrong"].count() == 600
     shutil.rmtree(spec.out / "audit")
     analyses.queue_after(queue.Job(spec=spec.model_copy(update={"complete": False})))

@@ -34,7 +34,7 @@ class Run:
         return self._opened
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of: confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel,
+        """One of: plan, confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel,
         duplicates, outliers, labels, decisions, causes, taxonomy.
 
         One that needs the audit or the causes waits for them.

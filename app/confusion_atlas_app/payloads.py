@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from confusion_atlas.causes.readings import account_of
 from confusion_atlas.causes.results import TITLES
 from confusion_atlas.causes.stored import CAUSES
 from confusion_atlas.figures.marks import MARKS
 from confusion_atlas.graphs.significance import LEVEL, edge_tests
+from confusion_atlas.plan.stored import CHECKS
 from confusion_atlas.values.digests import digest
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.statistics import chances, stabilities
@@ -47,17 +49,18 @@ def outline(run: ViewedRun) -> dict[str, Any]:
 
 
 def revision(run: ViewedRun) -> str:
-    """Changes with the outline. Causes that went to the cache do not change the run's own."""
-    return digest(run.revision, CAUSES.stamp(run.default))
+    """Changes with the outline. Causes or a plan that went to the cache do not change the run's own."""
+    return digest(run.revision, CAUSES.stamp(run.default), CHECKS.stamp(run.default))
 
 
 def _causes(run: ViewedRun) -> dict[str, Any] | None:
-    if (found := CAUSES.latest(run)) is None:
+    account = account_of(run) if CAUSES.latest(run) else None
+    if account is None:
         return None
     return {
-        "frame": run.name_of(found.key),
-        "edges": [[each.true, each.predicted, each.cause] for each in found.diagnoses],
-        "shares": [{"cause": cause, "title": TITLES[cause], "share": share} for cause, share in found.shares().items()],
+        "frame": run.name_of(account.key),
+        "edges": [[each.true, each.predicted, each.cause] for each in account.examined],
+        "shares": [{"cause": cause, "title": TITLES[cause], "share": share} for cause, share in account.shares.items()],
     }
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-from confusion_atlas.causes.colours import BY_CAUSE, CAUSE_COLOURS, UNEXAMINED
+from confusion_atlas.causes.colours import BY_CAUSE, CAUSE_COLOURS
 from confusion_atlas.figures import marks
 from confusion_atlas.figures.matrix import MOST_NAMED
 from confusion_atlas.views.focus import MOST_NEIGHBOURS
@@ -84,7 +84,7 @@ def schema_module() -> str:
         for name, tab in TABS.items()
     }
     colours = {"communities": marks.COMMUNITIES, "grey": marks.NO_COMMUNITY, "ink": marks.INK, "paper": marks.PAPER}
-    colours |= {"causes": CAUSE_COLOURS, "unexamined": UNEXAMINED, "by_cause": BY_CAUSE}
+    colours |= {"causes": CAUSE_COLOURS, "by_cause": BY_CAUSE}
     types = '@type {{import("#assets/model/types.mjs").{}}}'
     constants = {
         "FIELDS": (types.format("Fields"), fields),

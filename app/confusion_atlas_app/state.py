@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.graphs.pruning import DEFAULT_TOP
 from confusion_atlas.review.lists import ListName
+from confusion_atlas.views.stakes import Metric
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class State(BaseModel):
     review_pair: Annotated[tuple[int, int] | None, Rules(resets=("review_page",))] = None  # a label, and the suggested
     review_page: Annotated[int | None, Field(ge=0), MINOR] = None  # by default the first with something to decide
 
+    rank_by: Metric | None = None  # the plan's metric
     metric: str = "modularity"
     grouping: str | None = None
     across: Literal["epochs", "layers"] = "epochs"

@@ -51,6 +51,11 @@ explorer.addEventListener("change", () => {
   if (state.tab !== "graph" && !isExported) queueMicrotask(() => explorer.go({ tab: "graph" }));
 });
 
+explorer.addEventListener("change", () => {
+  const metric = explorer.state.rank_by ?? byId("plans").dataset.default;
+  for (const plan of all(".plan")) mark(plan, "hidden", plan.dataset.metric !== metric);
+});
+
 for (const field of /** @type {const} */ (["epoch", "layer"])) {
   const slider = input(`${field}-slider`);
   /** @returns {(number | string)[]} */

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.audit.methods.discriminant import Block
+from confusion_atlas.audit.results import LISTED
 from confusion_atlas.causes.compute import facts_of
-from confusion_atlas.causes.methods import remedies as tryouts
+from confusion_atlas.causes.methods import remedies as trials
 from confusion_atlas.causes.methods.heads import Heads
 from confusion_atlas.causes.methods.pair import Facts, Pair
 from confusion_atlas.causes.results import Explanation
@@ -43,11 +44,14 @@ def with_fresh(run: RunFolder, trial: Trial) -> Facts:
     return replace(facts, layers=blocks, **{name: np.append(getattr(facts, name), own) for name, own in added.items()})
 
 
-def tryout_of(heads: Heads, explanation: Explanation) -> tryouts.Tryout:
+def trial_of(heads: Heads, explanation: Explanation) -> trials.Trial:
+    facts, pair = heads.pair.facts, heads.pair
     if explanation.cause == "lost_in_depth":
-        return tryouts.new_head(heads, next(bar.label for bar in explanation.chart.bars if bar.marked))
-    kinds = {"same_class": tryouts.merging, "wrong_labels": tryouts.dropping, "few_samples": tryouts.reweighting}
-    return kinds[explanation.cause](heads)
+        return trials.new_head(heads, next(bar.label for bar in explanation.chart.bars if bar.marked))
+    if explanation.cause == "wrong_labels":
+        is_suspect = (facts.p_wrong[pair.trained] > LISTED) & np.isin(facts.suggested[pair.trained], pair.classes)
+        return trials.dropping(heads, pair.trained[is_suspect])
+    return trials.merging(heads) if explanation.cause == "same_class" else trials.reweighting(heads)
 
 
 def remedies(bench: Bench) -> None:
@@ -60,11 +64,15 @@ def remedies(bench: Bench) -> None:
         facts = with_fresh(run, trial)
         fresh = np.arange(len(index_samples(run)), len(facts.labels))
         tried = [(each, own) for each in diagnoses for own in each.explanations if own.remedy]
+        # A remedy that drops intruders in the place of the audit's suspects is not repeated here.
+        tried = [(each, own) for each, own in tried if "training samples labelled" not in own.text]
         for each, own in tried:
             if (mark := (own.cause, frozenset((each.true, each.predicted)))) not in seen:
                 seen.add(mark)
                 heads = Heads(Pair(facts, each.true, each.predicted))
-                was, now = tryout_of(heads, own).hits(fresh[np.isin(facts.labels[fresh], heads.classes)])
+                remedy = trial_of(heads, own)
+                scored = fresh[np.isin(facts.labels[fresh], heads.classes)]
+                was, now = (remedy.hits(scored, predicted) for predicted in remedy.predict(scored))
                 told = own.remedy.model_dump(include={"samples", "gain", "low", "high"})
                 rows.append({"cause": own.cause, **told, "fresh": len(was), "met": now.mean() - was.mean()})
     table = pd.DataFrame(rows)

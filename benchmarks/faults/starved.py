@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from confusion_atlas.causes.compute import facts_of
-from confusion_atlas.causes.methods.leanings import area, crossed_leanings
+from confusion_atlas.causes.methods.discriminant import auc, out_of_fold_log_odds
 from confusion_atlas.causes.methods.pair import Pair
-from confusion_atlas.causes.methods.subgroups import Search
+from confusion_atlas.causes.methods.subgroups import membership
 from confusion_atlas.causes.methods.verdicts import diagnose
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
@@ -37,7 +37,7 @@ def terms_of(pool: Pool) -> pd.DataFrame:
         values = PCA(128, random_state=0).fit_transform(features[rows] / spread)
         for term in shares.index[shares.between(*TERM_SHARES)]:
             inside = (own["term"] == term).to_numpy()
-            found.append((label, term, area(crossed_leanings(values, inside), inside)))
+            found.append((label, term, auc(out_of_fold_log_odds(values, inside), inside)))
     return pd.DataFrame(found, columns=["label", "term", "area"])
 
 
@@ -64,15 +64,16 @@ def cases(bench: Bench) -> Iterator[tuple[Pair, np.ndarray, np.ndarray, bool]]:
         for label, term, _, real in chosen.itertuples(index=False):
             true = run.classes.index(label)
             pair = Pair(facts, true, int(facts.confusions.adjacency[[true]].toarray().argmax()))
-            inside = (term_of[index_samples(run).ids[pair.own]] == term).to_numpy()
-            yield pair, right[pair.own - facts.tested.start], inside, real
+            inside = (term_of[index_samples(run).ids[pair.of_true]] == term).to_numpy()
+            yield pair, right[pair.of_true - facts.tested.start], inside, real
 
 
 def rankings(pair: Pair, right: np.ndarray) -> dict[tuple[str, str], list[np.ndarray]]:
     """By method and setting."""
-    values = np.hstack([block.values(pair.own) for block in pair.facts.searched])
-    wrong = pair.facts.predicted[pair.own] != pair.true
-    ours = np.argsort(-Search(pair).lacking().odds[: len(values)])
+    values = np.hstack([block.values(pair.of_true) for block in pair.facts.searched])
+    wrong = pair.facts.predicted[pair.of_true] != pair.true
+    _, log_ratio = membership(pair, np.concatenate([pair.of_true, pair.facts.trained_on(pair.true)]))
+    ours = np.argsort(-log_ratio[: len(values)])
     found = {("ours", ""): [ours], ("loss", ""): [np.argsort(right)]}
     found |= {("k-means", f"k={k}"): k_means(values, wrong, k) for k in (2, 3, 5, 8)}
     for setting in product((2, 3, 5), (1, 10, 40), (8, 32)):

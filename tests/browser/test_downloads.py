@@ -106,6 +106,8 @@ def test_the_offline_page_opens_on_the_view_that_was_on_screen(explorer, viewer,
     scores = viewer.rest("1|output").text("#scores")
     assert f"{run.views[run.find(1)].metrics['accuracy']:.1%}" in scores and "…" not in scores
     assert page.locator(".finding").count() == len(found) > 0 and requests == []
+    page.click(".plan:visible .chip:text('Balanced')")
+    assert page.locator(".plan:visible").get_attribute("data-metric") == "balanced_accuracy"
 
 
 def test_the_offline_page_of_another_tab_opens_on_its_picture_and_has_images_on_request(explorer, viewer, tmp_path):

@@ -178,11 +178,21 @@ def test_labels_are_legible_and_apart_on_the_transformer(explorer):
             assert any(a[end] <= b[start] + 1 or b[end] <= a[start] + 1 for start, end in SIDES), tab
 
 
-def test_on_a_tablet_findings_show_without_scrolling_and_the_panel_is_enlarged(cifar):
+def test_the_plan_comes_first_is_ranked_by_either_metric_and_leads_to_its_samples(cifar, served):
+    assert cifar.text("#detail h2").lower() == "what to do next" and cifar.page.is_visible(".plan-step img")
+    cifar.click(".plan .chip:text('Balanced')")
+    assert "balanced accuracy went from 50.4% to 67.5%" in cifar.text("[data-action=train_longer]")
+    cifar.click("[data-action=train_longer] .link")
+    mistakes = open_run(served.folder / "cifar").table("confusions").query("epoch == 12 and true != predicted")
+    in_training = mistakes.query("layer == 'output' and split == 'train'")["count"].sum()
+    assert cifar.text("#sample-count") == f"1 to 60 of {in_training} samples"
+
+
+def test_on_a_tablet_the_plan_shows_without_scrolling_and_the_panel_is_enlarged(cifar):
     page = cifar.page
     page.set_viewport_size({"width": 820, "height": 1180})
-    whole = "all => all.filter((finding) => finding.getBoundingClientRect().bottom < innerHeight - 40).length"
-    shown = cifar.rest().page.locator(".finding").evaluate_all(whole)
+    whole = "all => all.filter((card) => card.getBoundingClientRect().bottom < innerHeight - 40).length"
+    assert cifar.rest().page.locator(".plan-step").evaluate_all(whole) == 2
     page.click("#enlarge")
-    assert 4 <= shown < page.locator(".finding").evaluate_all(whole) - 4
+    assert page.locator(".finding").evaluate_all(whole) >= 4
     page.click("#enlarge")

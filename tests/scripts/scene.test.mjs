@@ -133,7 +133,7 @@ test("a slider's stops are evenly spaced whatever they stand for", () => {
   assert.deepEqual(scaleOf([1, 2, 100, 1000], 2), { min: 0, max: 3, step: 1, marks: { 0: "1", 2: "100" } });
 });
 
-test("colouring by cause keeps an explained edge, and counts what was not examined", () => {
+test("colouring by cause keeps an explained edge, and gives its share", () => {
   const shares = [{ cause: "slice", title: "A slice", share: 0.1 }];
   const causes = { frame: "output", edges: [[3, 0, "slice"]], shares };
   const scene = buildScene({ ...OUTLINE, causes }, { frame: frameOf() }, { ...DEFAULTS, top: 1, colour: "(cause)" });
@@ -141,6 +141,6 @@ test("colouring by cause keeps an explained edge, and counts what was not examin
   assert.deepEqual(named, ["da"]);
   assert.deepEqual(
     scene.causes.rows.map(({ name, share }) => `${name} ${share}`),
-    ["A slice 10.0%", "Not examined 90.0%"],
+    ["A slice 10.0%"],
   );
 });

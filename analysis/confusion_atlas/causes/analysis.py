@@ -14,7 +14,7 @@ def _compute(work: Work) -> Causes:
 
 
 def _summarise(work: Work, causes: Causes) -> str:
-    explained = sum(diagnosis.cause != "unknown" for diagnosis in causes.diagnoses)
+    explained = sum(bool(diagnosis.explanations) for diagnosis in causes.diagnoses)
     return f"Examined {len(causes.diagnoses)} confusions of {work.run.path.name}, and found a cause for {explained}."
 
 

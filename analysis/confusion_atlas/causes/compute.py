@@ -43,7 +43,8 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
     audit = AUDIT.latest(run)
     inputs = AuditInputs(run, index)
     tested = index.span(key.split)
-    metadata = run.metadata(key.split)
+    unmemorised = inputs.usable[0] or inputs.blocks
+    searched_epoch = max((epoch for epoch, _ in unmemorised), default=None)
 
     def predictions(frame: FrameKey) -> np.ndarray:
         """The class that the frame gives each tested sample, and -1 for the other samples."""
@@ -60,7 +61,6 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         tested=tested,
         predicted=predictions(key),
         slices=slices_of(run, key.split),
-        metadata_columns=[] if metadata is None else metadata.column_names,
         p_wrong=np.full(len(index), np.nan) if audit is None else audit.p_wrong,
         suggested=index.labels if audit is None else audit.suggested,
         texts=index.texts,
@@ -68,19 +68,6 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         scores=run.scores(key),
         probes={probe.layer: predictions(probe) for probe in true_probes(run, key)},
         layers={layer: block for (epoch, layer), block in inputs.blocks.items() if epoch == key.epoch},
-        searched=inputs.searched,
-        familiarity=_error_ratio(inputs),
+        searched=[block for (epoch, _), block in unmemorised.items() if epoch == searched_epoch],
+        earliest=next(iter(inputs.blocks.values()), None),
     )
-
-
-def _error_ratio(inputs: AuditInputs) -> float:
-    """How many times as often a probe errs on held-out samples as on training ones, in the worst searched layer."""
-    ratios = [1.0]
-    for block, (on_training, on_held_out) in zip(inputs.blocks.values(), inputs.errors, strict=False):
-        if block in inputs.searched:
-            ratios.append(_smoothed_rate(on_held_out) / _smoothed_rate(on_training))
-    return max(ratios)
-
-
-def _smoothed_rate(errors: np.ndarray) -> float:
-    return (errors.sum() + 1) / (len(errors) + 1)

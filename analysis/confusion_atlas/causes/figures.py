@@ -9,24 +9,33 @@ from confusion_atlas.views.viewed_run import ViewedRun
 
 def cause_chart(run: ViewedRun, chart: Chart, cause: Cause, theme: str) -> Figure:
     """A bar for each share, with its 95% interval. Where no bar is marked, all make the point."""
-    bars, places = chart.bars, list(range(len(chart.bars)))
-    marked = [bar.marked or not any(other.marked for other in bars) for bar in bars]
+    bars = chart.bars
+    places = list(range(len(bars)))
+    any_is_marked = any(bar.marked for bar in bars)
+    grey = translucent(NO_COMMUNITY, 0.5)
     by_layer = chart.chance is not None
-    names = [clipped(layer_label(bar.label, run.layers) if by_layer else bar.label, 22) for bar in bars]
     trace = {
-        **{"type": "bar", "orientation": "h", "x": [bar.value for bar in bars], "y": places, "width": 0.62},
-        "marker": {"color": [CAUSE_COLOURS[theme][cause] if own else translucent(NO_COMMUNITY, 0.5) for own in marked]},
+        "type": "bar",
+        "orientation": "h",
+        "x": [bar.value for bar in bars],
+        "y": places,
+        "width": 0.62,
+        "marker": {
+            "color": [grey if any_is_marked and not bar.marked else CAUSE_COLOURS[theme][cause] for bar in bars]
+        },
         "error_x": {
             "array": [bar.high - bar.value for bar in bars],
             "arrayminus": [bar.value - bar.low for bar in bars],
-            **{"color": MUTED[theme], "thickness": 1, "width": 2},
+            "color": MUTED[theme],
+            "thickness": 1,
+            "width": 2,
         },
         "hovertext": [f"{text(bar.label)}: {bar.value:.0%} ({bar.low:.0%} to {bar.high:.0%})" for bar in bars],
         "hoverinfo": "text",
     }
-    figures = [
-        {"text": f"{bar.value:.0%}", "x": 1, "xref": "paper", "xanchor": "left", "y": at, "showarrow": False}
-        for at, bar in enumerate(bars)
+    values = [
+        {"text": f"{bar.value:.0%}", "x": 1, "xref": "paper", "xanchor": "left", "y": place, "showarrow": False}
+        for place, bar in enumerate(bars)
     ]
     line = {"color": MUTED[theme], "width": 1, "dash": "dot"}
     chance = {"type": "line", "x0": chart.chance, "x1": chart.chance, "yref": "paper", "y0": 0, "y1": 1, "line": line}
@@ -41,13 +50,13 @@ def cause_chart(run: ViewedRun, chart: Chart, cause: Cause, theme: str) -> Figur
         },
         yaxis={
             "tickvals": places,
-            "ticktext": names,
+            "ticktext": [clipped(layer_label(bar.label, run.layers) if by_layer else bar.label) for bar in bars],
             "autorange": "reversed",
             "showgrid": False,
             "fixedrange": True,
             "ticksuffix": " ",
         },
-        annotations=figures,
+        annotations=values,
         shapes=[chance] if by_layer else [],
         margin={"l": 4, "r": 34, "t": 2, "b": 18},
         height=26 + 21 * len(bars),

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from confusion_atlas.causes.results import Diagnosis
-from confusion_atlas.causes.stored import CAUSES
+from confusion_atlas.causes.readings import account_of
+from confusion_atlas.causes.results import TESTED_CAUSES, Diagnosis
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.finder import Finding
 from confusion_atlas.views.stakes import default_metric, sample_weights
@@ -18,30 +18,29 @@ Pair = frozenset[int | None]
 
 def with_causes(run: ViewedRun, findings: list[Finding]) -> list[Finding]:
     """The findings, with one for each pair of classes that has a cause in the place of that pair's others."""
-    causes = CAUSES.latest(run)
-    if causes is None:
+    account = account_of(run)
+    if account is None:
         return findings
     explained: dict[Pair, Diagnosis] = {}
-    for diagnosis in causes.diagnoses:
-        if diagnosis.cause != "unknown":
-            explained.setdefault(Pair((diagnosis.true, diagnosis.predicted)), diagnosis)
+    for examined in account.examined:
+        if examined.cause in TESTED_CAUSES:
+            explained.setdefault(Pair((examined.true, examined.predicted)), examined)
 
     kept = []
     replaced_kinds: dict[Pair, str] = {}
     for finding in findings:
         pair = Pair((finding.true, finding.predicted))
-        examined = causes.of(finding.true, finding.predicted)
         if finding.kind in KINDS_OF_PAIRS and pair in explained:
             replaced_kinds.setdefault(pair, finding.kind)
-        elif finding.kind in KINDS_OF_PAIRS and examined:
-            limit = " with what this run holds" if examined.untested else ""
-            kept.append(replace(finding, text=f"{finding.text} No cause was found{limit}.", cause="unknown"))
+        elif finding.kind in KINDS_OF_PAIRS and finding.key == account.key:
+            assert finding.true is not None and finding.predicted is not None
+            kept.append(replace(finding, cause=account.of(finding.true, finding.predicted).cause))
         else:
             kept.append(finding)
 
     added = [pair for pair in explained if pair not in replaced_kinds][:MOST_ADDED]
     for pair in [*replaced_kinds, *added]:
-        kept.append(_finding_of(run, causes.key, explained[pair], replaced_kinds.get(pair, "cause")))
+        kept.append(_finding_of(run, account.key, explained[pair], replaced_kinds.get(pair, "cause")))
     return kept
 
 
@@ -49,7 +48,7 @@ def _finding_of(run: ViewedRun, key: FrameKey, diagnosis: Diagnosis, kind: str) 
     explanation = diagnosis.explanations[0]
     rate = diagnosis.errors / diagnosis.samples
     text = (
-        f"{explanation.text} That explains {explanation.share:.0%} of the {diagnosis.errors:,} errors "
+        f"{explanation.text} That explains {diagnosis.part_in_words(explanation.share)} "
         f"{run.labels[diagnosis.true]} → {run.labels[diagnosis.predicted]} ({rate:.0%} of the class)."
     )
     cells = run.confusions(key)

@@ -2,22 +2,42 @@
 
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from confusion_atlas.graphs.significance import wilson
 from confusion_atlas.values.frames import FrameKey
 
-Cause = Literal["same_class", "wrong_labels", "few_samples", "slice", "subgroup", "lost_in_depth", "unknown"]
+Cause = Literal[
+    "same_class",
+    "wrong_labels",
+    "few_samples",
+    "slice",
+    "subgroup",
+    "lost_in_depth",
+    "not_fitted",
+    "not_generalised",
+    "unknown",
+]
 
-TITLES: dict[Cause, str] = {
+TESTED_CAUSES: dict[Cause, str] = {
     "same_class": "One class, two names",
     "wrong_labels": "Wrong labels",
     "few_samples": "Too few samples",
     "slice": "A slice",
     "subgroup": "A hidden subgroup",
     "lost_in_depth": "Lost on the way out",
+}
+"""With their titles. An error that several explain goes to the first of them."""
+TITLES: dict[Cause, str] = {
+    **TESTED_CAUSES,
+    "not_fitted": "Not fitted",
+    "not_generalised": "Not generalised",
     "unknown": "Unknown",
 }
-"""An error that several causes explain goes to the first of them."""
+"""The last three are the readings of what no tested cause explains."""
+HANDFUL = 20
+"""Below so many errors, one of them is over five per cent, so a share is given as a count."""
 
 
 class _Value(BaseModel):
@@ -32,6 +52,17 @@ class Bar(_Value):
     low: float
     high: float
     marked: bool = False
+
+    @classmethod
+    def counted(cls, label: str, count: float, total: float, marked: bool = False) -> "Bar":
+        """The bar of ``count`` in ``total``, with Wilson's interval."""
+        low, high = wilson(count, total)
+        return cls(label=label, value=count / max(total, 1), low=float(low), high=float(high), marked=marked)
+
+    @classmethod
+    def of(cls, label: str, mask: np.ndarray, marked: bool = False) -> "Bar":
+        """The bar of the share that a mask marks."""
+        return cls.counted(label, float(mask.sum()), len(mask), marked)
 
 
 class Chart(_Value):
@@ -81,19 +112,30 @@ class Explanation(_Value):
 class Diagnosis(_Value):
     """``errors`` of the ``samples`` of ``true`` are taken for ``predicted``. The best-supported explanation is first.
 
-    ``untested`` says, for each cause that could not be tested, what is lacking.
+    ``untested`` says, for each cause that could not be tested, what is lacking. A stored diagnosis has only the tested
+    causes that stand. ``readings.Account`` adds the others, and the confusions that were not ``examined``.
     """
 
     true: int
     predicted: int
     errors: int
     samples: int
-    explanations: list[Explanation]
+    explanations: list[Explanation] = []
+    examined: bool = True
     untested: dict[Cause, str] = {}
 
     @property
     def cause(self) -> Cause:
-        return self.explanations[0].cause
+        """The first explanation's cause."""
+        return self.explanations[0].cause if self.explanations else "unknown"
+
+    def part_in_words(self, share: float) -> str:
+        """That share of the errors, such as "40% of the 85 errors" or "about 3 of the 4 errors"."""
+        if self.errors == 1:
+            return f"{share:.0%} of such errors"
+        if self.errors < HANDFUL:
+            return f"about {share * self.errors:.0f} of the {self.errors} errors"
+        return f"{share:.0%} of the {self.errors:,} errors"
 
 
 class Causes(_Value):
@@ -105,15 +147,4 @@ class Causes(_Value):
 
     def of(self, true: int | None, predicted: int | None) -> Diagnosis | None:
         """The diagnosis of that confusion, or ``None`` if it was not examined."""
-        by_pair = {(diagnosis.true, diagnosis.predicted): diagnosis for diagnosis in self.diagnoses}
-        return None if true is None or predicted is None else by_pair.get((true, predicted))
-
-    def shares(self) -> dict[Cause, float]:
-        """Each cause's part of all errors. What is left of 1 lies in the confusions that were not examined."""
-        errors_by_cause = dict.fromkeys(TITLES, 0.0)
-        for diagnosis in self.diagnoses:
-            for explanation in diagnosis.explanations:
-                errors_by_cause[explanation.cause] += diagnosis.errors * explanation.credited
-            unexplained = 1 - sum(explanation.credited for explanation in diagnosis.explanations)
-            errors_by_cause["unknown"] += diagnosis.errors * max(unexplained, 0)
-        return {cause: errors / self.errors for cause, errors in errors_by_cause.items() if errors > 1e-9}
+        return next((each for each in self.diagnoses if (each.true, each.predicted) == (true, predicted)), None)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from confusion_atlas.audit.stored import AUDIT, label_obstacle
-from confusion_atlas.causes.results import TITLES, Causes, Diagnosis
+from confusion_atlas.causes.results import TESTED_CAUSES, TITLES, Causes, Diagnosis
 from confusion_atlas.runs import fingerprints
 from confusion_atlas.runs.derived import Derived
 from confusion_atlas.runs.folder import RunFolder
@@ -18,6 +18,7 @@ NEEDS_MORE = (
     "or give features to from_activations."
 )
 NOT_YET = "The causes have not been tested yet. `confusion-atlas export RUN --table causes` tests them."
+UNTRIED = "That was not tried."
 ESTIMATE = "This estimates a head refitted to the stored features, not a retraining."
 
 
@@ -49,7 +50,7 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return of_audit | fingerprints.of_frames(run, keys) | fingerprints.of_thumbnails(run)
 
 
-CAUSES = Derived(name="causes", version=4, reads=_reads, file=JsonFile(Causes), obstacle=obstacle)
+CAUSES = Derived(name="causes", version=5, reads=_reads, file=JsonFile(Causes), obstacle=obstacle)
 
 
 def subgroup_rows(run: RunFolder, split: str, true: int, predicted: int) -> tuple[int, ...]:
@@ -66,9 +67,11 @@ def subgroup_rows(run: RunFolder, split: str, true: int, predicted: int) -> tupl
 
 def untested_in_words(diagnosis: Diagnosis) -> list[str]:
     """A sentence for each thing that is lacking."""
+    if not diagnosis.examined:
+        return ["The six causes were not tested for this confusion."]
     by_lack: dict[str, list[str]] = {}
     for cause, lack in diagnosis.untested.items():
         by_lack.setdefault(lack, []).append(TITLES[cause].lower())
-    if len(diagnosis.untested) == len(TITLES) - 1 and len(by_lack) == 1:
+    if len(diagnosis.untested) == len(TESTED_CAUSES) and len(by_lack) == 1:
         return [f"Each test needs {lack}." for lack in by_lack]
     return [f"Not tested for want of {lack}: {'; '.join(names)}." for lack, names in by_lack.items()]

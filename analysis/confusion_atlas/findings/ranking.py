@@ -9,7 +9,7 @@ from typing import get_args
 from pydantic import TypeAdapter
 
 from confusion_atlas.analyses.registry import ANALYSES
-from confusion_atlas.causes.results import TITLES
+from confusion_atlas.causes.results import TESTED_CAUSES
 from confusion_atlas.findings import classes, communities, pairs, samples, training
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.runs import fingerprints
@@ -110,8 +110,8 @@ def _run_finder(finder: Finder, survey: Survey) -> str:
 
 
 def title_of(finding: Finding) -> str:
-    """The heading above a finding: its cause where one is known, and else its kind."""
-    for cause, title in TITLES.items():
-        if cause == finding.cause != "unknown":
+    """The heading above a finding: its cause where a test found one, and else its kind."""
+    for cause, title in TESTED_CAUSES.items():
+        if cause == finding.cause:
             return title
     return next(finder.titles[finding.kind] for finder in all_finders() if finding.kind in finder.titles)

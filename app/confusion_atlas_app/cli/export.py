@@ -22,7 +22,7 @@ def export(
         str | None,
         Option(
             metavar="NAME",
-            help="confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel, "
+            help="plan, confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel, "
             "duplicates, outliers, labels, decisions, causes or taxonomy.",
         ),
     ] = None,
@@ -94,9 +94,11 @@ def _table(run: "ViewedRun", name: str, only: Mapping[str, object], suffix: str)
 
 
 def _page(run: "ViewedRun", key: "FrameKey", out: Path, extras: frozenset["Extra"]) -> bytes:
+    from confusion_atlas.jobs.analyses import prepare_table
     from confusion_atlas.values.sharing import contents_in_words
     from confusion_atlas_app.offline.page import PAGE_EXTRAS, page_of
 
+    prepare_table(run, "plan")
     content = page_of(run, key, extras)
     print(contents_in_words(out.name, extras, PAGE_EXTRAS), file=sys.stderr)
     return content

@@ -25,7 +25,7 @@ from confusion_atlas_app.scripts import import_map
 from confusion_atlas_app.state import DETECTION, State
 from confusion_atlas_app.tabs import TABS
 
-STYLES = ("theme", "layout", "graph", "panel-trees", "offline")
+STYLES = ("theme", "layout", "graph", "panel-trees", "plan", "offline")
 SCRIPT = "text/javascript"
 PAGE_EXTRAS: tuple[Extra, ...] = ("ids", "texts", "images")
 
@@ -78,6 +78,7 @@ def page_bytes(context: Context, extras: frozenset[Extra], picture: str | None =
         "caption": escape(caption(run, start)),
         "key": KEY,
         "controls": "".join(parts.control(each) for each in controls_of(run) if each.field not in DETECTION),
+        "plan": parts.plan(run, extras),
         "findings": items or escape(listed.obstacle or "Nothing stands out from chance in this run."),
         "problems": "".join(f'<p class="warning">{escape(problem)}</p>' for problem in run.problems),
         "unable": "".join(f'<p class="muted">{escape(reason)}</p>' for reason in listed.unable),

@@ -6,17 +6,24 @@ from html import escape
 from typing import Any
 
 import pandas as pd
+from dash import html
+from dash.development.base_component import Component
 
-from confusion_atlas.findings.ranking import title_of
+from confusion_atlas.plan.ranking import metric_of
+from confusion_atlas.plan.results import METRIC_NAMES, Step
+from confusion_atlas.plan.stored import CHECKS
+from confusion_atlas.plan.tables import NOT_YET
 from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views import samples
 from confusion_atlas.views.finder import Finding
 from confusion_atlas.views.samples import Filter
 from confusion_atlas.views.viewed_run import ViewedRun
-from confusion_atlas_app.components import as_text
+from confusion_atlas_app.components import as_text, link, remark
 from confusion_atlas_app.controls import Control
+from confusion_atlas_app.links import view_of
 from confusion_atlas_app.panel import Context
-from confusion_atlas_app.panels.findings import view_of
+from confusion_atlas_app.panels.findings import heading_of
+from confusion_atlas_app.panels.plan import plan_block
 from confusion_atlas_app.panels.samples import shown
 from confusion_atlas_app.tabs import taxonomy
 from confusion_atlas_app.tabs.classes import COLUMNS, class_rows, rows_in_view
@@ -82,38 +89,73 @@ def trees(context: Context) -> str:
     )
 
 
+def markup(element: Any) -> str:
+    """Plain elements of ``dash.html``, or a list of them, as HTML. Texts are escaped."""
+    if isinstance(element, list):
+        return "".join(map(markup, element))
+    if not isinstance(element, Component):
+        return "" if element is None else escape(str(element))
+    description = element.to_plotly_json()
+    tag = description["type"].lower()
+    attributes = ""
+    for name, value in description["props"].items():
+        if name == "style":
+            value = ";".join(f"{rule}:{setting}" for rule, setting in value.items())
+        if name != "children" and value is not False:
+            attributes += f' {"class" if name == "className" else name}="{escape(str(value))}"'
+    return f"<{tag}{attributes}>" + ("" if tag == "img" else f"{markup(description['props'].get('children'))}</{tag}>")
+
+
+def plan(run: ViewedRun, extras: frozenset[Extra]) -> str:
+    """The plan by each metric. The script shows the chosen one."""
+    run = run.default
+
+    def way_to_samples(step: Step) -> html.Div:
+        show = link("Show it in the graph", _view_in_graph(step), className="link")
+        return html.Div([show, _evidence(run, step, extras)])
+
+    blocks = [plan_block(run, metric, way_to_samples) for metric in METRIC_NAMES]
+    unfinished = [remark(NOT_YET)] if CHECKS.is_due(run) else []
+    return markup(html.Div([*blocks, *unfinished], id="plans", **{"data-default": metric_of(run)}))
+
+
 def finding(run: ViewedRun, found: Finding, extras: frozenset[Extra]) -> str:
-    view = json.loads(view_of(found)) | {"tab": "graph"}
+    button = link([*heading_of(found), found.text], _view_in_graph(found), className="finding")
+    about_samples = "slice" in found.view or (found.true, found.predicted) != (None, None)
+    return markup([button, _evidence(run, found, extras) if about_samples else None])
+
+
+def _view_in_graph(claim: Finding | Step) -> dict[str, Any]:
+    view: dict[str, Any] = json.loads(view_of(claim)) | {"tab": "graph"}
     del view["slice"]  # the page's frames are of one slice, or of none
-    return (
-        f'<button class="finding" data-go="{escape(json.dumps(view))}"><small>{title_of(found)}</small>'
-        f"{escape(found.text)}</button>{_evidence(run.default.within(found.view.get('slice')), found, extras)}"
-    )
+    return view
 
 
-def _evidence(run: ViewedRun, found: Finding, extras: frozenset[Extra]) -> str:
-    """The finding's surest mistakes, with only what was asked for of each. Nothing if that is nothing."""
-    key = found.key
-    about_samples = run.slice or (found.true, found.predicted) != (None, None)
-    if not about_samples or not samples.has_samples(run.default, key):
-        return ""
-    rows = samples.matching(run, key, Filter(found.true, found.predicted, "wrong"))
+def _evidence(run: ViewedRun, claim: Finding | Step, extras: frozenset[Extra]) -> html.Details | None:
+    """The claim's surest mistakes, with only what was asked for of each. Nothing if that is nothing."""
+    key = claim.key
+    if not extras or not samples.has_samples(run.default, key):
+        return None
+    run = run.default.within(claim.view.get("slice"))
+    rows = samples.matching(run, key, Filter(claim.true, claim.predicted, "wrong"))
     first = rows[:MOST_SAMPLES]
     jpegs = samples.thumbnails(run, key.split, first) if "images" in extras else [None] * len(first)
     records = samples.sample_rows(run, key, first).to_dict("records")
-    items = "".join(_sample(record, jpeg, extras) for record, jpeg in zip(records, jpegs, strict=True))
+    items = [_sample(record, jpeg, extras) for record, jpeg in zip(records, jpegs, strict=True)]
+    if all(item is None for item in items):
+        return None
     title = f"The {len(first)} surest of {len(rows):,} mistakes" if len(rows) > len(first) else "The mistakes"
-    return f'<details class="evidence"><summary>{title}</summary>{items}</details>' if items else ""
+    return html.Details([html.Summary(title), *items], className="evidence")
 
 
-def _sample(record: dict[str, Any], jpeg: bytes | None, extras: frozenset[Extra]) -> str:
+def _sample(record: dict[str, Any], jpeg: bytes | None, extras: frozenset[Extra]) -> Component | None:
     text = shown(record.get("text")) if "texts" in extras else ""
     id_ = shown(record["sample"]) if "ids" in extras else ""
-    name = escape(text or id_)
-    mistake = escape(f"{record['true']} → {record['predicted']}")
+    name = text or id_
+    mistake = f"{record['true']} → {record['predicted']}"
     if jpeg:
-        return f'<img src="{address(jpeg, "image/jpeg")}" alt="{name or mistake}" title="{name} {mistake}" />'
-    return f"<p>{name} <small>{mistake}</small></p>" if name else ""
+        return html.Img(src=address(jpeg, "image/jpeg"), alt=name or mistake, title=f"{name} {mistake}")
+    return html.P([f"{name} ", html.Small(mistake)]) if name else None
 
 
 def class_table(context: Context) -> str:

@@ -1,48 +1,37 @@
-"""The ranked findings. Each opens the view that supports it."""
+"""The plan, the causes and the ranked findings. Each opens the view that supports it."""
 
 from typing import Any
 
 from dash import html
 
-from confusion_atlas.figures.style import go_to
 from confusion_atlas.findings.ranking import findings, title_of
+from confusion_atlas.plan.results import points
 from confusion_atlas.views.finder import Finding
 from confusion_atlas_app.components import link, remark, warning
+from confusion_atlas_app.links import view_of
 from confusion_atlas_app.panel import Context, Panel
-from confusion_atlas_app.panels import causes
+from confusion_atlas_app.panels import causes, plan
 
 MOST_PROBLEMS = 3
+LEAST_SHOWN = 0.0001
+"""A smaller stake would read as 0.00 points."""
 PENDING = {
     "search": "Searching for slices that do worse…",
     "resampling": "Testing the communities against chance…",
 }
 
 
-def view_of(finding: Finding) -> str:
-    """The change of view that shows a finding. Findings speak of the default communities."""
-    classes = [index for index in (finding.true, finding.predicted) if index is not None]
-    selection = {"edge": classes if len(classes) == 2 else None, "node": classes[0] if len(classes) == 1 else None}
-    whole: dict[str, Any] = {
-        "community": None,
-        "only": [],
-        "around": None,
-        "matrix_zoom": None,
-        "method": "louvain",
-        "resolution": 1,
-        "slice": None,
-        "text": "",
-        "subgroup": None,
-    }
-    return go_to(finding.key, **selection | whole | {"confidence": [0, 1], "fitting": False} | finding.view)
+def heading_of(finding: Finding) -> list[Any]:
+    """The finding's title, and beside it the points at stake."""
+    stake = html.Span(f"{points(finding.score)} points at stake", className="stake")
+    return [html.Small(title_of(finding)), *([stake] if finding.score >= LEAST_SHOWN else [])]
 
 
 def _render(context: Context) -> list[Any]:
     run = context.plain_run
     listed = findings(run, computing=["quick"])
-    items = [link([html.Small(title_of(each)), each.text], view_of(each), className="finding") for each in listed.found]
+    items = [link([*heading_of(each), each.text], view_of(each), className="finding") for each in listed.found]
     more = run.problems[MOST_PROBLEMS:]
-    summary = causes.summary(context)
-    explains = causes.any_is_known(run)
     if listed.obstacle:
         items = [warning(listed.obstacle)]
     elif not items and not listed.pending:
@@ -50,14 +39,16 @@ def _render(context: Context) -> list[Any]:
     return [
         *map(warning, run.problems[:MOST_PROBLEMS]),
         *([html.Details([html.Summary(f"and {len(more)} more"), *map(warning, more)])] if more else []),
-        *(summary if explains else []),
+        *(plan.section(context) if run.records else []),
+        *causes.summary(context),
         html.H2("Findings"),
-        remark("Of the model's last output on all samples, unless they say otherwise. Click one for its evidence."),
+        remark("Of the model's last output on all samples, unless they say otherwise."),
         html.Div(items, className="findings"),
         *(html.P(PENDING[cost], className="muted pending") for cost in listed.pending),
-        *([] if explains else summary),
         *map(remark, [*listed.unable, *run.notes]),
     ]
 
 
-PANEL = Panel(inputs=("run", "theme"), news=("revision", "finished", "findings", "audit", "review"), render=_render)
+PANEL = Panel(
+    inputs=("run", "theme", "rank_by"), news=("revision", "finished", "findings", "audit", "review"), render=_render
+)

@@ -13,34 +13,44 @@ CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Tryout:
-    """``classes`` gives the class of some rows without the remedy, and with it. Only then are heads fitted."""
+class Trial:
+    """``predict`` gives the classes of some rows without the remedy, and with it. Only then are heads fitted."""
 
     heads: Heads
-    what: str
-    classes: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    subject: str
+    predict: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     merges: bool = False
 
-    def hits(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Which are right before, and which after. A merge is scored under it on both sides."""
-        scored = self.heads.as_one if self.merges else np.asarray
-        return [scored(own) == scored(self.heads.pair.facts.labels[rows]) for own in self.classes(rows)]
+    def hits(self, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Which of the predictions for those rows are right. Both sides of a merge are scored under the merge."""
+        labels = self.heads.pair.facts.labels[rows]
+        return self.heads.merge(predicted) == self.heads.merge(labels) if self.merges else predicted == labels
 
-    def tried(self) -> Remedy:
-        pair, rows, others = self.heads.pair, self.heads.tested, len(self.heads.classes) - 2
-        (was, now), (before, after), labels = self.hits(rows), self.classes(rows), pair.facts.labels[rows]
-        gain, (low, high) = float(now.mean() - was.mean()), paired_interval(was, now, CONFIDENCE)
+    def carry_out(self) -> Remedy:
+        """The change in accuracy on the tested samples of the heads' classes."""
+        pair = self.heads.pair
+        rows = self.heads.tested
+        labels = pair.facts.labels[rows]
+        before, after = self.predict(rows)
+        right_before = self.hits(rows, before)
+        right_after = self.hits(rows, after)
+        gain = float(right_after.mean() - right_before.mean())
+        low, high = paired_interval(right_before, right_after, CONFIDENCE)
         if self.merges:
-            free = was.mean() - np.mean(before == labels)
-            aside = f"No longer counting their confusions adds {100 * free:.1f} more, which is not the model's gain."
+            uncounted = right_before.mean() - np.mean(before == labels)
+            aside = (
+                f"No longer counting their confusions adds {100 * uncounted:.1f} more, which is not the model's gain."
+            )
         else:
-            first, second = (np.sum((labels == pair.true) & (own == pair.predicted)) for own in (before, after))
-            aside = f"This confusion goes from {first:,} to {second:,}."
+            errors_before = np.sum((labels == pair.true) & (before == pair.predicted))
+            errors_after = np.sum((labels == pair.true) & (after == pair.predicted))
+            aside = f"This confusion goes from {errors_before:,} to {errors_after:,}."
         verdict = "helps" if low > 0 else "does harm" if high < 0 else "makes no clear difference"
+        others = len(self.heads.classes) - 2
         nearest = f" and the {others} nearest to them" if others else ""
         return Remedy(
             text=(
-                f"{self.what} {verdict}: {100 * gain:+.1f} points of accuracy "
+                f"{self.subject} {verdict}: {100 * gain:+.1f} points of accuracy "
                 f"({CONFIDENCE:.0%} interval {100 * low:+.1f} to {100 * high:+.1f}). {aside}"
             ),
             scope=f"On {len(rows):,} held-out samples of the two classes{nearest}, by their given labels.",
@@ -51,23 +61,37 @@ class Tryout:
         )
 
 
-def merging(heads: Heads) -> Tryout:
-    return Tryout(heads, "Merging them", lambda rows: (heads.plain(rows), heads.merged(rows)), merges=True)
+def merging(heads: Heads) -> Trial:
+    """The pair as one class."""
+
+    def predict(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return heads.plain(rows), heads.fit(heads.trained, merge=True)(rows)
+
+    return Trial(heads, "Merging them", predict, merges=True)
 
 
-def dropping(heads: Heads) -> Tryout:
-    what = f"Dropping {heads.suspects.sum():,} suspects from training"
-    return Tryout(heads, what, lambda rows: (heads.plain(rows), heads.cleaned(rows)))
+def dropping(heads: Heads, suspects: np.ndarray) -> Trial:
+    """Training without the rows ``suspects``."""
+
+    def predict(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return heads.plain(rows), heads.fit(heads.trained[~np.isin(heads.trained, suspects)])(rows)
+
+    return Trial(heads, f"Dropping {len(suspects):,} suspects from training", predict)
 
 
-def reweighting(heads: Heads) -> Tryout:
-    return Tryout(heads, "Giving the classes equal weight", lambda rows: (heads.plain(rows), heads.balanced(rows)))
+def reweighting(heads: Heads) -> Trial:
+    """Equal weight on each class."""
+    return Trial(heads, "Giving the classes equal weight", lambda rows: (heads.plain(rows), heads.balanced(rows)))
 
 
-def new_head(heads: Heads, layer: str) -> Tryout:
-    def classes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def new_head(heads: Heads, layer: str) -> Trial:
+    """A head on that layer, against the model itself."""
+    facts = heads.pair.facts
+
+    def predict(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        before = facts.predicted[rows]
+        refitted = heads.fit(heads.trained, block=facts.layers[layer])(rows)
         # The model may choose any class, and a refitted head only the nearest, so its other choices stand.
-        before = heads.pair.facts.predicted[rows]
-        return before, np.where(np.isin(before, heads.classes), heads.on(layer)(rows), before)
+        return before, np.where(np.isin(before, heads.classes), refitted, before)
 
-    return Tryout(heads, f"A new head on {layer}", classes)
+    return Trial(heads, f"A new head on {layer}", predict)

@@ -1,145 +1,134 @@
-"""A part of a class in which its errors gather, found in the features and confirmed on samples that did not suggest it.
+"""The cause that a class's errors gather in a part of it that training lacks.
 
-The samples nearest a boundary hold the errors of any pair. They are the tail of one lump, though, and as common in
-training as elsewhere. A subgroup must be a lump of its own, or be lacking in training.
+The samples nearest a boundary hold the errors of any pair, but they are as common in training as elsewhere. Each
+sample's membership comes from a fit that has not seen it.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 import scipy
+from sklearn.linear_model import RidgeClassifier
 
-from confusion_atlas.causes.methods.gathering import chance_of_gathering, excess, rates_chart
-from confusion_atlas.causes.methods.lacking import Densities
-from confusion_atlas.causes.methods.mixture import Members, fit_subgroup
-from confusion_atlas.causes.methods.pair import NEEDS_FEATURES, Pair, Support, Untestable
+from confusion_atlas.causes.methods.density_ratio import DensityRatio
+from confusion_atlas.causes.methods.discriminant import stratified_folds
+from confusion_atlas.causes.methods.pair import NEEDS_FEATURES, Facts, Pair, Support, Untestable, at_most
+from confusion_atlas.causes.methods.slices import excess_errors, p_of_overlap, rates_chart, rates_in_words
 from confusion_atlas.causes.methods.traits import traits
 from confusion_atlas.causes.results import Explanation
 from confusion_atlas.graphs.significance import LEVEL
 
-FOLDS = 5
 COMPONENTS = 100
-LUMP_COMPONENTS = 24
-FEWEST_SAMPLES = 20
+"""As for the density ratio's other constants."""
+FEWEST_TESTED = 20
 FEWEST_TRAINING = 10
 FEWEST_MEMBERS = 4
+"""With fewer, a fold would hold less than one member, or a density would rest on a handful of samples."""
 LEAST_AGREEMENT = 0.6
+"""The Dice coefficient between the members by the folds and those by the fit to all, for them to be one part."""
 DEPENDENCE = 1.5
+"""Each fold is judged by a fit to the others, so a test's variance is taken to be this many times the nominal."""
+PROBED_SAMPLES = 4000
+"""Of each side, for the measure of overfitting. Its error rates are then good to about a point."""
 EXAMPLES = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """For each of a search's rows: whether it is ``inside``, by a fit that has not seen it, and its ``odds`` by the fit
-    to all. ``p`` is the chance of what sets it apart from a mere tail, which ``evidence`` says in words."""
-
-    inside: np.ndarray
-    odds: np.ndarray
-    p: float
-    evidence: str
-
-
-class Search:
-    """Among ``rows``: a class's ``tested`` samples, and then its training ones."""
-
-    def __init__(self, pair: Pair) -> None:
-        self.pair, self.rows = pair, np.concatenate([pair.own, pair.facts.trained_on(pair.true)])
-        self.tested = np.arange(len(self.rows)) < len(pair.own)
-        self.mistaken = np.concatenate([pair.mistaken, np.zeros(len(self.rows) - len(pair.own), bool)])
-        order = np.lexsort((np.random.default_rng(0).random(len(self.rows)), self.mistaken, self.tested))
-        self.folds = [order[fold::FOLDS] for fold in range(FOLDS)]
-
-    @cached_property
-    def components(self) -> np.ndarray:
-        """The class's own principal components, the widest last."""
-        values = np.hstack([block.values(self.rows) for block in self.pair.facts.searched])
-        values -= values.mean(0)
-        width = values.shape[1]
-        axes = scipy.linalg.eigh(values.T @ values, subset_by_index=[max(width - COMPONENTS, 0), width - 1])[1]
-        return (values @ axes).astype(float)
-
-    def lacking(self) -> Candidate:
-        """A held-out sample weighs up to twice as much where the model is wrong about it."""
-        pair, facts, tested = self.pair, self.pair.facts, self.tested
-        weights, inside = np.ones(len(tested)), np.empty(len(tested), bool)
-        right = facts.scores.own if facts.scores else (facts.predicted == facts.labels)[facts.tested]
-        weights[tested] = 2 - right[pair.own - facts.tested.start]
-        densities = Densities.of(self.components, tested, weights)
-        for own in self.folds:
-            inside[own] = densities.lack(~np.isin(np.arange(len(tested)), own))[own] > 0
-        return Candidate(
-            inside,
-            densities.lack(np.ones(len(tested), bool)),
-            _tempered(_chance_of_lack(inside, tested, facts.familiarity)),
-            f"Only {inside[~tested].mean():.0%} of the class's training samples are like it.",
-        )
-
-    def lump(self) -> Candidate:
-        members = Members(self.components[:, -LUMP_COMPONENTS:], self.tested, self.mistaken)
-        place, inside = np.empty(len(self.rows)), np.empty(len(self.rows), bool)
-        for own in self.folds:
-            found = fit_subgroup(members.without(own))
-            place[own], inside[own] = found.place(members.values[own]), found.odds(members.values[own]) > 0
-        odds, p = fit_subgroup(members).odds(members.values), _tempered(_chance_of_gap(place))
-        return Candidate(inside, odds, p, "It forms a cluster of its own in the features.")
-
-    def candidates(self) -> list[Candidate]:
-        return [self.lacking(), self.lump()] if (~self.tested).sum() >= FEWEST_TRAINING else [self.lump()]
-
-    def holds_the_errors(self, found: Candidate) -> bool:
-        """And whether it is much the same part, whichever samples it is found on."""
-        inside, whole, mistaken = found.inside[self.tested], found.odds[self.tested] > 0, self.pair.mistaken
-        return bool(
-            min(inside.sum(), (~inside).sum()) >= FEWEST_MEMBERS
-            and 2 * (inside & whole).sum() >= LEAST_AGREEMENT * (inside.sum() + whole.sum())
-            and _tempered(chance_of_gathering(inside, mistaken)) <= LEVEL
-        )
-
-
-def _tempered(p: float) -> float:
-    """Each fold is judged by a fit to the others, so their evidence is not independent."""
-    return float(scipy.special.ndtr(scipy.special.ndtri(np.clip(p, 1e-300, 1 - 1e-12)) / np.sqrt(DEPENDENCE)))
-
-
-def _chance_of_lack(inside: np.ndarray, tested: np.ndarray, familiarity: float) -> float:
-    """That so many members are held-out samples, if training only made them ``familiarity`` times as rare."""
-    odds = scipy.stats.nchypergeom_fisher(len(inside), tested.sum(), inside.sum(), familiarity)
-    return float(odds.sf((inside & tested).sum() - 1))
-
-
-def _chance_of_gap(place: np.ndarray) -> float:
-    """In one lump (a log-concave density), a stretch holds at least the geometric mean of those on either side."""
-    rest, between, own = np.histogram(place, [-0.25, 0.25, 0.75, 1.25])[0] + 0.5
-    return float(scipy.special.ndtr(np.log(between**2 / (rest * own)) / np.sqrt(1 / rest + 4 / between + 1 / own)))
-
-
 def subgroup(pair: Pair) -> Support | None:
-    facts, mistaken, (first, other) = pair.facts, pair.mistaken, pair.names
+    """Support if a part of the class is rare in training and holds the errors."""
+    facts = pair.facts
+    first, second = pair.names
     if not facts.searched:
         raise Untestable(NEEDS_FEATURES)
-    if len(pair.own) < FEWEST_SAMPLES:
-        raise Untestable(f"{FEWEST_SAMPLES} held-out samples of {first}")
-    search = Search(pair)
-    candidates = search.candidates()
-    if not (holding := list(filter(search.holds_the_errors, candidates))):
+    trained = facts.trained_on(pair.true)
+    if len(pair.of_true) < FEWEST_TESTED or len(trained) < FEWEST_TRAINING:
+        raise Untestable(f"{FEWEST_TESTED} held-out and {FEWEST_TRAINING} training samples of {first}")
+    rows = np.concatenate([pair.of_true, trained])
+    is_tested = np.arange(len(rows)) < len(pair.of_true)
+    is_member, log_ratio = membership(pair, rows)
+    inside = is_member[is_tested]
+    if not _holds_the_errors(inside, log_ratio[is_tested] > 0, pair.mistaken):
         return None
-    found, tested = min(holding, key=lambda each: each.p), search.tested
-    inside = found.inside[tested]
-    held = f"It holds {inside[mistaken].mean():.0%} of these errors, counted on samples that were not used to find it."
-    rows, clearest = pair.own - facts.tested.start, np.argsort(-found.odds[tested], kind="stable")
-    rest = clearest[~inside[clearest]]
+
+    # The null hypothesis lets training make any part as much rarer as it makes the errors.
+    by_overfitting = scipy.stats.nchypergeom_fisher(len(rows), is_tested.sum(), is_member.sum(), _error_ratio(facts))
+    p = _allowing_for_dependence(by_overfitting.sf(inside.sum() - 1))
+
+    clearest_first = np.argsort(-log_ratio[is_tested], kind="stable")
+    members = clearest_first[inside[clearest_first]]
+    others = clearest_first[~inside[clearest_first]]
+    examples = others[np.unique(np.linspace(len(others) // 4, len(others) - 1, EXAMPLES).astype(int))]
+    rows_of_split = pair.of_true - facts.tested.start
+    within, outside = rates_in_words(pair, inside)
     explanation = Explanation(
         cause="subgroup",
-        text=(
-            f"A part of {first}, {inside.mean():.0%} of it, is taken for {other} {mistaken[inside].mean():.0%} of the "
-            f"time, against {mistaken[~inside].mean():.0%} for the rest."
+        text=f"A part of {first} is taken for {second}: {within} samples, against {outside} for the rest.",
+        evidence=(
+            f"The part has {inside.mean():.0%} of the class's held-out samples and {is_member[~is_tested].mean():.0%} "
+            "of its training ones. Each was assigned by a fit that had not seen it."
         ),
-        evidence=f"{held} {found.evidence}",
-        traits=" ".join(traits(facts, search.rows, found.inside, tested)),
+        traits=" ".join(traits(facts, rows, is_member, is_tested)),
         advice=f"Cover that part of {first} in training, or see whether it belongs to the class.",
         chart=rates_chart(pair, "the subgroup", inside),
-        inside=rows[clearest[inside[clearest]]].tolist(),
-        outside=rows[rest[np.unique(np.linspace(len(rest) // 4, len(rest) - 1, EXAMPLES).astype(int))]].tolist(),
+        inside=rows_of_split[members].tolist(),
+        outside=rows_of_split[examples].tolist(),
     )
-    return Support(found.p * len(candidates), excess(inside, mistaken), explanation)
+    return Support(p, excess_errors(inside, pair.mistaken), explanation)
+
+
+def membership(pair: Pair, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which ``rows`` lie in the part that training lacks, by the other folds, and each one's log-ratio by all.
+
+    ``rows`` are ``pair.of_true`` and then the class's training samples. A held-out sample weighs up to twice as much
+    where the model is wrong about it.
+    """
+    facts = pair.facts
+    is_tested = np.arange(len(rows)) < len(pair.of_true)
+    values = np.hstack([block.values(rows) for block in facts.searched])
+    values -= values.mean(0)
+    width = values.shape[1]
+    axes = scipy.linalg.eigh(values.T @ values, subset_by_index=[max(width - COMPONENTS, 0), width - 1])[1]
+    of_label = facts.scores.own if facts.scores else (facts.predicted == facts.labels)[facts.tested]
+    weights = np.ones(len(rows))
+    weights[is_tested] = 2 - of_label[pair.of_true - facts.tested.start]
+    densities = DensityRatio.of((values @ axes).astype(float), is_tested, weights)
+
+    is_member = np.empty(len(rows), bool)
+    for fold in stratified_folds(is_tested & (facts.predicted[rows] == pair.predicted), is_tested):
+        known = ~np.isin(np.arange(len(rows)), fold)
+        is_member[fold] = densities.log_ratio(known)[fold] > 0
+    return is_member, densities.log_ratio(np.ones(len(rows), bool))
+
+
+def _holds_the_errors(by_folds: np.ndarray, by_all: np.ndarray, mistaken: np.ndarray) -> bool:
+    """Whether the errors gather among the members, and these are much the same whichever samples find them."""
+    if min(by_folds.sum(), (~by_folds).sum()) < FEWEST_MEMBERS:
+        return False
+    agreement = 2 * (by_folds & by_all).sum() / (by_folds.sum() + by_all.sum())
+    return bool(agreement >= LEAST_AGREEMENT and _allowing_for_dependence(p_of_overlap(by_folds, mistaken)) <= LEVEL)
+
+
+def _allowing_for_dependence(p: float) -> float:
+    z = scipy.special.ndtri(np.clip(p, 1e-300, 1 - 1e-12))
+    return float(scipy.special.ndtr(z / np.sqrt(DEPENDENCE)))
+
+
+@lru_cache(maxsize=1)
+def _error_ratio(facts: Facts) -> float:
+    """How many times as often a probe errs on held-out samples as on training ones that it was not fitted to.
+
+    It is that of the worst searched layer, and at least 1.
+    """
+    training = at_most(np.flatnonzero(facts.training), 2 * PROBED_SAMPLES)
+    fitted, unfitted = np.array_split(np.random.default_rng(0).permutation(training), 2)
+    tested = at_most(np.arange(len(facts.labels))[facts.tested], PROBED_SAMPLES)
+    ratios = [1.0]
+    for block in facts.searched:
+        probe = RidgeClassifier().fit(block.values(fitted).astype(float), facts.labels[fitted])
+        on_tested = probe.predict(block.values(tested)) != facts.labels[tested]
+        on_training = probe.predict(block.values(unfitted)) != facts.labels[unfitted]
+        ratios.append(_smoothed_rate(on_tested) / _smoothed_rate(on_training))
+    return max(ratios)
+
+
+def _smoothed_rate(errors: np.ndarray) -> float:
+    return float((errors.sum() + 1) / (len(errors) + 1))

@@ -1,32 +1,28 @@
 """From the tests of each cause to one answer for each confusion."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from confusion_atlas.causes.methods.gathering import in_slice, slice_behind
+from confusion_atlas.causes.methods.few_samples import few_samples
 from confusion_atlas.causes.methods.heads import Heads
+from confusion_atlas.causes.methods.layers import Layers, lost_in_depth, same_class
 from confusion_atlas.causes.methods.pair import Facts, Pair, Support, Untestable
-from confusion_atlas.causes.methods.separability import Separability, lost_in_depth, same_class
+from confusion_atlas.causes.methods.slices import in_slice
 from confusion_atlas.causes.methods.subgroups import subgroup
-from confusion_atlas.causes.methods.training_data import few_samples, wrong_labels
-from confusion_atlas.causes.results import Cause, Diagnosis, Explanation
+from confusion_atlas.causes.methods.wrong_labels import find_intruders, wrong_labels
+from confusion_atlas.causes.results import TESTED_CAUSES, Cause, Diagnosis, Explanation
 from confusion_atlas.graphs.significance import LEVEL, edge_tests, false_discovery_rates, wilson
 from confusion_atlas.values.frames import Confusions
 
 FEWEST_EXAMINED = 20
 MOST_EXAMINED = 50
+"""Each confusion costs some fits, and makes the others' tests less powerful."""
 FEWEST_ERRORS = 3
+"""With fewer, no test of where they gather can be significant."""
 LEAST_SHARE = 0.2
-
-TESTS: dict[Cause, Callable[[Pair, Separability, Heads], Support | None]] = {
-    "same_class": same_class,
-    "wrong_labels": lambda pair, layers, heads: wrong_labels(pair, heads),
-    "few_samples": lambda pair, layers, heads: few_samples(pair, heads),
-    "slice": lambda pair, layers, heads: in_slice(pair),
-    "subgroup": lambda pair, layers, heads: subgroup(pair),
-    "lost_in_depth": lost_in_depth,
-}
+"""What "a cause" means: it explains at least this share of a confusion's errors."""
 
 
 def weight(errors: np.ndarray | float, samples: np.ndarray | float) -> np.ndarray:
@@ -35,96 +31,101 @@ def weight(errors: np.ndarray | float, samples: np.ndarray | float) -> np.ndarra
 
 
 def weightiest(cells: Confusions) -> list[tuple[int, int]]:
-    """The first by weight and the first by count, and then those that are significant."""
-    true, predicted, count = (part[cells.errors] for part in (cells.true, cells.predicted, cells.count))
+    """The confusions to examine: the first by weight and the first by count, and then those that are significant."""
+    true = cells.true[cells.errors]
+    predicted = cells.predicted[cells.errors]
+    count = cells.count[cells.errors]
     by_weight = np.argsort(-weight(count, cells.support[true]), kind="stable")
-    significant = (edge_tests(cells).q[cells.errors] <= LEVEL) & (count >= FEWEST_ERRORS)
-    first = [*by_weight[:FEWEST_EXAMINED], *np.argsort(-count, kind="stable")[:FEWEST_EXAMINED]]
-    chosen = list(dict.fromkeys([*first, *by_weight[significant[by_weight]]]))[:MOST_EXAMINED]
-    return [(int(true[at]), int(predicted[at])) for at in chosen]
+    by_count = np.argsort(-count, kind="stable")
+    is_significant = (edge_tests(cells).q[cells.errors] <= LEVEL) & (count >= FEWEST_ERRORS)
+    in_order = [*by_weight[:FEWEST_EXAMINED], *by_count[:FEWEST_EXAMINED], *by_weight[is_significant[by_weight]]]
+    chosen = list(dict.fromkeys(in_order))[:MOST_EXAMINED]
+    return [(int(true[cell]), int(predicted[cell])) for cell in chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class _Examination:
+    """Each cause has a support, or is untested, or was tested without a sign of it."""
+
+    pair: Pair
+    supports: dict[Cause, Support]
+    untested: dict[Cause, str]
 
 
 def diagnose(
     facts: Facts, edges: Sequence[tuple[int, int]], progress: Callable[[float], None] = lambda share: None
 ) -> list[Diagnosis]:
-    """Each cause's tests are one family over the ``edges``. An edge's tests also share one level."""
-    examined = []
+    """The causes that stand for each edge. Each cause's tests are one family, and an edge's share one level."""
+    examinations = []
     for done, edge in enumerate(edges):
-        progress(0.8 * done / len(edges))
-        examined.append(_Examination(Pair(facts, *edge)))
-    q: dict[tuple[_Examination, Cause], float] = {}
-    for cause in TESTS:
-        tested = [each for each in examined if cause in each.supports]
-        p = np.array([each.supports[cause].p for each in tested])
-        family = sum(cause not in each.untested for each in examined)
-        q |= {(each, cause): float(own) for each, own in zip(tested, false_discovery_rates(p, family), strict=True)}
-    found = []
-    for done, each in enumerate(examined):
-        progress(0.8 + 0.2 * done / len(edges))
-        found.append(each.diagnosis({cause: q[each, cause] for cause in each.supports}))
-    return found
+        progress(done / len(edges))
+        examinations.append(_examine(Pair(facts, *edge)))
+    q_values: dict[Support, float] = {}
+    for cause in TESTED_CAUSES:
+        supports = [examination.supports[cause] for examination in examinations if cause in examination.supports]
+        tests = sum(cause not in examination.untested for examination in examinations)
+        q = false_discovery_rates(np.array([support.p for support in supports]), tests)
+        q_values |= zip(supports, q.tolist(), strict=True)
+    return [_diagnosis(examination, q_values) for examination in examinations]
 
 
-class _Examination:
-    def __init__(self, pair: Pair) -> None:
-        self.pair, self.layers, heads = pair, Separability(pair), Heads(pair)
-        self.supports: dict[Cause, Support] = {}
-        self.untested: dict[Cause, str] = {}
-        for cause, test in TESTS.items():
-            try:
-                if pair.mistaken.sum() < FEWEST_ERRORS:
-                    raise Untestable(f"at least {FEWEST_ERRORS} errors")
-                if support := test(pair, self.layers, heads):
-                    self.supports[cause] = support
-            except Untestable as lack:
-                self.untested[cause] = str(lack)
-        if "subgroup" in self.supports and (named := slice_behind(pair, self.supports["subgroup"])):
-            self.supports["slice"] = min(self.supports.get("slice", named), named, key=lambda support: support.p)
-
-    def diagnosis(self, q: dict[Cause, float]) -> Diagnosis:
-        pair, cells = self.pair, self.pair.facts.confusions
-        standing = [
-            support
-            for cause, support in self.supports.items()
-            if q[cause] <= LEVEL and support.p <= LEVEL / len(TESTS) and support.explained.mean() >= LEAST_SHARE
-        ]
-        standing.sort(key=lambda support: (support.yields, list(TESTS).index(support.explanation.cause)))
-        alone = dict(zip(standing, _credited(standing), strict=True))
-        standing.sort(key=lambda support: -alone[support])
-        explanations = [
-            support.explanation.model_copy(
-                update={
-                    "share": float(support.explained.mean()),
-                    "credited": credited,
-                    "q": q[support.explanation.cause],
-                    "remedy": support.remedy and support.remedy(),
-                }
-            )
-            for support, credited in zip(standing, _credited(standing), strict=True)
-        ]
-        return Diagnosis(
-            true=pair.true,
-            predicted=pair.predicted,
-            errors=int(cells.cell(pair.true, pair.predicted)),
-            samples=int(cells.support[pair.true]),
-            explanations=explanations or [self._unknown()],
-            untested=self.untested,
-        )
-
-    def _unknown(self) -> Explanation:
-        tested = len(TESTS) - len(self.untested)
-        if not tested:
-            text = "No cause could be tested."
-        elif self.untested:
-            text = f"Only {tested} of the {len(TESTS)} causes could be tested, without finding support."
-        else:
-            text = f"None of the {tested} causes that were tested has support. The classes may simply be close."
-        return Explanation(
-            cause="unknown", text=text, chart=self.layers.chart() if len(self.layers.choices) > 1 else None
-        )
+def _examine(pair: Pair) -> _Examination:
+    if pair.mistaken.sum() < FEWEST_ERRORS:
+        return _Examination(pair, {}, dict.fromkeys(TESTED_CAUSES, f"at least {FEWEST_ERRORS} errors"))
+    layers = Layers(pair)
+    heads = Heads(pair)
+    intruders = find_intruders(pair)
+    tests: dict[Cause, Callable[[], Support | None]] = {
+        "same_class": lambda: same_class(pair, layers, heads),
+        "wrong_labels": lambda: wrong_labels(pair, heads, intruders),
+        "few_samples": lambda: few_samples(pair, heads, intruders.mislabelled_share if intruders else 0),
+        "slice": lambda: in_slice(pair),
+        "subgroup": lambda: subgroup(pair),
+        "lost_in_depth": lambda: lost_in_depth(pair, layers, heads),
+    }
+    supports = {}
+    untested = {}
+    for cause, test in tests.items():
+        try:
+            if support := test():
+                supports[cause] = support
+        except Untestable as lack:
+            untested[cause] = str(lack)
+    return _Examination(pair, supports, untested)
 
 
-def _credited(supports: Sequence[Support]) -> list[float]:
+def _diagnosis(examination: _Examination, q_values: dict[Support, float]) -> Diagnosis:
+    """An error that several causes explain goes to the first of them, and the cause with most credit then leads."""
+    standing = [
+        support
+        for support in examination.supports.values()
+        if q_values[support] <= LEVEL
+        and support.p <= LEVEL / len(TESTED_CAUSES)
+        and support.explained.mean() >= LEAST_SHARE
+    ]
+    credits = _credits(sorted(standing, key=lambda support: support.yields))
+    standing.sort(key=lambda support: -credits[support])
+    pair = examination.pair
+    cells = pair.facts.confusions
+    return Diagnosis(
+        true=pair.true,
+        predicted=pair.predicted,
+        errors=int(cells.cell(*pair.classes)),
+        samples=int(cells.support[pair.true]),
+        explanations=[_explanation(support, credits[support], q_values[support]) for support in standing],
+        untested=examination.untested,
+    )
+
+
+def _credits(supports: Sequence[Support]) -> dict[Support, float]:
     """The share of the errors that each explains and none before it does."""
     covered = np.maximum.accumulate([support.explained for support in supports]).mean(1) if supports else []
-    return np.diff(covered, prepend=0).tolist()
+    return dict(zip(supports, np.diff(covered, prepend=0).tolist(), strict=True))
+
+
+def _explanation(support: Support, credited: float, q: float) -> Explanation:
+    """The support's explanation with its figures, and with advice that agrees with its remedy's trial."""
+    remedy = support.remedy() if support.remedy else None
+    advice = support.advice_without_gain if remedy and remedy.low <= 0 else support.explanation.advice
+    figures = {"share": float(support.explained.mean()), "credited": credited, "q": q}
+    return support.explanation.model_copy(update={**figures, "remedy": remedy, "advice": advice})
