@@ -24,7 +24,7 @@ from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
 from confusion_atlas.runs.records import Checkpoint
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec
-from measure import Result, timed
+from measure import Clock, Result, timed
 
 LAMBDAS = (0.0, 1.0)
 PAPER_BATCH_SIZE = 2000
@@ -36,7 +36,7 @@ def subject_of(spec: AnalysisSpec) -> Subject:
     return prepare(model, spec.data, None, spec.options, Reporter())
 
 
-def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) -> Result:
+def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool, clock: Clock) -> Result:
     """One checkpoint, between two timings of the best bare pass: channels-last, in batches of 64, in float32.
 
     Each of those runs ``bare_share`` of the batches, and is scaled to all of them. With ``within``, those batches are
@@ -50,7 +50,7 @@ def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) ->
     batches = [batch.contiguous(memory_format=layout) for batch in batches]
 
     def seconds_of(batch: torch.Tensor) -> float:
-        with torch.no_grad(), timed(once := {}):
+        with torch.no_grad(), timed(once := {}, clock=clock):
             model(batch).cpu()
         return once["seconds"]
 
@@ -66,7 +66,7 @@ def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) ->
     seconds_of(batches[0]) if within else result["bare"].append(bare())
     for _ in range(turns):
         spread: list[float] = []
-        found = _checkpoint(subject, between) if within else _checkpoint(subject)
+        found = _checkpoint(subject, clock, between) if within else _checkpoint(subject, clock)
         result["bare"].append(sum(spread) * scale if within else bare())
         result["product"].append(found["seconds"] - sum(spread))
         result["graphs and writing"].append(found["of which graphs and writing"])
@@ -75,17 +75,17 @@ def in_turns(spec: AnalysisSpec, turns: int, bare_share: float, within: bool) ->
 
 
 def product(spec: AnalysisSpec) -> Result:
-    return _checkpoint(subject_of(spec))
+    return _checkpoint(subject_of(spec), time.perf_counter)
 
 
-def _checkpoint(subject: Subject, progress: Callable[[float], None] = lambda share: None) -> Result:
+def _checkpoint(subject: Subject, clock: Clock, progress: Callable[[float], None] = lambda share: None) -> Result:
     """Everything that one checkpoint costs: the pass, the probes, co-activation, features, graphs and writing."""
     result: Result = {}
     with tempfile.TemporaryDirectory() as folder:
         analysis = Analysis(subject, Path(folder))
-        with timed(result):
+        with timed(result, clock=clock):
             measured = analysis.measurer.measure(analysis.measurer.keys(0), progress, keep_features=True)
-            with timed(result, "of which graphs and writing"):
+            with timed(result, "of which graphs and writing", clock):
                 analysis.store(0, Checkpoint(name="", digest="", origin=""), measured)
     true = subject.targets.labels[subject.targets.splits["val"]]
     frames = [frame for frame in measured.frames if frame.key.split == "val" and frame.key.lam != 0]

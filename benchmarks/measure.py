@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any
 
 Result = dict[str, Any]
+Clock = Callable[[], float]
 
 
 @contextmanager
-def timed(result: Result, name: str = "seconds") -> Iterator[None]:
-    start = time.perf_counter()
+def timed(result: Result, name: str = "seconds", clock: Clock = time.perf_counter) -> Iterator[None]:
+    start = clock()
     yield
-    result[name] = result.get(name, 0) + time.perf_counter() - start
+    result[name] = result.get(name, 0) + clock() - start
 
 
 def _with_peak(function: Callable[..., Result], *arguments: Any) -> Result:

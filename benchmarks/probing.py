@@ -7,6 +7,7 @@ python benchmarks/probing.py --device cuda      # the paper's ResNet-50 on bundl
 import argparse
 import os
 import statistics
+import time
 from pathlib import Path
 
 import contenders
@@ -32,6 +33,9 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--bare-share", type=float, default=0.1, help="of the batches, in each timing of the bare pass")
     parser.add_argument("--within", action="store_true", help="time the bare batches between the checkpoint's own")
+    parser.add_argument(
+        "--processor-time", action="store_true", help="in those turns, for one thread on a busy machine"
+    )
     given = parser.parse_args()
     os.environ.update(KEEPING_FREED_MEMORY)  # as in a job, and for the bare pass too
 
@@ -48,7 +52,8 @@ def main() -> None:
 
     ratios = {}
     if "bare" not in given.skip:
-        turns = apart("in turns", contenders.in_turns, spec(), given.turns, given.bare_share, given.within)
+        clock = time.process_time if given.processor_time else time.perf_counter
+        turns = apart("in turns", contenders.in_turns, spec(), given.turns, given.bare_share, given.within, clock)
         ratios["product / bare"] = turns["median ratio"]
         if "default" not in given.skip:
             default = apart("product, default precision", contenders.product, spec("auto"))
