@@ -9,12 +9,12 @@ import signal
 import socket
 import sys
 from types import SimpleNamespace
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
 
 from confusion_atlas import AtlasError
-from confusion_atlas.jobs import dashboard
+from confusion_atlas.jobs import dashboard, statistics
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.runs.caches import derived
 from confusion_atlas.views.viewed_run import ViewedRun
@@ -78,6 +78,41 @@ def test_another_address_requires_the_printed_token(run):
         assert fetch(url, "/api/outline", Cookie=welcome.headers["Set-Cookie"].split(";")[0]).status == 200
 
 
+@pytest.fixture
+def printed_link(run, monkeypatch):
+    """Runs ``serve`` with those options up to where it would answer. Gives its link, its port and a client."""
+    listening = {}
+
+    def create_server(app, sockets, **settings):
+        listening.update(port=sockets[0].getsockname()[1], client=app.test_client())
+        return SimpleNamespace(run=sockets[0].close)
+
+    def serve(*options):
+        said = command("serve", run, "--port", 0, "--no-browser", *options).stdout
+        return urlsplit(re.search(r"http://\S+", said)[0]), listening["port"], listening["client"]
+
+    monkeypatch.setattr("waitress.create_server", create_server)
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)  # these two would outlast the test
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    return serve
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="needs IPv6")
+def test_on_every_ipv6_address_the_link_names_loopback_in_brackets(printed_link):
+    link, port, _ = printed_link("--host", "::")
+    assert link.netloc == f"[::1]:{port}" and link.query.startswith("token=")
+
+
+def test_a_token_with_special_characters_is_quoted_in_the_link(printed_link, monkeypatch):
+    token = "a b&c=d+e/f?g#h%41é"
+    monkeypatch.setenv("CONFUSION_ATLAS_TOKEN", token)
+    link, _, client = printed_link("--url", "http://localhost/")
+    assert parse_qs(link.query) == {"token": [token]} and link.fragment == ""
+    assert client.get("/api/outline").status_code == 403
+    assert client.get(f"/?{link.query}").status_code == 302
+    assert client.get("/api/outline").status_code == 200
+
+
 def test_read_only_refuses_every_job_and_viewing_writes_nothing(run):
     before = files_of(run)
     server = served(run, read_only=True)
@@ -138,7 +173,7 @@ def test_statistics_are_computed_for_the_frame_in_view_and_ctrl_c_ends_their_wor
         )
         server.send_signal(signal.SIGINT)
         server.wait(30)
-    until(lambda: not workers(own_home), 3)
+    until(lambda: not workers(own_home), statistics.LINGER_SECONDS)  # by themselves they would stay longer
 
 
 @pytest.mark.slow
