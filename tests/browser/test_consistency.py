@@ -11,7 +11,7 @@ from confusion_atlas.exporters import tables
 from confusion_atlas.graphs.communities import Detection
 from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.viewed_run import ViewedRun
-from worlds import serving, until
+from worlds import until
 
 STEPS = 25
 OWN_SIDE_PANELS = ("compare",)
@@ -225,45 +225,48 @@ def test_a_random_walk_through_the_controls(explorer, served, name, seed):
             raise
 
 
-def test_while_the_epochs_play_a_panel_is_of_the_frame_in_the_header_or_veiled(viewer, served):
+def test_while_the_epochs_play_a_panel_is_of_the_frame_in_the_header_or_veiled(explorer, offer, served, tmp_path):
+    viewer = explorer
     page, held = viewer.page, []
+    offer(shutil.copytree(served.folder / "tiny", tmp_path / "film"))  # of which the page has no frame yet
     # The film waits for its second frame, so that the test has a moment in the middle that lasts.
     page.route(re.compile(r"/api/frame\?.*epoch=2&"), lambda route: held.append(route))
-    viewer.open(f"{served.url}?run=tiny&tab=matrix&edge=0,6")
+    viewer.visit("?run=film&tab=matrix&edge=0,6")
     page.evaluate(
-        """seen = []; note = () => seen.push([
+        """moments = []; note = () => moments.push([
           atlas.key.epoch, +detail.querySelector(".frame").textContent.match(/\\d+/), detail.dataset.stale,
           JSON.parse(sheet.dataset.shows).state.epoch, sheet.dataset.stale]);
-        setInterval(note, 20)"""
+        noting = setInterval(note, 20)"""
     )
     page.click("#play")
-    page.wait_for_function("note() && String(seen.at(-1)) === '2,1,yes,1,yes'")
+    page.wait_for_function("note() && String(moments.at(-1)) === '2,1,yes,1,yes'")
     for route in until(lambda: page.evaluate("1") and held):
         route.continue_()
     viewer.rest("3|")
-    seen = page.evaluate("seen")
+    seen = page.evaluate("clearInterval(noting), moments")
     assert all(epoch == named or stale != "no" for epoch, named, stale, *_ in seen)
     assert all(epoch == named or stale != "no" for epoch, *_, named, stale in seen)
 
 
-@pytest.mark.slow
-def test_the_page_recovers_from_a_cut_and_from_a_run_that_cannot_be_opened(viewer, run, own_home):
-    page, broken = viewer.page, shutil.copytree(run, run.parent / "unopenable")
+def test_the_page_recovers_from_a_cut_and_from_a_run_that_cannot_be_opened(explorer, offer, served, tmp_path):
+    viewer = explorer
+    page, broken = viewer.page, shutil.copytree(served.folder / "tiny", tmp_path / "unopenable")
     manifest = (broken / "manifest.json").read_bytes()
     (broken / "manifest.json").write_text("{")
-    with serving(run.parent) as server:
-        viewer.open(f"{server.url}?run=tiny&tab=matrix&node=1").pick("run", "unopenable")
-        assert viewer.text("#notice", "This run cannot be opened")
-        assert page.locator(FIGURES).count() == 0
-        (broken / "manifest.json").write_bytes(manifest)
-        assert viewer.rest("3|").text("#notice") == ""
+    offer(broken)
+    with page.expect_response(lambda response: "status" in response.url and "unopenable" in response.json()["runs"]):
+        viewer.visit("?run=tiny&tab=matrix&node=1")
+    viewer.pick("run", "unopenable")
+    assert viewer.text("#notice", "This run cannot be opened")
+    assert page.locator(FIGURES).count() == 0
+    (broken / "manifest.json").write_bytes(manifest)
+    assert viewer.rest("3|").text("#notice") == ""
 
-        page.route("**/*", lambda route: route.abort())
-        page.keyboard.press("ArrowLeft")
-        assert "does not answer" in viewer.text("#connection:visible")
-        assert page.get_attribute("#sheet", "data-stale") != "no"
-        page.unroute("**/*")
-        viewer.rest("2|").page.wait_for_selector("#connection", state="hidden")
-        assert viewer.figure() and viewer.text("#notice") == ""
-        page.goto("about:blank")
+    page.route("**/*", lambda route: route.abort())
+    page.keyboard.press("ArrowLeft")
+    assert "does not answer" in viewer.text("#connection:visible")
+    assert page.get_attribute("#sheet", "data-stale") != "no"
+    page.unroute("**/*")
+    viewer.rest("2|").page.wait_for_selector("#connection", state="hidden")
+    assert viewer.figure() and viewer.text("#notice") == ""
     viewer.faults[:] = [fault for fault in viewer.faults if not re.search("ERR_FAILED|did not respond", fault)]
