@@ -35,7 +35,8 @@ def test_a_pretrained_backbone_brings_its_preprocessing_and_is_probed_at_lambda_
             out=tmp_path / "run",
             model=model,
             data=str(tmp_path / "data"),
-            options=Options(lambdas=(1,), setup_check=False),
+            # A batch is tried several times before the forward pass, so a full one would take most of the time.
+            options=Options(lambdas=(1,), setup_check=False, batch_size=2),
         ),
         Listener(),
     )
