@@ -21,10 +21,16 @@ ROWS = """(name) => {
   const entryOf = (cell) => [cell.getAttribute("col-id"), textOf(cell)];
   return rows.map((row) => Object.fromEntries([...row.querySelectorAll(".ag-cell")].map(entryOf)));
 }"""
-AT_REST = """(resting) => document.querySelector(resting)
-  && !document.querySelector('[data-stale]:not([data-stale="no"], [hidden]), .dash-graph--pending')"""
-POLL_MS = 50
-"""Playwright's own waiting for a selector slows to a look every 500 ms, which is longer than most steps take."""
+# Dash marks a panel as current a moment before it starts on the panel's plots, so rest has to outlast the page's queue.
+# Playwright's own waiting slows to a look every 500 ms, which is longer than most steps take.
+AT_REST = """async (resting) => {
+  const busy = '[data-stale]:not([data-stale="no"], [hidden]), .dash-graph--pending';
+  for (let looksAtRest = 0; looksAtRest < 2; ) {
+    await new Promise((idle) => setTimeout(() => requestIdleCallback(idle, { timeout: 1000 }), 40));
+    looksAtRest = document.querySelector(resting) && !document.querySelector(busy) ? looksAtRest + 1 : 0;
+  }
+  return true;
+}"""
 LAUNCH = {
     "executable_path": shutil.which("chromium-headless-shell") or shutil.which("chromium"),
     "args": ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
@@ -68,7 +74,7 @@ class Viewer:
         """Wait until the graph shows the frame whose name starts so, no panel is out of date, and no plot is due."""
         starts = f'[data-frame^="{frame}"]' if frame else "[data-frame]"
         resting = f'#graph-panel{starts}[data-resting="true"]'
-        self.page.wait_for_function(AT_REST, arg=resting, polling=POLL_MS)
+        self.page.wait_for_function(AT_REST, arg=resting)
         return self
 
     def click(self, selector):
