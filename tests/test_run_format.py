@@ -171,6 +171,7 @@ def test_the_public_names_are_these():
         "compare",
         "from_activations",
         "from_predictions",
+        "inspect",
         "open_run",
     ]
     assert all(getattr(confusion_atlas, name).__doc__ for name in confusion_atlas.__all__)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 
 if TYPE_CHECKING:
-    from confusion_atlas.api import analyze, from_activations, from_predictions
+    from confusion_atlas.api import analyze, from_activations, from_predictions, inspect
     from confusion_atlas.comparison import compare
     from confusion_atlas.recorder import Recorder
     from confusion_atlas.run import Run, open_run
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "from_activations",
     "from_predictions",
+    "inspect",
     "open_run",
 ]
 

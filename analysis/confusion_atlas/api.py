@@ -12,7 +12,7 @@ from confusion_atlas.importers.class_files import read_classes
 from confusion_atlas.importers.metadata import without_tables
 from confusion_atlas.importers.storing import store_predictions
 from confusion_atlas.jobs.client import submit
-from confusion_atlas.jobs.progress import follow
+from confusion_atlas.jobs.progress import follow, reporting
 from confusion_atlas.run import Run
 from confusion_atlas.runs.destination import check_destination
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
@@ -69,6 +69,32 @@ def analyze(
 
         analyze_here(spec, model, spec.data if data_is_a_path else data, val, tables)
     return Run(spec.out)
+
+
+def inspect(
+    data: PathLike,
+    out: PathLike,
+    *,
+    model: str | None = None,
+    image_size: int | None = None,
+    classes: PathLike | Sequence[str] | None = None,
+    thumbnails_mb: float | None = None,
+    device: Any = "auto",
+) -> Run:
+    """Make a run of a folder of images or a table of texts, with a pretrained model and no training.
+
+    ``model`` is a spec such as ``"timm:resnet50"``. By default it is DINOv2 for images and MiniLM for texts.
+
+    >>> inspect("data/birds", "runs/birds").table("suspects")
+    """
+    from confusion_atlas.inspecting.inspection import inspect_dataset
+
+    if not isinstance(data, str | os.PathLike) or not isinstance(model, str | None):
+        raise AtlasError("inspect() takes a dataset's path and a model's spec. Give embeddings to from_activations().")
+    options = {"image_size": image_size, "classes": classes, "thumbnails_mb": thumbnails_mb, "device": device}
+    with reporting() as reporter:
+        inspect_dataset(os.fspath(data), Path(out), model, options_of(options), reporter)
+    return Run(out)
 
 
 def from_predictions(

@@ -35,7 +35,7 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of: plan, confusions, metrics, classes, samples, slices, edges, probes, findings, suspects, relabel,
-        duplicates, outliers, labels, decisions, causes, taxonomy.
+        duplicates, outliers, unusable, labels, decisions, causes, taxonomy.
 
         One that needs the audit or the causes waits for them.
         """

@@ -27,6 +27,8 @@ def obstacle(run: RunFolder) -> str | None:
     """Why no cause at all can be tested."""
     if not run.records:
         return "The run has no frames yet."
+    if run.kind_of_input == "dataset":
+        return "This run inspects a dataset, and has no model of yours whose errors could be explained. Analyse one."
     frame = run.frame(run.find())
     split = frame.key.split
     if frame.predicted is None or split not in run.listed_splits:

@@ -13,6 +13,7 @@ from confusion_atlas.findings import ranking
 from confusion_atlas.graphs.metrics import degrees
 from confusion_atlas.graphs.significance import edge_tests, wilson
 from confusion_atlas.review.tables import REVIEW_TABLES
+from confusion_atlas.runs.unusable import read_unusable
 from confusion_atlas.slices.tables import slices
 from confusion_atlas.values.errors import AtlasError, AtlasWarning, unknown
 from confusion_atlas.values.frames import FrameKey
@@ -137,9 +138,17 @@ def findings(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
     return listing.assign(points=100 * listing["score"])
 
 
+def unusable(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
+    """A row for each file that an inspection found to be unreadable or blank."""
+    files = read_unusable(run.path)
+    if files is None:
+        raise AtlasError("This run has no list of unreadable and blank files. `confusion-atlas inspect` makes one.")
+    return pd.DataFrame([(file.id, file.problem) for file in files], columns=["sample", "problem"])
+
+
 def all_tables() -> dict[str, Table]:
     """By name: those of the frames, of each analysis, and of the review."""
-    of_frames = (confusions, metrics, classes, samples, slices, edges, probes, findings)
+    of_frames = (confusions, metrics, classes, samples, slices, edges, probes, findings, unusable)
     of_analyses = {name: build for analysis in ANALYSES for name, build in analysis.tables.items()}
     return {**{build.__name__: build for build in of_frames}, **of_analyses, **REVIEW_TABLES}
 

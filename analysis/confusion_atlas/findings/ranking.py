@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from confusion_atlas.analyses.registry import ANALYSES
 from confusion_atlas.causes.results import TESTED_CAUSES
-from confusion_atlas.findings import classes, communities, pairs, samples, training
+from confusion_atlas.findings import classes, communities, dataset, pairs, samples, training
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.runs import fingerprints
 from confusion_atlas.runs.caches import derived, recall
@@ -21,6 +21,9 @@ from confusion_atlas.views.finder import Cost, Finder, Finding, Survey
 from confusion_atlas.views.viewed_run import ViewedRun
 
 FINDERS = [
+    dataset.embedding_accuracy,
+    dataset.unusable_files,
+    dataset.small_classes,
     classes.failing_classes,
     classes.imprecise_classes,
     failing_slices,

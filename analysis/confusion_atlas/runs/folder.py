@@ -172,7 +172,7 @@ class RunFolder:
 
     @property
     def kind_of_input(self) -> str | None:
-        """What the run was made from: "model", "activations" or "predictions"."""
+        """What the run was made from: "model", "activations", "predictions" or, by an inspection, "dataset"."""
         return self.manifest.source.get("kind of input")
 
     @property

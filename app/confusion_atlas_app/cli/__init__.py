@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas_app.cli import attach, cache, compare, export, importing, jobs, serve, submit
+from confusion_atlas_app.cli import attach, cache, compare, export, importing, inspecting, jobs, serve, submit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve.demo)
 app.command()(serve.serve)
+app.command()(inspecting.inspect)
 app.command()(submit.analyze)
 app.command("import")(importing.import_)
 app.command()(submit.taxonomy)
