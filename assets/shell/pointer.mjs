@@ -92,11 +92,11 @@ export function reveal(explorer, index) {
   const { nodes, focus } = buildScene(outline, next.community === null ? { frame: shown.frame } : shown, next);
   const [{ width, height }, lifted] = [stage, focus.kind !== shown.scene.focus.kind];
   const { zoom, x, y } = lifted ? fitted(outline.bounds, width, height) : stage.camera;
-  const own = nodes.find((node) => node.index === index);
-  const seen =
-    own && [(own.x * zoom + x) / width, (own.y * zoom + y) / height].every((share) => share > 0 && share < 1);
-  if (own && next.around === null && (!seen || zoom < AFAR)) {
-    const [left, top, right, bottom] = boundsOf(nodes.filter(({ near }) => near));
+  const near = nodes.filter((node) => node.near);
+  const shares = near.flatMap((node) => [(node.x * zoom + x) / width, (node.y * zoom + y) / height]);
+  const seen = shares.every((share) => share > 0 && share < 1);
+  if (nodes.some((node) => node.index === index) && next.around === null && (!seen || zoom < AFAR)) {
+    const [left, top, right, bottom] = boundsOf(near);
     change.camera = asCentre(fitted([left - 40, top - 30, right + 40, bottom + 30], width, height, 1), width, height);
   }
   explorer.go(change);
