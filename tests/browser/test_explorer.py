@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -14,8 +15,6 @@ from confusion_atlas.graphs.pruning import strongest_per_class
 from confusion_atlas.graphs.significance import edge_tests
 from confusion_atlas.runs.bundled import bundled
 from confusion_atlas.views.viewed_run import ViewedRun
-from viewer import Viewer
-from worlds import serving
 
 RUN = ViewedRun(bundled("runs", "cifar100-convnet"))
 LAST = RUN.find()
@@ -214,13 +213,11 @@ def test_classes_are_picked_in_turn_while_the_others_stay(cifar):
 
 
 @pytest.mark.slow
-def test_25_000_classes_open_as_supernodes(viewer, tmp_path, own_home):
+def test_25_000_classes_open_as_supernodes(explorer, offer, tmp_path):
     random, true = np.random.default_rng(0), np.repeat(np.arange(25_000), 4)
-    from_predictions(true, true // 500 * 500 + random.integers(0, 500, len(true)), tmp_path / "run")
-    with serving(tmp_path / "run") as server:
-        assert len(viewer.open(server.url).nodes()) == 50
-        assert len(viewer.click_on(next(iter(viewer.nodes().values()))["id"]).nodes()) == 549
-        viewer.page.goto("about:blank")
+    offer(from_predictions(true, true // 500 * 500 + random.integers(0, 500, len(true)), tmp_path / "wide").path)
+    assert len(explorer.visit("?run=wide").nodes()) == 50
+    assert len(explorer.click_on(next(iter(explorer.nodes().values()))["id"]).nodes()) == 549
 
 
 def test_the_canvas_shows_each_frame_while_the_slider_is_held(cifar):
@@ -259,16 +256,17 @@ def test_a_class_is_dragged_and_a_box_picks_classes(cifar):
     assert set(cifar.rest().nodes()) == people | {"hidden classes"}
 
 
-def test_two_fingers_zoom(browser, served):
-    viewer = Viewer(browser.new_page(has_touch=True)).open(f"{served.url}?run=cifar")
+def test_two_fingers_zoom(cifar):
+    viewer = cifar
     zoom, touch = viewer.cy("zoom()"), viewer.page.context.new_cdp_session(viewer.page)
+    touch.send("Emulation.setTouchEmulationEnabled", {"enabled": True, "maxTouchPoints": 2})
     box = viewer.page.locator("#stage").bounding_box()
     for kind, apart in (("Start", 10), ("Move", 15), ("Move", 20), ("Move", 30), ("End", None)):
         points = [{"x": box["x"] + 40 + side * apart, "y": box["y"] + 12} for side in (-1, 1)] if apart else []
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     viewer.page.wait_for_function("atlas.state.camera")
-    assert viewer.rest().cy("zoom()") > 1.5 * zoom and viewer.faults == []
-    viewer.page.close()
+    assert viewer.rest().cy("zoom()") > 1.5 * zoom
+    touch.detach()  # which ends the emulation
 
 
 def test_followed_classes_stay_in_the_picture_and_outlast_a_change_of_resolution(cifar):
@@ -302,18 +300,16 @@ def test_collapsed_nodes_take_the_groupings_colours_and_shares_are_of_all_errors
 
 
 @pytest.mark.slow
-def test_a_class_is_found_by_any_of_its_names_and_brought_into_view(viewer, published, own_home):
-    with serving(published / "imagenet") as server:
-        viewer.open(server.url).page.locator("#search input").first.fill("er")
-        assert viewer.text("[role=option]", "more: keep typing")
-        for text, label in (("tabby cat", "tabby"), ("puma", "cougar")):
-            viewer.search(text).text("#detail h3", label)
-            named = set(viewer.page.evaluate("atlas.stage.labels.map((label) => label.text)"))
-            near = {
-                edge[end] for edge in viewer.edges() if label in (edge["from"], edge["to"]) for end in ("from", "to")
-            }
-            assert len(near) > 3 and near <= named
-        viewer.page.goto("about:blank")
+def test_a_class_is_found_by_any_of_its_names_and_brought_into_view(explorer, offer, published, tmp_path):
+    viewer = explorer
+    offer(shutil.copytree(published / "imagenet", tmp_path / "imagenet"))
+    viewer.visit("?run=imagenet").page.locator("#search input").first.fill("er")
+    assert viewer.text("[role=option]", "more: keep typing")
+    for text, label in (("tabby cat", "tabby"), ("puma", "cougar")):
+        viewer.search(text).text("#detail h3", label)
+        named = set(viewer.page.evaluate("atlas.stage.labels.map((label) => label.text)"))
+        near = {edge[end] for edge in viewer.edges() if label in (edge["from"], edge["to"]) for end in ("from", "to")}
+        assert len(near) > 3 and near <= named
 
 
 def test_a_drag_stops_at_every_epoch_however_they_are_spaced(explorer):
