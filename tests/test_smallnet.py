@@ -19,33 +19,53 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def analyse(reference, tmp_path_factory):
-    folder, model = tmp_path_factory.mktemp("cifar"), f"{reference}/models/smallnet/smallnet.py:SmallNet"
+def cifar(reference, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cifar")
     for archive in (reference / "data").glob("cifar100-*.tar.gz"):
         subprocess.run(["tar", "xzf", archive], cwd=folder, check=True)
-    torch.manual_seed(0)
-    torch.save(build_model(model, {}, False).module.state_dict(), folder / "epoch_0.pth")
-    shutil.copy(reference / "models" / "smallnet" / "epoch_12.pth", folder)
-
-    def run(epoch, **more):
-        options = Options(
-            mean=(0.5071, 0.4867, 0.4408), std=(0.2675, 0.2565, 0.2761), precision="float32", setup_check=False, **more
-        )
-        source = {
-            "model": model,
-            "checkpoints": folder / f"epoch_{epoch}.pth",
-            "data": str(folder / "cifar100"),
-        }
-        run_analysis(AnalysisSpec(out=folder / f"run{epoch}", options=options, **source), Listener())
-        extract_taxonomies(TaxonomySpec(out=folder / f"run{epoch}"), Listener())
-        return folder / f"run{epoch}"
-
-    return run
+    return folder / "cifar100"
 
 
 @pytest.fixture(scope="module")
-def trained(analyse):
-    return analyse(12)
+def model(reference):
+    return f"{reference}/models/smallnet/smallnet.py:SmallNet"
+
+
+def run_of(model, checkpoint, data, out, lambdas):
+    """A run with its taxonomies, and without the images and features, which nothing here reads."""
+    options = Options(
+        mean=(0.5071, 0.4867, 0.4408),
+        std=(0.2675, 0.2565, 0.2761),
+        lambdas=lambdas,
+        precision="float32",
+        setup_check=False,
+        keep_features=False,
+        thumbnails_mb=0,
+    )
+    run_analysis(
+        AnalysisSpec(out=out, model=model, checkpoints=checkpoint, data=str(data), options=options), Listener()
+    )
+    extract_taxonomies(TaxonomySpec(out=out), Listener())
+    return out
+
+
+@pytest.fixture(scope="module")
+def trained(reference, model, cifar):
+    return run_of(model, reference / "models" / "smallnet" / "epoch_12.pth", cifar, cifar.parent / "trained", (0, 1))
+
+
+@pytest.fixture
+def untrained(model, cifar, tmp_path):
+    """A taxonomy comes from the held-out images alone. So it has all of those, and few to fit its probes on."""
+    data = tmp_path / "data"
+    for folder in (cifar / "train").iterdir():
+        (data / "train" / folder.name).mkdir(parents=True)
+        for image in sorted(folder.iterdir())[:5]:
+            shutil.copy(image, data / "train" / folder.name)
+    (data / "test").symlink_to(cifar / "test")
+    torch.manual_seed(0)
+    torch.save(build_model(model, {}, False).module.state_dict(), tmp_path / "epoch_0.pth")
+    return run_of(model, tmp_path / "epoch_0.pth", data, tmp_path / "run", (1,))
 
 
 def taxonomy_of(path):
@@ -67,9 +87,9 @@ def test_accuracies_and_communities(trained):
     assert len({community[name] for name in run.classes if name.endswith("_tree")}) == 1
 
 
-def test_the_trained_taxonomy_beats_chance_and_the_untrained_one_does_not(trained, analyse):
-    learnt, untrained = taxonomy_of(trained), taxonomy_of(analyse(0, max_samples=10_000, lambdas=(1,)))
+def test_the_trained_taxonomy_beats_chance_and_the_untrained_one_does_not(trained, untrained):
+    learnt, unlearnt = taxonomy_of(trained), taxonomy_of(untrained)
     for score in ("direct_f", "transitive_f"):
         assert learnt[score] >= learnt[f"{score}_chance"] + 0.07
-        assert untrained[score] <= untrained[f"{score}_chance"] + 0.03
+        assert unlearnt[score] <= unlearnt[f"{score}_chance"] + 0.03
     assert learnt["similarity_correlation"] >= 0.4
