@@ -22,11 +22,20 @@ quick: .venv/installed-dev node_modules
 	npm run --silent test
 	$(BIN)/pytest -q $(QUICK:%=tests/test_%.py) $(ARGS)
 
+# mypy takes longer than all the others, so they run beside it.
 lint: .venv/installed-dev node_modules
+	$(MAKE) --no-print-directory --jobs=2 lint-types lint-python lint-scripts
+
+.PHONY: lint-types lint-python lint-scripts
+lint-types:
+	$(BIN)/mypy
+
+lint-python:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lint-scripts:
 	mkdir -p build && $(BIN)/python -m confusion_atlas_app.schema > build/schema.mjs
 	npm run --silent lint
 
