@@ -88,6 +88,21 @@ def test_scores_in_any_form_belong_to_their_classes(table, read):
     assert run.frames[0].scores.own == pytest.approx(SCORES[ROW, TRUE])
 
 
+@pytest.mark.parametrize("table", [ranked(4).astype(float), {"label": TRUE * 1.0, "probs": list(map(str, SCORES))}])
+def test_indices_that_were_saved_as_floats_are_the_same_classes(table, read):
+    run = read(table)
+    assert run.classes == ["0", "1", "2", "3"] and right(run) == (64, 80)
+
+
+def test_an_infinite_score_of_a_likeliest_class_is_refused(read):
+    assert "has the score 'inf' under prob_0" in refusal(read, ranked(4).replace({"prob_0": {0.6: np.inf}}))
+
+
+def test_a_third_label_beside_one_named_score_is_named(read):
+    table = {"true": ["Well", *STATES[SICK[1:]]], "p_ill": P_SICK}
+    assert "no column of scores for 'Well', 'well'" in refusal(read, table)
+
+
 def test_a_few_likeliest_classes_give_the_prediction_and_its_confidence(read):
     run = read(ranked(2))
     assert right(run) == (64, 80) and run.frames[0].scores is None

@@ -10,7 +10,7 @@ from confusion_atlas.importers.answers import match_answers, match_spellings
 from confusion_atlas.importers.chance import is_no_better_than_chance
 from confusion_atlas.importers.class_files import is_fraction, is_number, label_key
 from confusion_atlas.importers.columns import column_option
-from confusion_atlas.importers.score_columns import as_numbers
+from confusion_atlas.importers.score_columns import as_numbers, says_score
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import Confusions
 
@@ -93,7 +93,8 @@ def no_predictions(further: pd.DataFrame, labels: list[str], true_column: str, f
     """The error for a table with labels, but with neither predictions nor scores."""
     words = " ".join(further.columns).casefold()
     lacking = [label for label in labels if label.casefold() not in words]
-    if lacking and len(labels) - len(lacking) > 1:
+    named = len(labels) - len(lacking)
+    if lacking and (named > 1 or (named and says_score(words))):
         return AtlasError(
             f"{file} has no column of predictions, and no column of scores for {listing(map(repr, lacking))}. "
             "Add one for every class, or correct those labels."

@@ -80,7 +80,7 @@ def read_predictions(
     _parse_keys(table, epoch, file)
     further = with_arrays_spread(sheet.drop(columns=list(roles.values())), "predicted" not in roles, file)
     rows = Rows(table, roles, classes, free_text="count" not in roles)
-    ranking = None if named_scores else find_ranking(further, labels)
+    ranking = None if named_scores else find_ranking(further, labels, file)
     rows = _with_ranking(rows, ranking) if ranking else _with_scores(rows, further, named_scores, file)
     further = further.drop(columns=rows.score_columns)
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from confusion_atlas.importers.class_files import is_fraction, label_key, natural_order
+from confusion_atlas.importers.class_files import encode_labels, is_fraction, label_key
 from confusion_atlas.importers.labels import ScoreColumns
-from confusion_atlas.importers.score_columns import as_numbers, says_score
+from confusion_atlas.importers.score_columns import as_numbers, says_score, score_matrix
 
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})(\D*)")
 
@@ -29,7 +29,7 @@ class Ranking:
     scores: ScoreColumns | None
 
 
-def find_ranking(table: pd.DataFrame, labels: list[str]) -> Ranking | None:
+def find_ranking(table: pd.DataFrame, labels: list[str], file: str) -> Ranking | None:
     """Two series of columns numbered alike: scores that fall along each row, and classes that differ along it."""
     series = _numbered_series(list(table.columns))
     for score_columns in series:
@@ -39,7 +39,7 @@ def find_ranking(table: pd.DataFrame, labels: list[str]) -> Ranking | None:
             continue
         if not all((as_numbers(table[a]) >= as_numbers(table[b])).all() for a, b in itertools.pairwise(names)):
             continue
-        values = np.column_stack([as_numbers(table[name]) for name in names])
+        values = score_matrix(table, names, file)
         for partner in partners:
             ranking = _ranking(table[list(partner.values())], names, values, labels)
             if ranking is not None:
@@ -58,17 +58,16 @@ def _numbered_series(columns: list[str]) -> list[dict[int, str]]:
 
 def _ranking(ranked: pd.DataFrame, score_columns: list[str], values: np.ndarray, labels: list[str]) -> Ranking | None:
     """``None`` unless ``ranked`` holds classes, each once in a row."""
-    codes, uniques = pd.factorize(ranked.astype(str).to_numpy(object, na_value="").ravel())
-    names = uniques.tolist()
-    if any(map(is_fraction, names)) or not set(map(label_key, names)) & set(map(label_key, labels)):
+    cells = pd.Series(ranked.astype(str).to_numpy(object, na_value="").ravel())
+    texts = cells.unique()
+    if any(map(is_fraction, texts)) or not set(map(label_key, texts)) & set(map(label_key, labels)):
         return None
+    codes, names = encode_labels(cells, None)
     codes = codes.reshape(ranked.shape)
     if (np.diff(np.sort(codes)) == 0).any():
         return None
     scores = None
     if len(names) == ranked.shape[1]:
-        by_class = np.take_along_axis(values, np.argsort(codes), axis=1)
-        order = sorted(range(len(names)), key=lambda code: natural_order(names[code]))
-        scores = ScoreColumns(by_class[:, order], [names[code] for code in order])
-    best = pd.Series(uniques[codes[:, 0]], ranked.index, dtype=str)
+        scores = ScoreColumns(np.take_along_axis(values, np.argsort(codes), axis=1), names)
+    best = pd.Series(np.array(names, object)[codes[:, 0]], ranked.index, dtype=str)
     return Ranking(list(ranked.columns), score_columns, best, values[:, 0], scores)

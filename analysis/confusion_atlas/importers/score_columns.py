@@ -55,7 +55,7 @@ def _families(columns: Sequence[str], labels: Iterable[object], classes: list[st
     has_minus_one = any(PERHAPS_IGNORED in column for column in columns)
     names = distinct(classes) if classes else without_ignored(labels, has_minus_one)
     by_name = {name.casefold(): name for name in names}
-    by_key = {label_key(name): name for name in names}
+    by_key = {label_key(name): name if classes or name.isalpha() else label_key(name) for name in names}
     by_index = {str(index): str(index) for index in range(len(classes) if classes else 2)}
     for wanted in (by_name, by_key, by_index):
         families = []
