@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from confusion_atlas.values.errors import AtlasError
-from confusion_atlas_app.cli import attach, cache, compare, export, importing, inspecting, jobs, serve, submit
+from confusion_atlas_app.cli import attach, cache, compare, export, importing, inspecting, jobs, review, serve, submit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve.demo)
@@ -17,6 +17,7 @@ app.command()(inspecting.inspect)
 app.command()(submit.analyze)
 app.command("import")(importing.import_)
 app.command()(submit.taxonomy)
+app.command()(review.review)
 app.command()(compare.compare)
 app.command()(export.export)
 app.command()(attach.attach)
