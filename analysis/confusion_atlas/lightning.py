@@ -14,7 +14,8 @@ from confusion_atlas.datasets.reading import Feed
 from confusion_atlas.models.factories import refuse_sharded
 from confusion_atlas.pipeline.accuracy_warnings import accuracies_in
 from confusion_atlas.probing.capture import evaluating
-from confusion_atlas.recorder import CallbackRecorder, check_options, only_warning
+from confusion_atlas.recorder import CallbackRecorder, check_options, only_warning, trackers_of_trainer
+from confusion_atlas.tracking.trackers import MLflow, TensorBoard, Tracker, WandB
 from confusion_atlas.values.errors import import_extra
 
 _OF_VALIDATION = re.compile(r"(?<![a-z])(e?val|dev)", re.IGNORECASE)
@@ -26,7 +27,7 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
 
     The data defaults to the trainer's own loaders, and goes through the batch-transfer hooks as in validation.
     ``network`` names the attribute of the LightningModule that holds the network, for a module that has no
-    ``forward`` of its own.
+    ``forward`` of its own. ``log=True`` sends the results to the trainer's own loggers.
     """
 
     def __init__(
@@ -66,7 +67,10 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
             train = feeds.pop("train")
             val = feeds or None
         network = module.get_submodule(self._network)
-        self._recorder = CallbackRecorder(network, train, val, out=self._out, **self._options)
+        options = dict(self._options)
+        if options.get("log") is True:
+            options["log"] = trackers_of_trainer(partial(_trackers, trainer))
+        self._recorder = CallbackRecorder(network, train, val, out=self._out, **options)
 
     def _feeds(self, trainer: Any) -> dict[str, Feed]:
         """Each split's loader, with the module's batch-transfer hooks."""
@@ -98,6 +102,8 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
         """Early stopping, ``max_steps`` and ``max_time`` show only now which epoch was the last."""
         if self._skipped_epoch is not None:
             self._record(trainer, self._skipped_epoch, force=True)
+        if self._recorder is not None:
+            self._recorder.finish()
 
     def _record(self, trainer: Any, epoch: int, force: bool) -> None:
         if self._recorder is None:
@@ -111,6 +117,20 @@ class AtlasCallback(import_extra("lightning").Callback):  # type: ignore[misc]
             logged = {name: value for name, value in self._logged_accuracies.items() if _may_be_of(name, loader)}
             # Without sync_dist, a rank logs the accuracy of its own share.
             self._recorder.check_accuracy(epoch, loader, logged, share_seen=1 / trainer.world_size)
+
+
+def _trackers(trainer: Any) -> list[Tracker]:
+    """Those of the trainer's loggers that can be sent results."""
+    loggers = import_extra("lightning").pytorch.loggers
+    trackers: list[Tracker] = []
+    for logger in trainer.loggers:
+        if isinstance(logger, loggers.TensorBoardLogger):
+            trackers.append(TensorBoard(logger.experiment))
+        elif isinstance(logger, loggers.MLFlowLogger):
+            trackers.append(MLflow(logger.experiment, logger.run_id))
+        elif isinstance(logger, loggers.WandbLogger):
+            trackers.append(WandB(logger.experiment))
+    return trackers
 
 
 def _may_be_of(metric: str, loader: int) -> bool:

@@ -4,7 +4,7 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,8 @@ from confusion_atlas.datasets.randomness import private_randomness
 from confusion_atlas.datasets.samplers import is_first_rank, post_share
 from confusion_atlas.experiments.live import Stated, try_live
 from confusion_atlas.importers.metadata import without_tables
-from confusion_atlas.jobs.client import submit
+from confusion_atlas.jobs.client import submit, wait
+from confusion_atlas.jobs.queue import Job, find_job
 from confusion_atlas.models.checkpoints import identify
 from confusion_atlas.models.factories import Model, refuse_sharded, unwrapped
 from confusion_atlas.models.weights import weights_digest
@@ -34,14 +35,17 @@ from confusion_atlas.runs.destination import another_out, check_destination
 from confusion_atlas.runs.files import replacing
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.runs.records import Checkpoint, TimeAxis
+from confusion_atlas.tracking.results import epoch_scores, graph_picture, offline_page, plan_with_remarks
+from confusion_atlas.tracking.trackers import Tracker, trackers_of
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import AnalysisSpec, checked, checked_epoch, options_of
+from confusion_atlas.views.viewed_run import ViewedRun
 
 ORIGIN = "recorder"
 """What a recorded epoch states in the place of its checkpoint's folder."""
 
-_RECORDER_ARGUMENTS = ("every", "overhead", "spec", "model_args")
+_RECORDER_ARGUMENTS = ("every", "overhead", "spec", "model_args", "log")
 """Those that are no options of an analysis."""
 
 
@@ -54,6 +58,7 @@ class Recorder:
     ``every`` is a number of epochs, or ``"auto"``: often while accuracy moves fast, and seldom afterwards.
     ``overhead=0.1`` holds it to that share of the wall time from now on, by using fewer samples and skipping epochs.
     ``metadata`` is a file or a DataFrame with an id column, or a DataFrame that goes row for row with a Dataset.
+    ``log`` is a TensorBoard ``SummaryWriter``, ``"mlflow"`` or ``"wandb"``, which is sent each epoch's results.
 
     >>> record = Recorder(model, train_loader, val_loader, out="runs/first")
     >>> record(epoch)
@@ -73,6 +78,7 @@ class Recorder:
         spec: str | None = None,
         model_args: dict[str, Any] | None = None,
         metadata: Any = None,
+        log: Any = None,
         **options: Any,
     ) -> None:
         if not isinstance(model, nn.Module):
@@ -95,6 +101,9 @@ class Recorder:
         self._lineage: Lineage | None = None
         self._start_weights: str | None = None
         self._recorded: list[int] = []
+        self._trackers = trackers_of(log)
+        self._unsent: dict[int, Job | None] = {}  # recorded epochs, with the worker's job if that is to measure them
+        self._last_sent: tuple[int, dict[str, float]] | None = None
         self._warned: set[str] = set()
         self._shares = f"confusion-atlas/{os.fspath(out)}"
         if is_first_rank():
@@ -138,13 +147,59 @@ class Recorder:
             with private_randomness(self._data, self._val):
                 if self._allowance is not None and not self._has_time(self._allowance, force):
                     return False
+                job = None
                 if self._spec is None:
                     self._measure(epoch)
                 else:
-                    self._hand_over(epoch, self._spec)
+                    job = self._hand_over(epoch, self._spec)
             self._recorded.append(epoch)
+            if self._trackers:
+                self._unsent[epoch] = job
+                self._send_epochs(waiting=False)
             return True
         return False
+
+    def finish(self) -> None:
+        """Send the plan and the offline page to ``log``, which waits for the audit. A failure only warns.
+
+        Without ``log`` it does nothing.
+        """
+        if not self._trackers or not self._recorded:
+            return
+        self._send_epochs(waiting=True)
+        with only_warning("The plan was not logged."):
+            plan = plan_with_remarks(self._out)
+            self._send("The plan", lambda tracker: tracker.send_plan(plan))
+        with only_warning("The page was not logged."):
+            page = offline_page(self._out)
+            self._send("The page", lambda tracker: tracker.send_page(page))
+
+    def _send_epochs(self, waiting: bool) -> None:
+        """Send the unsent epochs in their order. Those that the worker still has are left, unless ``waiting``."""
+        for epoch, job in list(self._unsent.items()):
+            name = f"{self._time_axis.title()} {epoch}"
+            with only_warning(f"{name} was not logged."):
+                if job is not None and not waiting and (find_job(job.id) or job).active:
+                    return
+                del self._unsent[epoch]
+                if job is not None:
+                    wait(job)
+                self._send_epoch(name, epoch)
+
+    def _send_epoch(self, name: str, epoch: int) -> None:
+        run = ViewedRun(self._out)
+        scores = epoch_scores(run, epoch)
+        if (epoch, scores) == self._last_sent:  # as when the last epoch is forced once more
+            return
+        self._last_sent = epoch, scores
+        graph = graph_picture(run, epoch)
+        self._send(name, lambda tracker: tracker.send_epoch(self._time_axis, epoch, scores, graph))
+
+    def _send(self, what: str, send: Callable[[Tracker], None]) -> None:
+        for tracker in self._trackers:
+            # The libraries draw names from Python's generator, which the training may use too.
+            with only_warning(f"{what} was not sent to {tracker.name}."), private_randomness():
+                send(tracker)
 
     def test_hypothesis(
         self,
@@ -224,12 +279,12 @@ class Recorder:
             checkpoint = Checkpoint(name=f"{self._time_axis} {epoch}", digest=weights, origin=ORIGIN)
             analysis.store(epoch, checkpoint, measurement)
 
-    def _hand_over(self, epoch: int, spec: AnalysisSpec) -> None:
+    def _hand_over(self, epoch: int, spec: AnalysisSpec) -> Job:
         state = self._model.module.state_dict()
         self._warn_of_another_training(epoch, weights_digest(state))
         with replacing(_checkpoint_folder(self._out) / f"epoch_{epoch}.pth") as file:
             torch.save(state, file)
-        submit(spec)
+        return submit(spec)
 
     def _warn_of_another_training(self, epoch: int, weights: str) -> None:
         if self._lineage is None:
@@ -255,6 +310,11 @@ class CallbackRecorder(Recorder):
     def has_recorded(self, epoch: int) -> bool:
         """Whether this Recorder has recorded that epoch."""
         return epoch in self._recorded
+
+    def send_to(self, trackers: list[Tracker]) -> None:
+        """Log to these from now on, as a further training of the same model has other runs."""
+        self._trackers = trackers
+        self._last_sent = None
 
     def backdate(self, started: float, spent_seconds: float, weights: str | None) -> None:
         """Act as if it had been built when the training ``started``, with the digest of the ``weights`` of then."""
@@ -306,6 +366,19 @@ def check_options(options: Mapping[str, Any]) -> None:
     """Refuse what the Recorder would, so that a callback reports a mistake at once and not after the first epoch."""
     of_analysis, _ = without_tables({name: value for name, value in options.items() if name not in _RECORDER_ARGUMENTS})
     _check_overhead(options.get("overhead"), options.get("spec"), options_of(of_analysis).recipe)
+    if options.get("log") is not True:
+        trackers_of(options.get("log"))
+
+
+def trackers_of_trainer(find: Callable[[], list[Tracker]]) -> list[Tracker]:
+    """What ``log=True`` stands for: the trackers that a callback can ``find`` in its trainer, on the first rank."""
+    with only_warning("Nothing will be logged."), private_randomness():
+        if not is_first_rank():
+            return []
+        if trackers := find():
+            return trackers
+        raise AtlasError("log=True needs a trainer that logs to TensorBoard, MLflow or W&B. Give it such a logger.")
+    return []
 
 
 def _check_overhead(overhead: object, spec: str | None, recipe: str) -> None:

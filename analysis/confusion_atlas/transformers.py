@@ -18,7 +18,8 @@ from confusion_atlas.datasets.samples import Inputs
 from confusion_atlas.datasets.unpacking import LABEL_KEYS
 from confusion_atlas.models.factories import SHARDED, named_classes, refuse_sharded, unwrapped
 from confusion_atlas.pipeline.accuracy_warnings import accuracies_in
-from confusion_atlas.recorder import CallbackRecorder, check_options, only_warning, start_weights
+from confusion_atlas.recorder import CallbackRecorder, check_options, only_warning, start_weights, trackers_of_trainer
+from confusion_atlas.tracking.trackers import MLflow, TensorBoard, Tracker, WandB, trackers_of
 from confusion_atlas.values.errors import AtlasError, import_extra
 
 _library = import_extra("transformers")
@@ -32,6 +33,7 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
     """Records each evaluation under its step. ``options`` are the Recorder's, and ``every`` counts steps.
 
     The data is the Trainer's own. Its ``id`` and ``text`` columns are kept, and the others as metadata.
+    ``log=True`` sends the results to the trackers that the Trainer reports to.
 
     >>> trainer = Trainer(model, arguments, ..., callbacks=[AtlasCallback("runs/intents")])
     """
@@ -41,6 +43,8 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
         if "spec" in options:
             raise AtlasError("The Trainer saves checkpoints itself. Give its folder to `confusion-atlas analyze`.")
         self._out = out
+        self._log = options.pop("log", None)
+        self._trackers: list[Tracker] = []
         self._options = options
         self._recorder: CallbackRecorder | None = None
         self._metric_prefixes: list[str] = []  # one for each evaluation set
@@ -61,6 +65,13 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
             self._start_weights = start_weights(network, Path(self._out).absolute())
         if self._recorder is not None and not self._recorder.watches(network):
             self._recorder = None
+        # They are found now, since the Trainer's own callbacks close them before this one hears of the end.
+        if self._log is True:
+            self._trackers = trackers_of_trainer(partial(_trackers, trainer))
+        else:
+            self._trackers = trackers_of(self._log)
+        if self._recorder is not None:
+            self._recorder.send_to(self._trackers)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         # After the training the step stands still, though the weights may be an earlier checkpoint's by now.
@@ -71,10 +82,11 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
 
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self._has_finished = True
-        if args.load_best_model_at_end:
-            return
-        if args.eval_strategy != "no" or _trainer().eval_dataset is not None:
+        can_evaluate = args.eval_strategy != "no" or _trainer().eval_dataset is not None
+        if can_evaluate and not args.load_best_model_at_end:
             self._record(state.global_step, given, force=True)
+        if self._recorder is not None:
+            self._recorder.finish()
 
     def _record(self, step: int, given: Mapping[str, Any], force: bool) -> None:
         with only_warning(f"Step {step} was not recorded."), _under_autocast(_trainer()):
@@ -119,7 +131,7 @@ class AtlasCallback(_library.TrainerCallback):  # type: ignore[name-defined]
             val_loader = given["eval_dataloader"] if held_out is None else trainer.get_eval_dataloader()
             val = {"val": feed(val_loader, held_out)}
             self._metric_prefixes = ["eval_"]
-        options = {"classes": _classes(trainer), **self._options}
+        options = {"classes": _classes(trainer), "log": self._trackers, **self._options}
         return _StepRecorder(_network(trainer.model), train, val, out=self._out, **options)
 
 
@@ -132,6 +144,20 @@ def _trainer() -> Any:
             return caller
         frame = frame.f_back
     raise AtlasError("AtlasCallback has to be called by a transformers Trainer. Add it to that one's callbacks.")
+
+
+def _trackers(trainer: Any) -> list[Tracker]:
+    """The trackers that the Trainer reports to, of those that can be sent results."""
+    integrations = _library.integrations
+    trackers: list[Tracker] = []
+    for callback in trainer.callback_handler.callbacks:
+        if isinstance(callback, integrations.TensorBoardCallback):
+            trackers.append(TensorBoard(callback.tb_writer))
+        elif isinstance(callback, integrations.MLflowCallback):
+            trackers.append(MLflow())
+        elif isinstance(callback, integrations.WandbCallback):
+            trackers.append(WandB())
+    return trackers
 
 
 def _network(model: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Sending a training's results to TensorBoard, MLflow or W&B."""
