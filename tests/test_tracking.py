@@ -15,7 +15,7 @@ import pytest
 import torch
 from PIL import Image
 
-from confusion_atlas import AtlasError, AtlasWarning, Recorder, open_run, recorder
+from confusion_atlas import AtlasError, AtlasWarning, Recorder, open_run
 from confusion_atlas.jobs.queue import all_jobs
 from confusion_atlas.runs.folder import RunFolder
 from inline_jobs import in_place_of_workers, run_queued_jobs
@@ -44,7 +44,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def quick_end(own_home, monkeypatch):
     """The audit runs in this process, and the page is a word. One test has the real page."""
     in_place_of_workers(monkeypatch, run_queued_jobs)
-    monkeypatch.setattr(recorder, "offline_page", lambda run: "<p>the page</p>")
+    monkeypatch.setattr("confusion_atlas.tracking.results.offline_page", lambda run: "<p>the page</p>")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 import pandas as pd
@@ -35,7 +36,6 @@ from confusion_atlas.runs.destination import another_out, check_destination
 from confusion_atlas.runs.files import replacing
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.runs.records import Checkpoint, TimeAxis
-from confusion_atlas.tracking.results import epoch_scores, graph_picture, offline_page, plan_with_remarks
 from confusion_atlas.tracking.trackers import Tracker, trackers_of
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
 from confusion_atlas.values.reporter import Reporter
@@ -168,10 +168,10 @@ class Recorder:
             return
         self._send_epochs(waiting=True)
         with only_warning("The plan was not logged."):
-            plan = plan_with_remarks(self._out)
+            plan = _results().plan_with_remarks(self._out)
             self._send("The plan", lambda tracker: tracker.send_plan(plan))
         with only_warning("The page was not logged."):
-            page = offline_page(self._out)
+            page = _results().offline_page(self._out)
             self._send("The page", lambda tracker: tracker.send_page(page))
 
     def _send_epochs(self, waiting: bool) -> None:
@@ -188,11 +188,11 @@ class Recorder:
 
     def _send_epoch(self, name: str, epoch: int) -> None:
         run = ViewedRun(self._out)
-        scores = epoch_scores(run, epoch)
+        scores = _results().epoch_scores(run, epoch)
         if (epoch, scores) == self._last_sent:  # as when the last epoch is forced once more
             return
         self._last_sent = epoch, scores
-        graph = graph_picture(run, epoch)
+        graph = _results().graph_picture(run, epoch)
         self._send(name, lambda tracker: tracker.send_epoch(self._time_axis, epoch, scores, graph))
 
     def _send(self, what: str, send: Callable[[Tracker], None]) -> None:
@@ -332,6 +332,13 @@ class CallbackRecorder(Recorder):
                 share_seen = min(share_seen, 0.5)  # we have only a part too, which adds its whole sampling error
             warning = disagreement(RunFolder(self._out), epoch, split, logged, share_seen)
             self._warn_once(f"accuracy {split}", warning)
+
+
+def _results() -> ModuleType:
+    """What the trackers are sent. It needs the packages that draw, which a Recorder without ``log`` does not."""
+    from confusion_atlas.tracking import results
+
+    return results
 
 
 def start_weights(model: nn.Module, out: Path) -> str | None:

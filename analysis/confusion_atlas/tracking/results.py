@@ -22,7 +22,7 @@ MAIN_SCORES = ("accuracy", "balanced_accuracy", "macro_f1", "calibration_error",
 
 def epoch_scores(run: ViewedRun, epoch: int) -> dict[str, float]:
     """The epoch's scores, named like ``val/accuracy`` and ``val/probe_accuracy/layer2``. Probes are at the lowest λ."""
-    scores = {}
+    scores: dict[str, float | None] = {}
     for split, layer in dict.fromkeys((key.split, key.layer) for key in run.records if key.epoch == epoch):
         metrics = run.views.metrics(run.find(epoch, layer, split=split))
         if layer == OUTPUT:
