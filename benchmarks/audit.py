@@ -1,9 +1,10 @@
 """The label audit beside cleanlab. Times are CPU seconds on one thread. Trainings are kept, so it can be resumed.
 
-python benchmarks/audit.py DATA CIFAR10 WORK [--share 0.25] one_rater majority worst clean banking folds duplicates …
+python benchmarks/audit.py DATA CIFAR10 WORK [--share 0.5] PART…
 
-DATA holds cifar10-crowd-labels.csv, cifar10-duplicates.csv and banking77/. cleanlab is the extra `benchmarks`.
-The last part is `retraining`. With --share, the networks get that share of the images.
+The parts are one_rater, majority, worst, clean, weak, banking, cifar100n, moved, confirmed, folds, duplicates and
+retraining. DATA holds cifar10-crowd-labels.csv, cifar10-duplicates.csv, cifar100n-features.npz, confirmed-errors/ and
+banking77/. cleanlab is the extra `benchmarks`. With --share, the networks get that share of the images.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from measure import Result, report
 
 STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1)
 SPOT_CHECKS = 400
+SIMILAR_CLASSES = (("shark", "ray"), ("orange", "apple"), ("bowl", "plate"), ("telephone", "television"))
 SEEDS = (SEED + 1, SEED + 2, SEED + 3)
 
 
@@ -56,7 +58,7 @@ def scored(case: Case, ranking: np.ndarray, listed: np.ndarray) -> Result:
     if not wrong.any():
         return {"listed": int(listed.sum())}
     found = {"average precision": average_precision_score(wrong, ranking), "F1": f1_score(wrong, listed)}
-    return {**found, "listed": int(listed.sum()), "precision met": wrong[listed].mean()}
+    return {**found, "listed": int(listed.sum()), "of them wrong": int(wrong[listed].sum())}
 
 
 def ours(name: str, case: Case) -> np.ndarray:
@@ -66,7 +68,8 @@ def ours(name: str, case: Case) -> np.ndarray:
     p_wrong = audit.p_wrong[rows]
     listed = p_wrong > LISTED
     report(f"{name}, suspects", {**scored(case, p_wrong, np.isin(rows, audit.suspects)), "seconds": seconds})
-    report(f"{name}, relabel", {**scored(case, p_wrong, listed), "mean p_wrong": float(p_wrong[listed].mean())})
+    stated = {"mean p_wrong": float(p_wrong[listed].mean())} if listed.any() else {}
+    report(f"{name}, relabel", scored(case, p_wrong, listed) | stated)
     report(f"{name}, spot checks", spot_checks(p_wrong, (case.given != case.right).to_numpy()))
     return listed
 
@@ -117,8 +120,33 @@ def probed(bench: Bench, case: Case) -> np.ndarray:
 
 
 def compared(bench: Bench, name: str) -> tuple[np.ndarray, np.ndarray]:
-    case = bench.banking() if name == "banking" else bench.crowd(name)
+    others = {"banking": bench.banking, "cifar100n": bench.cifar100n}
+    return both(bench, name, others[name]() if name in others else bench.crowd(name))
+
+
+def both(bench: Bench, name: str, case: Case) -> tuple[np.ndarray, np.ndarray]:
     return ours(name, case), theirs(name, case, probed(bench, case))
+
+
+def weak(bench: Bench) -> None:
+    for samples in (1000, 5000):
+        case = bench.weak(samples)
+        run = audited(case.run)[0]
+        frame = run.frame(run.find())
+        report(f"weak on {samples}", {"accuracy": np.mean(frame.predicted == frame.true), "samples": len(case.given)})
+        both(bench, f"weak on {samples}", case)
+
+
+def moved(bench: Bench) -> None:
+    for pair in SIMILAR_CLASSES:
+        both(bench, " among ".join(pair), bench.cifar100n(pair))
+
+
+def confirmed(bench: Bench) -> None:
+    for name in ("cifar10", "imdb"):
+        case, probabilities = bench.confirmed(name)
+        ours(f"confirmed in {name}", case)
+        theirs(f"confirmed in {name}", case, probabilities)
 
 
 def folds(bench: Bench, name: str = "worst") -> None:
@@ -163,5 +191,5 @@ if __name__ == "__main__":
     data, images, work = arguments.folders
     given = Bench(data, images, work / f"share-{arguments.share:g}", arguments.share)
     for part in arguments.parts:
-        others = {"folds": folds, "duplicates": duplicates, "retraining": retraining}
+        others = {measure.__name__: measure for measure in (weak, moved, confirmed, folds, duplicates, retraining)}
         others[part](given) if part in others else compared(given, part)

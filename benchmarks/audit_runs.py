@@ -14,12 +14,14 @@ import torch
 from torch import nn
 from torch.utils.data import TensorDataset
 
-from confusion_atlas import analyze, from_activations
+from confusion_atlas import analyze, from_activations, from_predictions
 from confusion_atlas.datasets.images import ImageSamples, prepare_images
 from confusion_atlas.datasets.locate import find_images
 from confusion_atlas.datasets.samples import Data
 from confusion_atlas.pipeline.commands import run_analysis
 from confusion_atlas.probing.tuning import gains_from_bfloat16
+from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.training.loop import Loop
 from confusion_atlas.training.recipes import RECIPES
 from confusion_atlas.values.preprocessing import Preprocessing
@@ -33,6 +35,7 @@ CHECKPOINTS = (2, 4, 6)
 FOLDS = 5
 FLIPPED = 0.1
 CONFUSABLE = 3
+MOVED = 40
 CPU = torch.device("cpu")
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 IMAGE_MODEL = "timm:timm/resnet18.a1_in1k"
@@ -151,6 +154,57 @@ class Bench:
         ids = [f"train/{row}" for row in range(len(labels))]
         run = self.once(f"{label_set}-run", make) / "run"
         return Case(run, pd.Series(labels, ids), pd.Series(self.labels("clean"), ids))
+
+    def weak(self, samples: int) -> Case:
+        """The first checkpoint of a training on CIFAR-10's own labels, analysed on a few ``samples`` of each split."""
+        data, checkpoint = self.cifar, self.training("clean") / "checkpoints" / f"epoch_{CHECKPOINTS[0]}.pth"
+
+        def make(folder: Path) -> None:
+            train, val = (
+                TensorDataset(part.inputs(np.arange(len(part.labels)), CPU), torch.from_numpy(part.labels))
+                for part in (data.train, data.val)
+            )
+            options = {"classes": data.classes, "lambdas": 1, "layers": ["layer3", "layer4"], "max_samples": samples}
+            analyze(Net(), checkpoint, train, folder / "run", val=val, **options)
+
+        run = self.once(f"weak-{samples}", make) / "run"
+        index = index_samples(RunFolder(run))
+        labels = pd.Series(index.labels, index.ids)
+        return Case(run, labels, labels)
+
+    def cifar100n(self, moved: tuple[str, str] | None = None) -> Case:
+        """25 classes with CIFAR-100N's labels, or with the right ones but for 40 images that are ``moved``."""
+        stored = np.load(self.data / "cifar100n-features.npz")
+        right, classes = pd.factorize(stored["true"], sort=True)
+        classes = pd.Index(classes)
+        given = classes.get_indexer(stored["given"])
+        if moved:
+            given = right.copy()
+            members = np.flatnonzero(right == classes.get_loc(moved[0]))
+            given[np.random.default_rng(SEED).choice(members, MOVED, replace=False)] = classes.get_loc(moved[1])
+        ids = [str(row) for row in range(len(right))]
+
+        def make(folder: Path) -> None:
+            layers = {layer: stored[layer].astype(np.float32) for layer in ("layer3", "layer4")}
+            from_activations(layers, given, folder / "run", classes=list(classes), ids=ids)
+
+        run = self.once("-".join(["cifar100n", *(moved or ())]), make) / "run"
+        return Case(run, pd.Series(given, ids), pd.Series(right, ids))
+
+    def confirmed(self, name: str) -> tuple[Case, np.ndarray]:
+        """A test set with its published probabilities. A label that the crowd found wrong has the right class -1."""
+        table = pd.read_csv(self.data / "confirmed-errors" / f"{name}-predictions.csv")
+        votes = pd.read_csv(self.data / "confirmed-errors" / f"{name}-votes.csv")
+        columns = table.filter(like="p_")
+        probabilities = columns.div(columns.sum(axis=1), axis=0).to_numpy()
+        ids = table["id"].astype(str)
+        given = pd.Series(columns.columns.str.removeprefix("p_").get_indexer(table["true"]), ids)
+        right = given.mask(table["id"].isin(votes["id"][votes["wrong"]]).to_numpy(), -1)
+
+        def make(folder: Path) -> None:
+            from_predictions(given.to_numpy(), probabilities, folder / "run", ids=ids)
+
+        return Case(self.once(f"confirmed-{name}", make) / "run", given, right), probabilities
 
     def out_of_fold(self, label_set: str) -> tuple[np.ndarray, float]:
         """Each training image's probabilities from a network that did not see it, and the seconds of training."""

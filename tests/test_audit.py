@@ -6,14 +6,15 @@ from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import average_precision_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from audited import audited, blobs, flipped, table_of
 from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_predictions
-from confusion_atlas.audit.methods import discriminant, neighbours, perceptron, spot_check
-from confusion_atlas.audit.methods.confident_joint import confident_disagreements
-from confusion_atlas.audit.methods.discriminant import Block
-from confusion_atlas.audit.methods.habits import find_habits
-from confusion_atlas.audit.methods.label_audit import Evidence, audit_labels
+from confusion_atlas.audit.methods import neighbours, spot_check
+from confusion_atlas.audit.methods.discriminant import Block, OutOfFoldDiscriminant
+from confusion_atlas.audit.methods.ensemble import Evidence, class_probabilities
+from confusion_atlas.audit.methods.label_audit import audit_labels
+from confusion_atlas.audit.methods.label_noise import true_class_posterior
 from confusion_atlas.values.scores import Scores
 from worlds import fashion, frauds
 
@@ -26,81 +27,80 @@ def texts_of(run, kind):
     return table_of(run.path, "findings").query("kind == @kind")["text"].tolist()
 
 
+def verdicts_on(probabilities, given):
+    """Of labels from one source, without slices."""
+    classes, nowhere = probabilities.shape[1], np.zeros(len(given), bool)
+    scores = class_probabilities(Evidence(classes, given, nowhere, outputs=[Scores.of(probabilities, given)]))
+    return audit_labels(scores, given, classes, np.zeros(len(given), int), nowhere)
+
+
 def test_the_discriminant_agrees_with_scikit_learn_and_never_sees_its_own_label():
     features, true, _ = blobs(2000, 4, 12)
-    logits, trusted = np.empty((2000, 4)), np.ones(2000, bool)
-    for rows, values in discriminant.cross_validated([block(features)], true, 4, trusted):
-        others = np.setdiff1d(np.arange(2000), rows)
-        reference = LinearDiscriminantAnalysis().fit(features[others], true[others])
-        np.testing.assert_allclose(softmax(values, 1), reference.predict_proba(features[rows]), atol=0.03)
+    ours = OutOfFoldDiscriminant([block(features)], true, 4)
+    reference = cross_val_predict(
+        LinearDiscriminantAnalysis(), features, true, cv=PredefinedSplit(ours.fold), method="predict_proba"
+    )
+    np.testing.assert_allclose(softmax(ours.logits(np.arange(2000)), 1), reference, atol=0.03)
     noise = np.random.default_rng(0).normal(size=(2000, 400))
-    for rows, values in discriminant.cross_validated([block(noise)], true, 4, trusted):
-        logits[rows] = values
+    logits = OutOfFoldDiscriminant([block(noise)], true, 4).logits(np.arange(2000))
     assert np.mean(logits.argmax(1) == true) < 0.3
 
 
+def test_overconfident_outputs_are_calibrated_in_spite_of_wrong_labels():
+    _, true, exact = blobs(4000, 4, apart=2.5)
+    given = flipped(true, 4, 0.2)
+    too_sure = Scores.of(2 * np.log(exact), given, logits=True)
+    scores = class_probabilities(Evidence(4, given, np.zeros(4000, bool), outputs=[too_sure]))
+    assert np.abs(scores.probability[:, 0] - exact.max(1)).mean() < 0.02
+
+
+def test_the_posterior_of_a_case_worked_on_paper():
+    """Two of five labels differ from the prediction, which with half a count on each side gives odds of 5 to 7."""
+    of_class_0 = np.array([0.9, 0.8, 0.7, 0.2, 0.1])
+    labels = np.array([0, 1, 0, 1, 0])
+    scores = Scores.of(np.column_stack([of_class_0, 1 - of_class_0]), labels)
+    posterior = true_class_posterior(scores, labels, 2, pair_weight=0)
+    assert posterior.of_label[1] == pytest.approx(0.2 / (0.2 + 0.8 * 5 / 7))
+    assert posterior.rival.tolist() == [1, 0, 1, 0, 1]
+
+
 @pytest.mark.parametrize(("classes", "towards"), [(2, None), (6, 1), (40, None), (40, 1)])
-def test_p_wrong_is_close_to_the_exact_posterior(classes, towards):
+def test_p_wrong_ranks_as_well_as_the_exact_posterior_and_errs_low(classes, towards):
     _, true, exact = blobs(8000, classes)
     given = flipped(true, classes, 0.1, towards)
     channel = np.roll(np.eye(classes), 1, 1) if towards else (1 - np.eye(classes)) / (classes - 1)
     joint = exact * (0.9 * np.eye(classes) + 0.1 * channel)[:, given].T
     posterior = 1 - joint[np.arange(8000), given] / joint.sum(1)
-    found = audit_labels(Evidence(classes, given, np.zeros(8000, int), outputs=[Scores.of(exact, given)]))
-    listed, wrong = found.p_wrong > 0.5, given != true
-    assert np.abs(found.p_wrong - posterior).mean() < 0.03
-    assert found.p_wrong[listed].mean() == pytest.approx(wrong[listed].mean(), abs=0.07)
-    joint[np.arange(8000), given] = 0
-    assert np.mean((found.suggested == joint.argmax(1))[listed]) > 0.95
+    verdicts = verdicts_on(exact, given)
+    listed, wrong = verdicts.p_wrong > 0.5, given != true
+    assert average_precision_score(wrong, verdicts.p_wrong) > average_precision_score(wrong, posterior) - 0.03
+    assert listed.sum() > 0.7 * wrong.sum() and verdicts.p_wrong[listed].mean() < wrong[listed].mean()
+    assert np.mean((verdicts.suggested == true)[listed & wrong]) > 0.85
 
 
-def test_labels_that_go_wrong_more_often_on_doubtful_samples_are_counted():
-    _, true, exact = blobs(20_000, 6, apart=3)
-    odds = np.where(np.eye(6, dtype=bool)[true], 1, 0.01 + 0.2 * np.sqrt(exact))
-    given = np.argmax(np.log(odds) + np.random.default_rng(0).gumbel(size=odds.shape), 1)
-    found = audit_labels(Evidence(6, given, np.zeros(20_000, int), outputs=[Scores.of(exact, given)]))
-    assert found.p_wrong.mean() == pytest.approx(np.mean(given != true), rel=0.08)
+@pytest.mark.parametrize("samples", [500, 20_000])
+@pytest.mark.parametrize(("classes", "apart"), [(2, 0.75), (10, 1.7), (40, 2.6)])
+def test_a_weak_model_s_errors_on_right_labels_are_queued_and_not_listed(samples, classes, apart):
+    _, true, exact = blobs(samples, classes, apart=apart)
+    errors = np.sum(exact.argmax(1) != true)
+    verdicts = verdicts_on(exact, true)
+    assert 0.25 < errors / samples < 0.5
+    assert not np.any(verdicts.p_wrong > 0.5) and 0 < verdicts.queue_length < errors / 2
 
 
-def test_a_rare_class_that_the_model_misses_is_not_mislabelled_where_the_clearest_samples_have_none_of_it():
+def test_a_rare_class_that_the_model_misses_is_not_mislabelled():
     true, probabilities = frauds()
-    found = audit_labels(Evidence(2, true, np.zeros(len(true), int), outputs=[Scores.of(probabilities, true)]))
-    assert np.sum(probabilities[true == 1].argmax(1) == 0) == 118 and np.sum(found.p_wrong[true == 1] > 0.5) < 25
+    assert np.sum(probabilities[true == 1].argmax(1) == 0) == 118
+    assert not np.any(verdicts_on(probabilities, true).p_wrong > 0.5)
 
 
-def test_a_wide_class_that_reaches_into_a_narrow_one_is_no_habit():
-    random, labels, false = np.random.default_rng(0), np.repeat([0, 1], 450), 0
-    for _ in range(20):
-        place = np.concatenate([random.normal(0, 1, 450), random.normal(2, 1.5, 450)]) - 1
-        logits = np.column_stack([np.where(labels, place, -place), np.zeros(900)])
-        false += len(list(find_habits(np.column_stack([labels, 1 - labels]), logits, np.zeros(900, int))))
-    assert false <= 1
-
-
-@pytest.mark.parametrize(("corner", "least", "most"), [(0, 45, 70), (6, 0, 5)])
-def test_a_class_s_own_corner_beyond_its_neighbour_is_no_habit(corner, least, most):
-    """Sixty samples lie beside the other class on the line between the two, or else amid it."""
-    random, labels = np.random.default_rng(0), np.repeat([0, 1, 1], [240, 60, 400])
-    values = random.normal(size=(700, 12)).astype(np.float32)
-    values[300:, 0] += 5
-    values[240:300:2, 1] += corner
-    values[241:300:2, 1] -= corner
-    block = Block(values, np.ones(12, np.float32))
-    found = audit_labels(Evidence(2, labels, np.zeros(700, int), [block], neighbours=neighbours.nearest(values)))
-    assert least <= np.sum(found.p_wrong[240:300] > 0.5) <= most
-
-
-def test_the_perceptron_learns_what_no_line_parts_and_never_sees_its_own_label():
-    random = np.random.default_rng(0)
-    features = random.normal(size=(1500, 40))
-    features[:, :2] *= 4
-    for labels, least, most in (
-        (features[:, 0] * features[:, 1] > 0, 0.85, 1),
-        (random.random(1500) < 0.5, 0.45, 0.55),
-    ):
-        candidates, targets = np.column_stack([labels, ~labels]).astype(int), np.tile([1.0, 0.0], (1500, 1))
-        logits = perceptron.cross_validated([block(features)], candidates, targets, 2)
-        assert least < np.mean(logits.argmax(1) == 0) <= most
+def test_samples_in_a_similar_class_s_folder_rank_above_the_model_s_ordinary_errors():
+    _, true, exact = blobs(8000, 20, apart=3)
+    given = true.copy()
+    given[np.flatnonzero(true == 0)[:40]] = 1
+    verdicts = verdicts_on(exact, given)
+    by_margin = np.argsort(Scores.of(exact, given).margin)
+    assert np.sum((given != true)[np.argsort(-verdicts.p_wrong)[:100]]) > np.sum((given != true)[by_margin[:100]])
 
 
 def test_a_model_s_ordinary_errors_are_not_wrong_labels(tmp_path):
@@ -125,7 +125,7 @@ def test_one_embedding_is_audited_whole_and_each_split_has_its_own_noise(tmp_pat
     assert table["p_wrong"].is_monotonic_decreasing and table["p_wrong"].min() > 0.5
     assert len(samples) == 4000 and set(samples.query("p_wrong > 0.5")["sample"]) == set(table["sample"])
     (text,) = texts_of(run, "relabel")
-    assert "most often f that looks like c" in text and "covered all 4,000 samples" in text and "%" not in text
+    assert "most often f that the model takes for c" in text and "covered all 4,000 samples" in text and "%" not in text
 
 
 def test_wrong_labels_are_found_among_real_images(tmp_path):
@@ -214,14 +214,6 @@ def test_the_approximate_search_finds_the_exact_one_s_neighbours():
     assert not (np.hstack([exact, rough]) == np.arange(3000)[:, None]).any()
 
 
-def test_the_confident_joint_counts_what_reaches_another_class_s_mean():
-    """The thresholds are 0.6 for class 0 and 0.7 for class 1. The third sample reaches neither."""
-    labels = np.array([0, 0, 0, 0, 1, 1, 1])
-    of_the_label = np.array([1, 0.85, 0.35, 0.2, 0.9, 0.85, 0.35])
-    candidates = np.column_stack([labels, 1 - labels])
-    assert confident_disagreements(np.column_stack([of_the_label, 1 - of_the_label]), candidates, 2) == 2
-
-
 def test_a_few_wrong_labels_among_many_right_ones_are_suspects_even_if_none_is_listed(tmp_path):
     _, true, exact = blobs(6000, 10, apart=3.2)
     given = flipped(true, 10, 0.003)
@@ -229,7 +221,7 @@ def test_a_few_wrong_labels_among_many_right_ones_are_suspects_even_if_none_is_l
     suspects = run.table("suspects")
     planted = (given != true)[suspects["sample"].astype(int)]
     assert planted.sum() > (given != true).sum() / 2
-    assert len(run.table("relabel")) < len(suspects) < np.sum(exact.argmax(1) != given) / 3
+    assert len(run.table("relabel")) < len(suspects) < np.sum(exact.argmax(1) != given) / 2
     assert suspects["rank"].tolist() == list(range(1, len(suspects) + 1))
 
 
@@ -248,11 +240,13 @@ def test_a_spot_check_s_interval_covers_the_count_however_good_the_ranking(ranki
     assert spot_check.count_wrong(plan, np.ones(5000, bool), wrong) == spot_check.Count(*[wrong.sum()] * 3)
 
 
-def test_suspects_that_lie_in_a_failing_slice_are_said_to(tmp_path):
+def test_a_failing_slice_s_errors_are_suspects_that_say_so_and_are_not_listed(tmp_path):
     _, true, exact = blobs(3000, 4, apart=6)
     at_night = np.arange(3000) < 300
     exact[:150] = np.roll(exact[:150], 1, axis=1)
     metadata = {"light": np.where(at_night, "night", "day")}
     run = audited(from_predictions(true, exact, tmp_path / "run", metadata=metadata))
     (text,) = texts_of(run, "suspects_in_slice")
-    assert "lie where light is night" in text
+    assert "lie where light is night" in text and run.table("relabel").empty
+    unsliced = audited(from_predictions(true, exact, tmp_path / "unsliced"))
+    assert 140 < len(unsliced.table("relabel")) <= 150

@@ -3,26 +3,27 @@
 import numpy as np
 
 from confusion_atlas.audit.evidence import AuditInputs
+from confusion_atlas.audit.failing_slices import in_failing_slice
 from confusion_atlas.audit.methods import duplicates
-from confusion_atlas.audit.methods.label_audit import Verdicts, audit_labels
+from confusion_atlas.audit.methods.blame import Disagreement
+from confusion_atlas.audit.methods.ensemble import class_probabilities
+from confusion_atlas.audit.methods.label_audit import TRAINING, Verdicts, audit_labels
 from confusion_atlas.audit.methods.repeats import Neighbourhoods, find_neighbourhoods
 from confusion_atlas.audit.methods.typicality import outliers, typical_members
-from confusion_atlas.audit.results import LISTED, Audit
+from confusion_atlas.audit.results import Audit
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.values.reporter import Reporter
 
 HOPELESS = 0.6
-"""Nothing is listed where the clearest samples have another label this often, as a share of what guessing gives."""
+"""Nothing is listed where the surest predictions have another label this often, as a share of what guessing gives."""
 WEAK = 0.5
 """The audit warns where the model agrees with fewer of the labels than this."""
 TOO_WEAK = (
     "The labels were not audited: even among the model's surest samples, {share:.0%} have another label. "
     "Audit with a better model, or with a pretrained model's features."
 )
-UNSURE = (
-    "The model agrees with only {share:.0%} of the labels, so some of its own mistakes may be listed as wrong labels."
-)
+UNSURE = "The model agrees with only {share:.0%} of the labels, so many suspects will be its own mistakes."
 
 
 def audit_run(run: RunFolder, reporter: Reporter) -> Audit:
@@ -49,7 +50,7 @@ def audit_run(run: RunFolder, reporter: Reporter) -> Audit:
         confidence[rows] = verdicts.confidence
         support[rows] = verdicts.support
         suggested[rows] = verdicts.suggested
-        queue_length = max(verdicts.disagreements, int(np.count_nonzero(p_wrong > LISTED)))
+        queue_length = verdicts.queue_length
     return Audit(
         epoch=max(run.headers),
         warnings=warnings,
@@ -82,10 +83,13 @@ def _judge_labels(inputs: AuditInputs, neighbours: np.ndarray | None) -> tuple[n
     rows, evidence, warnings = inputs.evidence(neighbours)
     if evidence is None:
         return rows, None, warnings
-    verdicts = audit_labels(evidence)
-    by_guessing = 1 - 1 / len(np.unique(evidence.labels))
-    if by_guessing > 0 and verdicts.anchored > HOPELESS * by_guessing:
-        return rows, None, [*warnings, TOO_WEAK.format(share=verdicts.anchored)]
-    if verdicts.agreement < WEAK:
-        warnings.append(UNSURE.format(share=verdicts.agreement))
-    return rows, verdicts, warnings
+    labels = evidence.labels
+    scores = class_probabilities(evidence)
+    disagreement = Disagreement.of(scores, labels)
+    if disagreement.surest > HOPELESS * disagreement.by_guessing > 0:
+        return rows, None, [*warnings, TOO_WEAK.format(share=disagreement.surest)]
+    if 1 - disagreement.overall < WEAK:
+        warnings.append(UNSURE.format(share=1 - disagreement.overall))
+    sources = np.where(inputs.index.training, TRAINING, inputs.index.part)[rows]
+    failing = in_failing_slice(inputs.run, rows, agrees=scores.top[:, 0] == labels)
+    return rows, audit_labels(scores, labels, evidence.classes, sources, failing), warnings

@@ -8,7 +8,7 @@ import numpy as np
 
 from confusion_atlas.audit.methods import memorisation
 from confusion_atlas.audit.methods.discriminant import Block
-from confusion_atlas.audit.methods.label_audit import Evidence
+from confusion_atlas.audit.methods.ensemble import Evidence
 from confusion_atlas.audit.stored import label_obstacle, scored_outputs
 from confusion_atlas.runs.features import read_compact_features
 from confusion_atlas.runs.folder import RunFolder
@@ -116,12 +116,10 @@ class AuditInputs:
         if judged.sum() < FEWEST_SAMPLES:
             too_few = f"It takes {FEWEST_SAMPLES} samples to audit labels, and there are {judged.sum()}."
             return np.empty(0, int), None, warnings or [too_few]
-        # The training labels have one source, and each held-out split may have been labelled in another way.
-        sources = np.where(self.index.training, -1, self.index.part)[judged]
         evidence = Evidence(
             classes=len(self.run.classes),
             labels=self.index.labels[judged],
-            sources=np.unique(sources, return_inverse=True)[1],
+            is_held_out=~self.index.training[judged],
             blocks=blocks if judged.all() else [block.take(judged) for block in blocks],
             outputs=[scores.take(judged) for scores in outputs],
             neighbours=neighbours if blocks and judged.all() else None,

@@ -33,7 +33,7 @@ def _review_of(name: str) -> dict[str, str]:
     return {"tab": "review", "review": name}
 
 
-@finder(version=6, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
+@finder(version=7, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
     """The queue of suspects, and what people have found in it. To a model, its own mistakes look the same."""
     run = survey.run
@@ -52,7 +52,7 @@ def wrong_labels(survey: Survey) -> Iterator[Finding]:
     changes = np.column_stack([labels[waiting], audit.suggested[waiting]])
     commonest = Counter(map(tuple, changes.tolist())).most_common(PAIRS_NAMED)
     named = ", ".join(
-        f"{run.labels[given]} that looks like {run.labels[suggested]} ({count:,})"
+        f"{run.labels[given]} that the model takes for {run.labels[suggested]} ({count:,})"
         for (given, suggested), count in commonest
     )
     text = f"Worth a look: {_count(len(waiting), 'label')}, most often {named}."

@@ -16,8 +16,8 @@ class Audit:
     """Samples are numbered through a run's listed splits, in their order.
 
     ``epoch`` is the newest one that was read, and ``warnings`` say what could not be audited, and why.
-    ``p_wrong`` is NaN for a label that could not be judged. ``suggested`` is the likeliest other class, and
-    ``confidence`` its probability. ``queue_length`` labels are worth a person's time.
+    ``p_wrong`` is NaN for a label that could not be judged. It errs low. ``suggested`` is the likeliest other class,
+    and ``confidence`` its part of ``p_wrong``. ``queue_length`` labels are worth a person's time.
     ``typical`` is (classes, a few) samples, padded with -1. ``pairs`` is (duplicates, 2), clearest first, with
     their ``similarity``. ``outliers`` are samples, strangest first, with their ``remoteness``.
     """

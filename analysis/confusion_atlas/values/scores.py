@@ -38,6 +38,11 @@ class Scores:
         for start in range(0, len(true), chunk_rows):
             rows = slice(start, start + chunk_rows)
             chunks.append(_scores_of_chunk(values[rows], true[rows], logits))
+        return cls.joined(chunks)
+
+    @classmethod
+    def joined(cls, chunks: list["Scores"]) -> "Scores":
+        """The scores of the samples of all ``chunks``, in their order."""
         return cls(
             own=np.concatenate([chunk.own for chunk in chunks]),
             margin=np.concatenate([chunk.margin for chunk in chunks]),

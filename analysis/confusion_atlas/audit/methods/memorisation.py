@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confusion_atlas.audit.methods.discriminant import Block, cross_validated
+from confusion_atlas.audit.methods.discriminant import Block, OutOfFoldDiscriminant, row_chunks
 
 ERROR_RATIOS = (0.7, 0.4)
 """The least errors on training samples, as a share of those on held-out ones. The second if none meets the first."""
@@ -18,9 +18,9 @@ def probe_errors(block: Block, labels: np.ndarray, classes: int, training: np.nd
     """Whether a probe on the block misses the label, for some training samples and for some held-out ones."""
     order = np.random.default_rng(0).permutation(len(labels))
     rows = np.sort(np.concatenate([order[side[order]][:PROBED_SAMPLES] for side in (training, ~training)]))
-    missed = np.empty(len(rows), bool)
-    for part, logits in cross_validated([block.take(rows)], labels[rows], classes, np.ones(len(rows), bool)):
-        missed[part] = logits.argmax(1) != labels[rows[part]]
+    probe = OutOfFoldDiscriminant([block.take(rows)], labels[rows], classes)
+    predicted = np.concatenate([probe.logits(part).argmax(1) for part in row_chunks(np.arange(len(rows)), classes)])
+    missed = predicted != labels[rows]
     return missed[training[rows]], missed[~training[rows]]
 
 
