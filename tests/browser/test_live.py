@@ -71,7 +71,8 @@ http {{
   fastcgi_temp_path {folder}; uwsgi_temp_path {folder}; scgi_temp_path {folder};
   server {{
     listen 127.0.0.1:{outer};
-    location /team/atlas {{ proxy_pass http://127.0.0.1:{inner}; proxy_read_timeout 5s; }}
+    location /team/atlas {{ proxy_pass http://127.0.0.1:{inner}; }}
+    location /team/atlas/api/export {{ proxy_pass http://127.0.0.1:{inner}; proxy_read_timeout 5s; }}
     location /stripped/ {{ proxy_pass http://127.0.0.1:{inner}/; }}
   }}
 }}"""
