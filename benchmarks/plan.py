@@ -81,7 +81,7 @@ def report(trainings: pd.DataFrame, steps: pd.DataFrame) -> None:
 
     steps = steps.assign(covers=steps["real"].between(steps["low"], steps["high"]), width=steps["high"] - steps["low"])
     bounds = steps[steps["basis"] == "bound"]
-    intervals = steps[steps["basis"] != "bound"]
+    intervals = steps[steps["basis"].isin(["estimate", "trial"])]
     covered = int(intervals["covers"].sum())
     real = np.sort(intervals["real"])
     constant_width = (real[covered - 1 :] - real[: len(real) - covered + 1]).min()

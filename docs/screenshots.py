@@ -64,6 +64,11 @@ def dashboard(camera: Camera) -> None:
 
 
 @picture
+def plan(camera: Camera) -> None:
+    camera.open(CNN).click("[data-action=more_data] summary").figure(".timeline")
+
+
+@picture
 def scrubbing(camera: Camera) -> list[Image.Image]:
     viewer, frames = camera.open(CNN, epoch=1), []
     for epoch in range(1, 13):

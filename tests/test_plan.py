@@ -65,6 +65,12 @@ def test_one_checkpoint_gives_the_training_error_as_a_bound_and_says_what_would_
     assert "a checkpoint from halfway" in plan.lacks[0]
 
 
+def test_a_rising_curve_without_training_predictions_is_ranked_and_given_no_figure(tmp_path):
+    rows = table(training(tmp_path / "run", val=[0.4, 0.6]), "plan")
+    assert rows[["action", "basis"]].values.tolist() == [["train_longer", "rank"]]
+    assert rows[["points", "low", "high"]].isna().all(axis=None)
+
+
 @pytest.mark.parametrize(("split", "said"), [("val", "no step.*a split called train"), ("train", "training samples")])
 def test_one_split_of_bare_predictions_gives_no_step_and_says_why(tmp_path, split, said):
     run = from_predictions(TRUE, with_accuracy(0.8), tmp_path / "run", split=split)
@@ -125,5 +131,5 @@ def test_a_slice_that_training_lacks_is_estimated_one_that_it_has_is_bounded_and
 
 def test_the_demo_s_first_network_is_told_to_train_longer_and_to_collect_data():
     plan = plan_of(ViewedRun(bundled("runs", "cifar100-convnet")), "accuracy")
-    assert {step.action for step in plan.steps} == {"train_longer", "more_data"}
+    assert [step.action for step in plan.steps] == ["train_longer", "more_data"]
     assert any(reason.startswith("Refitting the head is not advised") for reason in plan.dismissed)

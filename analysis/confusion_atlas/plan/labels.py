@@ -37,8 +37,12 @@ def fix_labels(subject: Subject) -> Plan:
     if not judged.any():
         return _held_out_labels(subject, audit)
     suspects = int(index.training[audit.suspects].sum())
-    if not suspects:
+    # Between two names of one class, the audit doubts half of the labels. The merge accounts for those.
+    distinct = judged & ~np.isin(index.labels, _alike_pairs(subject))
+    if not suspects or not distinct.any():
         return Plan()
+    training_error = subject.fit.error_rates(subject.weights)[0] if subject.fit else subject.error
+    room = estimates.room_in_labels(float(audit.p_wrong[distinct].mean()), training_error, subject.error)
     step = Step(
         action="fix_labels",
         where="training labels",
@@ -47,7 +51,7 @@ def fix_labels(subject: Subject) -> Plan:
             f"The audit finds {suspects:,} of {judged.sum():,} training labels worth a look. The gain is that of "
             "training again with every wrong label corrected. Only a review can tell how many are wrong."
         ),
-        gain=estimates.FIX_LABELS(doubt(subject, audit), subject.error),
+        gain=estimates.FIX_LABELS(room, subject.error),
         measure="Suspects among the labels",
         bars=_suspect_shares(subject, audit, judged),
         link="Review the suspects",
@@ -55,12 +59,6 @@ def fix_labels(subject: Subject) -> Plan:
         view=REVIEW,
     )
     return Plan(steps=[step])
-
-
-def doubt(subject: Subject, audit: Audit) -> float:
-    """The sign for fixing labels."""
-    index = index_samples(subject.run)
-    return float(audit.p_wrong[audit.judged & index.training].mean())
 
 
 def _held_out_labels(subject: Subject, audit: Audit) -> Plan:
@@ -104,9 +102,7 @@ def _suspect_shares(subject: Subject, audit: Audit, among: np.ndarray) -> dict[s
 def merge(subject: Subject) -> Plan:
     """One name for each pair that the causes find to be one class, estimated from the errors between the two."""
     run, cells = subject.run, subject.cells
-    causes = CAUSES.latest(run)
-    alike = [each for each in causes.diagnoses if each.cause == "same_class"] if causes else []
-    pairs = list({frozenset((each.true, each.predicted)): (each.true, each.predicted) for each in alike}.values())
+    pairs = _alike_pairs(subject)
     if not pairs:
         return Plan()
     edges = [edge for pair in pairs for edge in (pair, pair[::-1])]
@@ -133,3 +129,13 @@ def merge(subject: Subject) -> Plan:
         view=MISTAKES,
     )
     return Plan(steps=[step])
+
+
+def _alike_pairs(subject: Subject) -> list[tuple[int, int]]:
+    """Each pair that the causes find to be one class, in the direction of its weightier confusion."""
+    causes = CAUSES.latest(subject.run)
+    pairs: list[tuple[int, int]] = []
+    for diagnosis in causes.diagnoses if causes else []:
+        if diagnosis.cause == "same_class" and (diagnosis.predicted, diagnosis.true) not in pairs:
+            pairs.append((diagnosis.true, diagnosis.predicted))
+    return pairs

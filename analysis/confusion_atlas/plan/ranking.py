@@ -54,6 +54,8 @@ def _plan(run: RunFolder, metric: Metric, stamp: str | None) -> Plan:
         return Plan(caveats=[NEEDS_HELD_OUT])
     whole = sum((part(subject) for part in (more_data, train_longer, fill_classes, refit_head)), Plan())
     whole += Plan(caveats=[note for note in run.notes if AUGMENTED in note])
+    if subject.key.lam is not None:
+        whole += Plan(caveats=[f"The run has no model's output, so the plan is for a probe on {subject.key.layer}."])
     if checks := CHECKS.latest(run):
         whole += checks.plans[metric]
     elif CHECKS.obstacle(run):

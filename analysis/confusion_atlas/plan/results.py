@@ -8,7 +8,7 @@ from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.stakes import Metric
 
 Action = Literal["train_longer", "more_data", "fix_labels", "merge", "cover_slice", "refit_head"]
-Basis = Literal["estimate", "trial", "bound"]
+Basis = Literal["estimate", "trial", "bound", "rank"]
 
 METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
 
@@ -18,15 +18,20 @@ class _Value(BaseModel):
 
 
 class Gain(_Value):
-    """An estimate or a trial has a 90% interval. Of a bound only ``high`` is counted, and ``value`` merely ranks it."""
+    """An estimate or a trial has a 90% interval. Of a bound only ``high`` is counted, and ``value`` merely ranks it.
+
+    A rank has nothing but that ``value``, which is not shown.
+    """
 
     basis: Basis
     value: float
-    low: float
-    high: float
+    low: float = 0
+    high: float = 0
 
     def in_words(self) -> tuple[str, str]:
         """The figure and its range, such as "+3.1 points" and "90% interval +1.0 to +5.2"."""
+        if self.basis == "rank":
+            return "an unknown gain", "ranked by the rise so far"
         if self.basis == "bound":
             return f"up to +{points(self.high)} points", "a counted bound, not an estimate"
         how = "estimated" if self.basis == "estimate" else "tried"

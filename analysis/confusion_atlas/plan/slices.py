@@ -18,11 +18,13 @@ UNDERCOVERED = 0.5
 
 
 def cover_slices(subject: Subject) -> Plan:
-    """The failing slices with the most at stake."""
+    """The failing slices with the most at stake. One class of a slice is no step beside the whole slice."""
     try:
         failing = failing_slices_of(subject.run, subject.key)
     except AtlasError as error:
         return Plan(lacks=[str(error)])
+    whole = {each.slice for each in failing if each.label is None}
+    failing = [each for each in failing if each.label is None or each.slice not in whole]
     failing.sort(key=lambda each: -each.excess @ subject.weights)
     return Plan(steps=[_step(subject, each) for each in failing[:MOST_SLICES] if each.excess @ subject.weights > 0])
 
@@ -40,7 +42,9 @@ def _step(subject: Subject, failing: FailingSlice) -> Step:
         text += f" The slice has {held_out_share:.0%} of the held-out {whole}, and {training_share:.0%} in training."
     is_lacking = training_share is not None and held_out_share and training_share <= UNDERCOVERED * held_out_share
     if is_lacking:
-        gain = estimates.COVER_SLICE(excess, subject.error)
+        gain = estimates.COVER_SLICE(
+            estimates.room_in_slice(excess, failing.accuracy, failing.accuracy_elsewhere), subject.error
+        )
         text += " The gain is that of giving it the same share in training."
     else:
         gain = estimates.bound(excess)

@@ -13,4 +13,4 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return {"causes": str(CAUSES.version), **CAUSES.reads(run)}
 
 
-CHECKS = Derived(name="plan", version=1, reads=_reads, file=JsonFile(Checks), obstacle=obstacle)
+CHECKS = Derived(name="plan", version=2, reads=_reads, file=JsonFile(Checks), obstacle=obstacle)

@@ -26,16 +26,16 @@ def plan(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
         remarks.append(" ".join(["The plan has no step.", *reasons]))
     for remark in remarks:
         warnings.warn(remark, AtlasWarning, stacklevel=4)
-    gains_by_metric = [
-        {(step.action, step.where): 100 * step.gain.value for step in plan_of(run, other).steps}
-        for other in METRIC_NAMES
-    ]
     rows = []
     for step in ranked.steps:
         gain = step.gain
         figure, reach = gain.in_words()
         text = f"{step.title}: {figure} of {METRIC_NAMES[metric]} ({reach}). {step.text}"
-        by_metric = [gains.get((step.action, step.where)) for gains in gains_by_metric]
-        figures = [100 * gain.value, 100 * gain.low, 100 * gain.high]
-        rows.append([step.action, step.where, *figures, text, gain.basis, metric, *by_metric])
+        row = {"action": step.action, "where": step.where, "text": text, "basis": gain.basis, "metric": metric}
+        figures = {"points": gain.value, "low": gain.low, "high": gain.high}
+        for column, other in zip(_BY_METRIC, METRIC_NAMES, strict=True):
+            for same in plan_of(run, other).steps:
+                if (same.action, same.where) == (step.action, step.where):
+                    figures[column] = same.gain.value
+        rows.append(row if gain.basis == "rank" else row | {name: 100 * share for name, share in figures.items()})
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(["points", "low", "high", *_BY_METRIC], float))

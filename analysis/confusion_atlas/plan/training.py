@@ -4,7 +4,7 @@ import numpy as np
 
 from confusion_atlas.causes.readings import fit_of
 from confusion_atlas.plan import estimates
-from confusion_atlas.plan.results import METRIC_NAMES, Curve, Plan, Step
+from confusion_atlas.plan.results import METRIC_NAMES, Curve, Gain, Plan, Step
 from confusion_atlas.plan.subject import MISTAKES, Subject
 from confusion_atlas.values.frames import FrameKey
 
@@ -16,39 +16,46 @@ NEEDS_HALFWAY = "What training longer would gain cannot be told. Add a checkpoin
 
 
 def train_longer(subject: Subject) -> Plan:
-    """Twice the epochs: an estimate from the held-out curve, or else the training error as a bound."""
+    """Twice the epochs: an estimate from the curve and the training error, or with one of them a rank or a bound."""
     run, key, fit = subject.run, subject.key, subject.fit
-    unit = run.time_axis
     curve = _curve(subject)
     halfway = accuracy_halfway(curve.epochs, curve.held_out)
     lacks = [] if halfway is not None else [NEEDS_HALFWAY]
     if halfway is None and (fit is None or key.lam is not None):
         return Plan(lacks=lacks if key.lam is None else [])
-    training_error = subject.error if fit is None else fit.error_rates(subject.weights)[0]
-    unfitted = "" if fit is None else f"The model still misses {training_error:.1%} of its training samples. "
-    if halfway is None:
-        gain = estimates.bound(min(training_error, subject.error), estimates.UNFITTED_SHARE_GAINED)
-        text = f"{unfitted}More training, or a larger model, may fit them."
-    else:
-        accuracy = 1 - subject.error
-        gain = estimates.TRAIN_LONGER(estimates.room_to_train(accuracy - halfway, training_error), subject.error)
-        course = (
-            f"Held-out {METRIC_NAMES[subject.metric]} went from {halfway:.1%} to {accuracy:.1%} in the second half of "
-            "training."
-        )
+    accuracy = 1 - subject.error
+    sentences = []
+    if halfway is not None:
+        name = METRIC_NAMES[subject.metric]
+        sentences.append(f"Held-out {name} went from {halfway:.1%} to {accuracy:.1%} in the second half of training.")
         if accuracy <= halfway:
-            return Plan(dismissed=[f"Training longer is not advised. {course}"])
-        text = f"{course} {unfitted}Train for twice the {unit}s, with the schedule stretched to fit."
+            return Plan(dismissed=[f"Training longer is not advised. {sentences[0]}"])
+    bars = {"held out": accuracy}
+    if fit is None:
+        gain = Gain(basis="rank", value=accuracy - (halfway or 0))
+    else:
+        training_error, _ = fit.error_rates(subject.weights)
+        unfitted = estimates.unfitted_error(training_error, subject.error)
+        bars = {"in training": 1 - training_error, **bars}
+        sentences.append(f"The model still misses {training_error:.1%} of its training samples.")
+        if halfway is None:
+            gain = estimates.bound(min(training_error, subject.error), estimates.UNFITTED_GAINED * unfitted)
+        else:
+            gain = estimates.TRAIN_LONGER(estimates.room_to_train(unfitted, accuracy - halfway), subject.error)
+    if halfway is None:
+        sentences.append("More training, or a larger model, may fit them.")
+    else:
+        sentences.append(f"Double the {run.time_axis}s, and stretch the schedule.")
     training_key = _training_key(subject)
     step = Step(
         action="train_longer",
         where="all classes",
         title="Train twice as long",
-        text=text,
+        text=" ".join(sentences),
         gain=gain,
         curve=curve if len(curve.epochs) > 1 else None,
         measure=subject.measure,
-        bars={"in training": 1 - training_error, "held out": 1 - subject.error},
+        bars=bars,
         link="Open the training mistakes" if training_key else "Open the mistakes",
         key=training_key or key,
         view=MISTAKES,

@@ -41,7 +41,7 @@ def plan_block(run: ViewedRun, metric: Metric, way_to_samples: Callable[[Step], 
         for choice, title in SWITCH.items()
         for pressed in [{"aria-pressed": "true" if choice == metric else "false"}]
     ]
-    scale = max((step.gain.high for step in plan.steps), default=1)
+    scale = max((step.gain.high for step in plan.steps), default=0) or 1
     steps = [_step(run, step, scale, way_to_samples(step), is_open=step is plan.steps[0]) for step in plan.steps]
     return html.Div(
         [
@@ -74,7 +74,7 @@ def _step(run: ViewedRun, step: Step, scale: float, way_to_samples: Any, is_open
     low = max(gain.low, 0)
     interval = html.I(style={"left": f"{low / scale:.1%}", "width": f"{(gain.high - low) / scale:.1%}"})
     mark = html.U(style={"left": f"{gain.value / scale:.1%}"})
-    gauge = html.Span([interval] if gain.basis == "bound" else [interval, mark], className="gauge")
+    gauge = html.Span([interval, mark] if gain.basis in ("estimate", "trial") else [interval], className="gauge")
     summary = html.Summary([html.B(step.title), gauge, html.Strong(figure), html.Small(reach)])
     picture = _curve(run, step.curve) if step.curve else _bars(step)
     return html.Details(
