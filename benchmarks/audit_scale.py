@@ -92,9 +92,6 @@ def resized(small: Path, out: Path, tenths: int) -> Path:
 
 
 def audited(path: Path) -> Result:
-    import faiss
-
-    faiss.omp_set_num_threads(1)
     threadpool_limits(1)
     start = time.process_time()
     audit = audit_run(RunFolder(path), Reporter())

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import networkx as nx
 import numpy as np
@@ -66,7 +67,8 @@ def test_every_method_finds_two_plain_blocks(method):
 
 @pytest.mark.slow
 def test_infomap_works_in_a_process_that_has_loaded_faiss():
-    pytest.importorskip("infomap")
+    if not all(map(find_spec, ("infomap", "faiss"))):
+        pytest.skip("infomap or faiss is not installed")
     script = (
         "import infomap, faiss, numpy, scipy.sparse; from confusion_atlas.graphs.communities import _infomap;"
         "print(len(set(_infomap(scipy.sparse.csr_matrix(numpy.kron(numpy.eye(2), 1 - numpy.eye(4)))))))"

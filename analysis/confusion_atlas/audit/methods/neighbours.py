@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from confusion_atlas.audit.methods.discriminant import Block
+from confusion_atlas.audit.methods.inverted_index import approximate_neighbours
 
 NEIGHBOURS = 20
 SEARCHED_WIDTHS = (96, 32)
 EXACT_SAMPLES = 20_000
-LINKS = 16
-BUILDING_BREADTH = 32
-SEARCHING_BREADTH = 32
 
 
 def unit(points: np.ndarray) -> np.ndarray:
@@ -41,18 +39,9 @@ def nearest(points: np.ndarray, rows: np.ndarray | None = None, exact_samples: i
         search = NearestNeighbors(n_neighbors=wanted, algorithm="brute").fit(points)
         neighbours = search.kneighbors(queries, return_distance=False)
     else:
-        neighbours = _approximate(points, queries, wanted)
+        neighbours = approximate_neighbours(points, queries, wanted)
         # Where the search found too few, any other sample fills the place.
         neighbours = np.where(neighbours < 0, (rows[:, None] + 1) % len(points), neighbours)
     # Among exact copies a sample need not come first, nor at all.
     others = np.argsort(neighbours == rows[:, None], axis=1, kind="stable")[:, :-1]
     return np.take_along_axis(neighbours, others, 1).astype(np.int32)
-
-
-def _approximate(points: np.ndarray, queries: np.ndarray, wanted: int) -> np.ndarray:
-    import faiss  # its OpenMP cannot share a process with torch's on macOS, so only large audits load it
-
-    index = faiss.IndexHNSWSQ(points.shape[1], faiss.ScalarQuantizer.QT_fp16, LINKS)  # type: ignore[arg-type]
-    index.hnsw.efConstruction, index.hnsw.efSearch = BUILDING_BREADTH, SEARCHING_BREADTH
-    index.add(points)
-    return index.search(queries, wanted)[1]
