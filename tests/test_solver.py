@@ -29,13 +29,6 @@ def probe(features, true, predicted, lam):
     return fitted, fitted.predict(features[FITTING:])[0].numpy()
 
 
-@pytest.fixture(params=["guessed", "measured"])
-def curvature(request, monkeypatch):
-    """Only a larger problem than this one would have it measured."""
-    if request.param == "measured":
-        monkeypatch.setattr("confusion_atlas.probing.solver.MIN_MEASURED_PRODUCTS", 0)
-
-
 @pytest.fixture(scope="module", params=[0, 0.3, 1])
 def by_scikit_learn(request, problem):
     """A λ, and the held-out predictions for it. Each fitting row counts once with either label."""
@@ -51,7 +44,7 @@ def by_scikit_learn(request, problem):
     return lam, reference.fit(rows[kept], labels[kept], weights[kept]).predict(features[FITTING:].numpy())
 
 
-def test_the_solver_agrees_with_scikit_learn(problem, by_scikit_learn, curvature):
+def test_the_solver_agrees_with_scikit_learn(problem, by_scikit_learn):
     true = problem[1]
     lam, theirs = by_scikit_learn
     fitted, ours = probe(*problem, lam)
@@ -61,7 +54,7 @@ def test_the_solver_agrees_with_scikit_learn(problem, by_scikit_learn, curvature
         assert (6 in ours) == (lam == 1)
 
 
-def test_scale_offset_and_dead_channels_change_nothing(problem, curvature):
+def test_scale_offset_and_dead_channels_change_nothing(problem):
     features, true, predicted = problem
     wild = torch.cat(
         [
@@ -75,7 +68,7 @@ def test_scale_offset_and_dead_channels_change_nothing(problem, curvature):
 
 
 @pytest.mark.parametrize("case", ["as it is", "two classes", "a class of one", "separable", "narrow", "constant"])
-def test_measuring_the_curvature_reaches_the_same_minimum(problem, case, monkeypatch):
+def test_the_default_tolerance_comes_close_to_the_minimum(problem, case):
     features, true = problem[0][:FITTING].clone(), problem[1][:FITTING].clone()
     if case == "two classes":
         true = (true == 3).long()
@@ -87,14 +80,12 @@ def test_measuring_the_curvature_reaches_the_same_minimum(problem, case, monkeyp
         features = features[:, 100:103] * (case == "narrow")
     standardise(features, FITTING)
     solver = Solver(features, true, choose_penalty(*features.shape))
-    guessed, exact = (solver.fit(1, None, int(true.max()) + 1, tolerance) for tolerance in (1e-4, 1e-7))
-    monkeypatch.setattr("confusion_atlas.probing.solver.MIN_MEASURED_PRODUCTS", 0)
-    measured = solver.fit(1, None, int(true.max()) + 1)
-    assert measured.converged and measured.losses[-1] == pytest.approx(exact.losses[-1], abs=1e-3)
-    assert case != "as it is" or len(measured.losses) < 0.7 * len(guessed.losses)
+    default = solver.fit(1, None, int(true.max()) + 1)
+    exact = solver.fit(1, None, int(true.max()) + 1, tolerance=1e-7)
+    assert default.converged and default.losses[-1] == pytest.approx(exact.losses[-1], abs=1e-3)
 
 
-def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch, curvature):
+def test_a_probe_says_when_it_did_not_converge(problem, monkeypatch):
     monkeypatch.setattr("confusion_atlas.probing.solver.MAX_PASSES", 3)
     fitted = probe(*problem, 1)[0]
     assert not fitted.converged and len(fitted.losses) == 3

@@ -4,15 +4,14 @@ The objective is mean cross-entropy + ½·penalty·‖W‖² on standardised fea
 λ·onehot(true) + (1−λ)·onehot(predicted). Rows are visited in chunks, so the features may lie on disk.
 """
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import torch
 
 from confusion_atlas.probing import curvature
-from confusion_atlas.probing.lbfgs import Minimum, Objective, minimise
+from confusion_atlas.probing.lbfgs import minimise
 from confusion_atlas.probing.paging import release
 
 TOLERANCE = 1e-4
@@ -37,20 +36,6 @@ MIN_COVARIANCE_ROWS = 4096
 COVARIANCE_ROWS_PER_FEATURE = 12
 START_SHRINKAGE = 8.0
 START_SCALE = 0.35
-WARM_UP_BATCHES = 20
-WARM_UP_STEP_SIZE = 0.02
-BETWEEN_CLASS_WEIGHT = 0.5
-PASSES_PER_MEASUREMENT = 16
-
-# Measuring the curvature takes about three passes, and saves half of them where there are this many rows and weights.
-MIN_MEASURED_ROWS_PER_CLASS = 100
-MIN_MEASURED_PRODUCTS = 2**29
-MAX_MEASURED_VALUES = 2**26
-"""The measurement holds its rows' features and probabilities at once, each in at most 256 MiB."""
-MEASURED_TOLERANCE_FACTOR = 4
-"""A guessed curvature understates what is left to gain. With this factor, both ways end at the same loss."""
-
-ALL_ROWS = slice(None)
 
 
 def choose_penalty(samples: int, features: int) -> float:
@@ -151,40 +136,23 @@ class Solver:
         priors = moments[-1]
         means = moments[:-1] / priors
         start = self._discriminant_weights(priors, means)
-        objective = partial(self._loss_and_gradient, self.features, moments)
-
-        def moments_of(rows: slice) -> torch.Tensor:
-            return self._target_moments(lam, predicted, classes, rows)[:, present]
-
-        if self._gains_from_measuring(classes):
-            guessed = curvature.guessed(self._mixed_spectrum, priors, means, self.penalty)
-            start = self._warm_up(curvature.centred(start), curvature.among_centred(guessed), moments_of)
-            minimum = self._minimise_with_measured_curvature(objective, start, tolerance * MEASURED_TOLERANCE_FACTOR)
-        else:
-            guessed = curvature.guessed(self._within_class_spectrum, priors, means, self.penalty)
-            minimum = minimise(objective, guessed, start, tolerance, MAX_PASSES)
+        objective = partial(self._loss_and_gradient, moments)
+        precondition = curvature.guessed(self._within_class_spectrum, priors, means, self.penalty)
+        minimum = minimise(objective, precondition, start, tolerance, MAX_PASSES)
         return Probe(minimum.point, present, self.penalty, minimum.converged, minimum.losses)
 
-    def _target_moments(
-        self, lam: float, predicted: torch.Tensor | None, classes: int, rows: slice = ALL_ROWS
-    ) -> torch.Tensor:
-        """The moments of the target that mixes the true and the predicted labels, over those rows."""
+    def _target_moments(self, lam: float, predicted: torch.Tensor | None, classes: int) -> torch.Tensor:
+        """The moments of the target that mixes the true and the predicted labels."""
         moments = torch.zeros(self.features.shape[1] + 1, classes, device=self.device)
         if lam > 0:
-            if rows == ALL_ROWS:
-                true_moments = self._true_moments
-            else:
-                true_moments = _label_moments(self.features[rows], self.true[rows], classes)
-            moments[:, : true_moments.shape[1]] = lam * true_moments
+            moments[:, : self._true_moments.shape[1]] = lam * self._true_moments
         if lam < 1:
             assert predicted is not None
-            moments += (1 - lam) * _label_moments(self.features[rows], predicted[rows], classes)
+            moments += (1 - lam) * _label_moments(self.features, predicted, classes)
         return moments
 
-    def _loss_and_gradient(
-        self, features: torch.Tensor, moments: torch.Tensor, weights: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The objective on these rows, and its gradient.
+    def _loss_and_gradient(self, moments: torch.Tensor, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The objective and its gradient.
 
         The mean cross-entropy is the mean log-sum-exp of the logits, less the weights' product with the target's
         moments. Its gradient is the moments of the probabilities, less the target's.
@@ -194,7 +162,7 @@ class Solver:
         log_sum_exp = torch.zeros((), device=self.device)
         feature_sums = torch.zeros_like(slopes)
         probability_sums = torch.zeros_like(bias)
-        for _, chunk in chunks(features, self.device, weights.shape[1]):
+        for _, chunk in chunks(self.features, self.device, weights.shape[1]):
             # Shaped (classes, rows), which makes the two products a fifth faster on a CPU. All else is done in place.
             logits = torch.addmm(bias, slopes, chunk.T)
             largest = logits.amax(0)
@@ -205,9 +173,9 @@ class Solver:
             log_sum_exp += (largest + totals.log()).sum()
             feature_sums.addmm_(probabilities, chunk)
             probability_sums += probabilities.sum(1, keepdim=True)
-        cross_entropy = log_sum_exp / len(features) - (weights * moments).sum()
+        cross_entropy = log_sum_exp / len(self.features) - (weights * moments).sum()
         loss = cross_entropy + self.penalty / 2 * weights[:-1].square().sum()
-        gradient = torch.cat([feature_sums.T, probability_sums.T]) / len(features) - moments
+        gradient = torch.cat([feature_sums.T, probability_sums.T]) / len(self.features) - moments
         gradient[:-1] += self.penalty * weights[:-1]
         return loss, gradient
 
@@ -218,46 +186,6 @@ class Solver:
         slopes = axes @ (axes.T @ means / shrunk_variances) * START_SCALE
         bias = priors.log() - (means * slopes).sum(0) / 2
         return torch.cat([slopes, bias[None]])
-
-    def _gains_from_measuring(self, classes: int) -> bool:
-        """Whether measuring the curvature saves time. An accelerator's passes are too quick for that."""
-        rows, width = self.features.shape
-        measured_rows = min(rows, MAX_MEASURED_VALUES // max(width, classes))
-        return (
-            self.device.type == "cpu"
-            and rows * width * classes >= MIN_MEASURED_PRODUCTS
-            and measured_rows >= MIN_MEASURED_ROWS_PER_CLASS * classes
-        )
-
-    def _warm_up(
-        self, start: torch.Tensor, precondition: curvature.Preconditioner, moments_of: Callable[[slice], torch.Tensor]
-    ) -> torch.Tensor:
-        """The weights after one pass of small steps on batches, which gets as far as five steps on all the rows.
-
-        The first batch is kept out. If the loss has not fallen there, the result is ``start``.
-        """
-        size = math.ceil(len(self.features) / WARM_UP_BATCHES)
-        held_out, *batches = [slice(first, first + size) for first in range(0, len(self.features), size)]
-        weights = start
-        for batch in batches:
-            _, gradient = self._loss_and_gradient(self.features[batch], moments_of(batch), weights)
-            weights = weights - WARM_UP_STEP_SIZE * precondition(gradient)
-        held_out_moments = moments_of(held_out)
-        loss_before, _ = self._loss_and_gradient(self.features[held_out], held_out_moments, start)
-        loss_after, _ = self._loss_and_gradient(self.features[held_out], held_out_moments, weights)
-        return weights if loss_after < loss_before else start
-
-    def _minimise_with_measured_curvature(self, objective: Objective, start: torch.Tensor, tolerance: float) -> Minimum:
-        """The minimum. Where one measurement does not last to the end, another is taken, for twice as many passes."""
-        minimum = Minimum(start, converged=False, losses=())
-        passes = PASSES_PER_MEASUREMENT
-        while not minimum.converged and len(minimum.losses) < MAX_PASSES:
-            measured = curvature.measured(self._mixed_spectrum, *self._measured_rows, minimum.point, self.penalty)
-            passes = min(passes, MAX_PASSES - len(minimum.losses))
-            further = minimise(objective, curvature.among_centred(measured), minimum.point, tolerance, passes)
-            minimum = replace(further, losses=minimum.losses + further.losses)
-            passes *= 2
-        return minimum
 
     @cached_property
     def _true_moments(self) -> torch.Tensor:
@@ -284,20 +212,6 @@ class Solver:
     @cached_property
     def _within_class_spectrum(self) -> curvature.Spectrum:
         return curvature.spectrum_of(self._within_class_covariance)
-
-    @cached_property
-    def _mixed_spectrum(self) -> curvature.Spectrum:
-        """With a part of the covariance between classes, since a class's uncertain samples come from others too."""
-        priors = self._true_moments[-1]
-        between_classes = (self._class_means.T * priors) @ self._class_means
-        return curvature.spectrum_of(self._within_class_covariance + BETWEEN_CLASS_WEIGHT * between_classes)
-
-    @cached_property
-    def _measured_rows(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """The rows that the curvature is measured on, and the same along the leading axes."""
-        classes, width = self._class_means.shape
-        features = self.features[: MAX_MEASURED_VALUES // max(width, classes)]
-        return features, features @ self._mixed_spectrum.vectors[:, -curvature.LEADING_AXES :]
 
 
 def _label_moments(features: torch.Tensor, labels: torch.Tensor, classes: int) -> torch.Tensor:
