@@ -55,7 +55,7 @@ def test_a_new_release_s_demo_keeps_a_reviewed_run_under_another_name(runs):
     assert copy_runs(reviewed.parent) == []
 
 
-def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(runs):
+def test_wrong_labels_that_the_model_has_learnt_are_queued_and_real_overlaps_are_not_listed(runs):
     original = pd.concat(
         pd.read_csv(ROOT / "examples" / "banking77" / f"{name}.csv")["category"].rename(f"{name}/{{}}".format)
         for name in ("train", "test")
@@ -66,7 +66,8 @@ def test_a_habit_that_the_model_has_learnt_is_found_and_real_overlaps_are_not(ru
     given, suggested = np.array(run.classes)[[index.labels, audit.suggested]]
     right = original[index.ids].to_numpy()
     planted, listed = (right == "card_arrival") & (given != right), audit.p_wrong > LISTED
-    assert planted.sum() > 50 and np.mean((listed & (suggested == right))[planted]) > 0.8
+    queued = np.isin(np.arange(len(index)), audit.suspects)
+    assert planted.sum() > 50 and np.mean((queued & (suggested == right))[planted]) > 0.8
     assert np.mean((given != right)[listed]) > 0.9
     assert len(AUDIT.latest(runs["text-banking77-released"]).listed) < 50
 
