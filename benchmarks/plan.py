@@ -1,21 +1,26 @@
 """Whether the plan is right, by doing what it says.
 
-    python benchmarks/plan.py --shared FOLDER --cifar FOLDER --fashion FOLDER --work FOLDER plan imports causes
+    python benchmarks/plan.py --shared FOLDER --cifar FOLDER --fashion FOLDER --work FOLDER plan imports causes speed
 
 --shared has data/banking77, data/cifar10-crowd-labels.csv and models/smallnet, --cifar has cifar10/ and cifar100/ as
 image folders, and --fashion has Fashion-MNIST's original files. All results are kept, so it can be resumed.
 """
 
 import argparse
+import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
+from confusion_atlas import Run, from_activations
 from confusion_atlas.causes.analysis import CAUSES_ANALYSIS
 from confusion_atlas.causes.readings import account_of, fit_of
 from confusion_atlas.causes.results import TESTED_CAUSES
+from confusion_atlas.plan.analysis import PLAN_ANALYSIS
 from confusion_atlas.plan.ranking import plan_of
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.reporter import Reporter
@@ -125,9 +130,32 @@ def causes(part: str, sources: Sources) -> None:
     )
 
 
+def speed(work: Path) -> None:
+    """CPU seconds for 60,000 samples of 100 Gaussian classes. Probing is a checkpoint's analysis without its model."""
+    random = np.random.default_rng(0)
+    labels = random.integers(100, size=60_000)
+    means = 0.3 * random.normal(size=(100, 128)).astype(np.float32)
+    features = means[labels] + random.normal(size=(len(labels), 128)).astype(np.float32)
+    scores = softmax(features @ means.T, axis=1)
+    metadata = pd.DataFrame({"site": random.integers(10, size=len(labels)), "hour": random.random(len(labels))})
+    path = work / "speed"
+    shutil.rmtree(path, ignore_errors=True)
+    stages = {
+        "probing one layer": lambda: from_activations(
+            {"last": features}, labels, path, predicted=scores, metadata=metadata
+        ),
+        "the audit and the causes": lambda: CAUSES_ANALYSIS.refresh(Work(RunFolder(path), Reporter())),
+        "the plan": lambda: (PLAN_ANALYSIS.refresh(Work(RunFolder(path), Reporter())), Run(path).table("plan")),
+    }
+    for name, stage in stages.items():
+        start = time.process_time()
+        stage()
+        print(f"{name}: {time.process_time() - start:.1f} s", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="+", choices=("plan", "imports", "causes"))
+    parser.add_argument("measures", nargs="+", choices=("plan", "imports", "causes", "speed"))
     for option in ("--shared", "--cifar", "--fashion", "--work"):
         parser.add_argument(option, type=Path, required=True)
     parser.add_argument("--part", choices=PARTS, default="test")
@@ -137,5 +165,7 @@ if __name__ == "__main__":
     for measure in given.measures:
         if measure == "causes":
             causes(given.part, folders)
+        elif measure == "speed":
+            speed(given.work)
         else:
             report(*outcomes(cases(given.part), folders, imported=measure == "imports"))

@@ -7,7 +7,7 @@ from confusion_atlas.plan.head import refit_head
 from confusion_atlas.plan.labels import fix_labels, leaks, merge
 from confusion_atlas.plan.results import METRIC_NAMES, Checks, Plan
 from confusion_atlas.plan.slices import cover_slices
-from confusion_atlas.plan.stored import CHECKS
+from confusion_atlas.plan.stored import CHECKS, NEEDS_MODEL, has_model
 from confusion_atlas.plan.subject import Subject
 from confusion_atlas.plan.training import train_longer
 from confusion_atlas.runs.folder import RunFolder
@@ -48,6 +48,8 @@ def plan_of(run: RunFolder, metric: Metric) -> Plan:
 @lru_cache(maxsize=8)
 def _plan(run: RunFolder, metric: Metric, stamp: str | None) -> Plan:
     subject = Subject(run, metric)
+    if not has_model(run):
+        return Plan(lacks=[NEEDS_MODEL])
     if not subject.cells.counted:
         return Plan(lacks=[NEEDS_COUNTS])
     if is_trained_on(run.roles[subject.key.split]):

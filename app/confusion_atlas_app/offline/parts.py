@@ -11,7 +11,7 @@ from dash.development.base_component import Component
 
 from confusion_atlas.plan.ranking import metric_of
 from confusion_atlas.plan.results import METRIC_NAMES, Step
-from confusion_atlas.plan.stored import CHECKS
+from confusion_atlas.plan.stored import CHECKS, has_model
 from confusion_atlas.plan.tables import NOT_YET
 from confusion_atlas.values.sharing import Extra
 from confusion_atlas.views import samples
@@ -114,7 +114,7 @@ def plan(run: ViewedRun, extras: frozenset[Extra]) -> str:
         show = link("Show it in the graph", _view_in_graph(step), className="link")
         return html.Div([show, _evidence(run, step, extras)])
 
-    blocks = [plan_block(run, metric, way_to_samples) for metric in METRIC_NAMES]
+    blocks = [plan_block(run, metric, way_to_samples) for metric in METRIC_NAMES if has_model(run)]
     unfinished = [remark(NOT_YET)] if CHECKS.is_due(run) else []
     return markup(html.Div([*blocks, *unfinished], id="plans", **{"data-default": metric_of(run)}))
 

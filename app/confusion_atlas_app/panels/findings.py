@@ -39,7 +39,7 @@ def _render(context: Context) -> list[Any]:
     return [
         *map(warning, run.problems[:MOST_PROBLEMS]),
         *([html.Details([html.Summary(f"and {len(more)} more"), *map(warning, more)])] if more else []),
-        *(plan.section(context) if run.records else []),
+        *plan.section(context),
         *causes.summary(context),
         html.H2("Findings"),
         remark("Of the model's last output on all samples, unless they say otherwise."),

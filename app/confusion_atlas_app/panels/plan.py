@@ -10,7 +10,7 @@ from confusion_atlas.jobs.analyses import jobs_of
 from confusion_atlas.plan.pictures import curve_svg
 from confusion_atlas.plan.ranking import metric_of, plan_of
 from confusion_atlas.plan.results import METRIC_NAMES, Curve, Plan, Step
-from confusion_atlas.plan.stored import CHECKS
+from confusion_atlas.plan.stored import CHECKS, has_model
 from confusion_atlas.plan.tables import NOT_YET
 from confusion_atlas.views.stakes import Metric
 from confusion_atlas.views.viewed_run import ViewedRun
@@ -24,6 +24,8 @@ SWITCH: dict[Metric, str] = {"accuracy": "Accuracy", "balanced_accuracy": "Balan
 def section(context: Context) -> list[Any]:
     """The top of the findings' panel."""
     run = context.plain_run
+    if not run.records or not has_model(run):
+        return []
     metric = context.state.rank_by or metric_of(run)
     parts = [plan_block(run, metric, lambda step: link(step.link, view_of(step), className="link"))]
     if CHECKS.is_due(run) and CHECKS.latest(run) is None:
