@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 from typer.testing import CliRunner
 
 from audited import audited, blobs
-from confusion_atlas import AtlasError, from_predictions, inspect
+from confusion_atlas import AtlasError, AtlasWarning, from_predictions, inspect
 from confusion_atlas.findings.ranking import findings
 from confusion_atlas.inspecting import inspection
 from confusion_atlas.inspecting.folds import FOLDS, assign_folds, out_of_fold_scores
@@ -73,6 +73,13 @@ def test_the_stated_accuracy_is_that_of_the_held_out_samples(inspected):
     assert f"{accuracy:.1%} of the 49 val samples" in texts_by_kind(inspected.path)["embedding"]
 
 
+def test_no_advice_is_given_on_a_model_that_nobody_trained(inspected):
+    with pytest.warns(AtlasWarning, match="inspects a dataset"):
+        assert inspected.table("plan").empty
+    with pytest.raises(AtlasError, match="inspects a dataset"):
+        inspected.table("causes")
+
+
 def test_each_sample_has_its_own_thumbnail(inspected):
     index = index_samples(ViewedRun(inspected.path))
     names = ["train/a_top/train0005.png", "val/a_top/copy.png", "train/a_top/grey.png"]
@@ -94,6 +101,7 @@ def test_another_dataset_is_refused_and_one_without_splits_is_predicted_whole(fo
     assert counts.groupby("split")["count"].sum().to_dict() == {"all": 4 * 40 + 3 + 1}
 
 
+@pytest.mark.slow
 def test_a_table_of_texts_is_embedded_by_the_mean_of_its_tokens(tmp_path, monkeypatch):
     transformers = pytest.importorskip("transformers")
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *TOPICS["pets"], *TOPICS["food"]]

@@ -154,6 +154,8 @@ def account_of(run: RunFolder) -> Account | None:
 
 @lru_cache(maxsize=4)
 def _account(run: RunFolder, stamp: str | None) -> Account | None:
+    if run.kind_of_input == "dataset":
+        return None
     tested = CAUSES.latest(run)
     has_only_readings = bool(run.records and obstacle(run) and fit_of(run, run.find()))
     return Account(run, tested) if tested or has_only_readings else None

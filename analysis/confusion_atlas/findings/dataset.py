@@ -42,7 +42,7 @@ def _very_few(counts: np.ndarray) -> np.ndarray:
     return (counts < FEW_SAMPLES) & (counts < SMALL_SHARE * counts.max())
 
 
-@finder(reads=lambda run: run.kind_of_input, embedding="How well the classes are told apart")
+@finder(reads=lambda run: run.kind_of_input, embedding="Pretrained model")
 def embedding_accuracy(survey: Survey) -> Iterator[Finding]:
     """An inspection's accuracy, on which the other findings rest. All the errors are at stake."""
     run, main = survey.run, survey.main
@@ -61,7 +61,7 @@ def embedding_accuracy(survey: Survey) -> Iterator[Finding]:
     yield Finding("embedding", main, float(1 - correct / samples), text)
 
 
-@finder(reads=lambda run: str(read_unusable(run.path)), unusable="Unreadable or blank files")
+@finder(reads=lambda run: str(read_unusable(run.path)), unusable="Unusable files")
 def unusable_files(survey: Survey) -> Iterator[Finding]:
     """How many files an inspection could not read, and how many were of one colour."""
     run = survey.run
