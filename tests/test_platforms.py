@@ -200,8 +200,8 @@ def test_features_on_disk_stay_out_of_memory_while_they_are_probed_and_compacted
     resident = []
 
     def release(matrix):
-        mappings = Path("/proc/self/smaps").read_text()
-        resident.append(int(re.search(r"/features/.*?Rss: +(\d+)", mappings, re.DOTALL)[1]) * 1024)
+        ours = Path("/proc/self/smaps").read_text().partition(f"{store.values.data_ptr():x}-")[2]
+        resident.append(int(re.search(r"Rss: +(\d+)", ours)[1]) * 1024)
         paging.release(matrix)
 
     monkeypatch.setattr(solver, "CPU_CHUNK_VALUES", rows * width // 4)
