@@ -63,6 +63,7 @@ def facts_of(run: RunFolder, key: FrameKey) -> Facts:
         slices=slices_of(run, key.split),
         p_wrong=np.full(len(index), np.nan) if audit is None else audit.p_wrong,
         suggested=index.labels if audit is None else audit.suggested,
+        queue=np.empty(0, int) if audit is None else audit.suspects,
         texts=index.texts,
         train_counts=run.train_counts,
         scores=run.scores(key),

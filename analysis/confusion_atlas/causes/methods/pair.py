@@ -32,7 +32,8 @@ class Facts:
     ``predicted`` is its class for those, and ``probes`` has that of each layer's probe of the true labels, by depth.
     ``layers`` are the features of its epoch, by depth. ``searched`` are those of the last epoch that has not memorised
     the training labels, and ``earliest`` is the first layer of the first epoch, which has learnt the least of them.
-    ``slices`` and ``scores`` are of the tested rows alone. ``p_wrong`` is NaN for the labels that were not audited.
+    ``slices`` and ``scores`` are of the tested rows alone. ``p_wrong`` is NaN for the labels that were not audited,
+    and ``queue`` has the rows that the audit finds worth a look.
     """
 
     names: Sequence[str]
@@ -50,6 +51,7 @@ class Facts:
     layers: Mapping[str, Block] = field(default_factory=dict)
     searched: Sequence[Block] = ()
     earliest: Block | None = None
+    queue: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @cached_property
     def confusions(self) -> Confusions:

@@ -104,7 +104,10 @@ def _by_suspects(pair: Pair, heads: Heads, is_audited: np.ndarray) -> Support:
     given, suggested = sorted(pair.classes, key=lambda label: p_by_label[label])
     p = 2 * p_by_label[given]
 
-    explained = is_suspect[pair.of_true[pair.mistaken]].astype(float)
+    # Since p_wrong errs low, the whole queue counts where the test has shown that this label is given wrongly.
+    errors = pair.of_true[pair.mistaken]
+    is_queued = np.isin(errors, facts.queue) & (facts.suggested[errors] == pair.predicted)
+    explained = (is_suspect[errors] | (is_queued & (given == pair.true))).astype(float)
     evidence = f"The label is suspect in {explained.sum():.0f} of the {len(explained):,} errors."
     in_training = heads.trained[is_suspect[heads.trained]]
     remedy = None
