@@ -101,7 +101,7 @@ def test_a_result_goes_to_the_cache_where_the_run_cannot_take_it_and_a_damaged_o
     run = from_predictions(GIVEN, EXACT, tmp_path / "run")
     (run.path / "audit").touch()  # permissions do not stop root
     before = files_of(run.path)
-    assert len(audited(run).table("relabel")) > 20 and files_of(run.path) == before
+    assert len(audited(run).table("suspects")) > 20 and files_of(run.path) == before
     other = audited(from_predictions(GIVEN, EXACT, tmp_path / "other"))
     (other.path / "audit" / "results.npz").write_bytes(b"PK")
     assert AUDIT.is_due(RunFolder(other.path))

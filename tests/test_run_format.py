@@ -46,7 +46,7 @@ def test_version_1_keeps_its_views_images_and_neurons(monkeypatch):
     assert coactivation_of(run, 3).layers == {"third": 16, "output": 10}
 
 
-@pytest.mark.parametrize("name", ["confusions", "labels", "relabel", "duplicates", "causes", "samples"])
+@pytest.mark.parametrize("name", ["confusions", "labels", "duplicates", "causes", "samples"])
 def test_release_0_2_opens_whole(run_of_0_2, name):
     expected = pd.read_csv(FROZEN / f"v0.2-{name}.csv")
     table = pd.read_csv(io.StringIO(table_of(run_of_0_2, name).to_csv(index=False)))
@@ -54,7 +54,16 @@ def test_release_0_2_opens_whole(run_of_0_2, name):
         assert set(expected.columns) <= set(table.columns)
         expected = expected[["true", "predicted", "errors"]]
         table = table.drop_duplicates(["true", "predicted"], ignore_index=True)[: len(expected)]
+    expected = expected.drop(columns="p_wrong", errors="ignore")  # the audit is made anew, by another method
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, atol=1e-3)
+
+
+def test_the_labels_that_0_2_was_sure_of_head_the_queue_with_their_decisions(run_of_0_2):
+    columns = ["split", "sample", "true", "predicted", "decision"]
+    expected = pd.read_csv(FROZEN / "v0.2-relabel.csv").query("p_wrong > 0.99")[columns]
+    head = table_of(run_of_0_2, "suspects").head(len(expected))[columns]
+    assert len(expected) == 5
+    assert sorted(head.fillna("").values.tolist()) == sorted(expected.fillna("").values.tolist())
 
 
 def test_the_decisions_of_0_2_move_into_the_log_and_only_then_their_file_goes(tmp_path, monkeypatch):
@@ -156,8 +165,11 @@ def test_a_file_over_the_limit_is_refused_before_it_is_read(tmp_path):
     (tmp_path / "long.csv").write_bytes(b"true,pred\n" + b"1,2\n" * 20_000_001)
     with pytest.raises(AtlasError, match="20,000,001 rows, and the limit"):
         import_files([tmp_path / "long.csv"], tmp_path / "run")
-    (tmp_path / "ids.csv").write_text("true,pred\n" + "".join(f"image_number_{at:020},cat\n" for at in range(10**6)))
-    with pytest.raises(AtlasError, match="at least 100,001 classes"):
+
+
+def test_ids_in_the_place_of_labels_are_refused_as_too_many_classes(tmp_path):
+    (tmp_path / "ids.csv").write_text("true,pred\n" + "".join(f"image_{row},cat\n" for row in range(60_000)))
+    with pytest.raises(AtlasError, match=r"at least 60,000 classes.*not scores or ids"):
         import_files([tmp_path / "ids.csv"], tmp_path / "run")
 
 

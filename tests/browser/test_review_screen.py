@@ -32,6 +32,7 @@ def noisy_run(path, samples):
     _, true, exact = blobs(samples, 4, apart=6)
     given, texts = flipped(true, 4, 0.2), [f"<img src=x onerror=alert({row})>" for row in range(samples)]
     given[-2:], texts[-1] = (0, 1), texts[-2]
+    exact[-1] = 0.01, 0.97, 0.01, 0.01  # the training label is no suspect, so all suspects are held out
     splits, ids = np.repeat(["val", "train"], [samples - 1, 1]), [f"s{row}" for row in range(samples)]
     return audited(from_predictions(given, exact, path, classes=CLASSES, texts=texts, ids=ids, split=splits)).path
 
