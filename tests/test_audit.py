@@ -88,6 +88,16 @@ def test_a_weak_model_s_errors_on_right_labels_are_queued_and_not_listed(samples
     assert not np.any(verdicts.p_wrong > 0.5) and 0 < verdicts.queue_length < errors / 2
 
 
+@pytest.mark.parametrize(("samples", "share"), [(200, 0.1), (2000, 0.005)])
+def test_an_accurate_model_s_few_disagreements_are_all_queued(samples, share):
+    """They are too few to show that the labels are at fault, and too few to rule it out."""
+    _, true, exact = blobs(samples, 4, apart=6)
+    given = flipped(true, 4, share)
+    verdicts = verdicts_on(exact, given)
+    queue = np.argsort(-verdicts.p_wrong)[: verdicts.queue_length]
+    assert np.sum((given != true)[queue]) >= 0.9 * np.sum(given != true) > 5
+
+
 def test_a_rare_class_that_the_model_misses_is_not_mislabelled():
     true, probabilities = frauds()
     assert np.sum(probabilities[true == 1].argmax(1) == 0) == 118

@@ -47,6 +47,17 @@ class Disagreement:
         )
 
 
+@dataclass(frozen=True)
+class Blame:
+    """The labels' share of the disagreement: the ``least`` that is shown, and the ``most`` that is possible."""
+
+    least: float
+    most: float
+
+    def times(self, factor: float) -> "Blame":
+        return Blame(max(factor * self.least, LEAST_BLAME), max(factor * self.most, LEAST_BLAME))
+
+
 def own_errors_among_surest(error_rate: float, by_guessing: float) -> float:
     """The share of its surest tenth that a model with that error rate is allowed to get wrong on right labels.
 
@@ -57,9 +68,9 @@ def own_errors_among_surest(error_rate: float, by_guessing: float) -> float:
     return max(by_guessing * relative_error_rate**3, error_rate / 10)
 
 
-def blame_on_labels(disagreement: Disagreement, error_rate: float) -> tuple[float, float]:
-    """The least and the most of the surest disagreements that a model with that ``error_rate`` does not explain."""
+def blame_on_labels(disagreement: Disagreement, error_rate: float) -> Blame:
+    """The share of the surest disagreements that a model with that ``error_rate`` does not explain."""
     own_errors = own_errors_among_surest(error_rate, disagreement.by_guessing)
     least = 1 - own_errors / disagreement.surest_low
     most = 1 - own_errors / disagreement.surest_high
-    return max(least, LEAST_BLAME), max(most, LEAST_BLAME)
+    return Blame(max(least, LEAST_BLAME), max(most, LEAST_BLAME))

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from confusion_atlas.audit.methods.blame import LEAST_BLAME, Disagreement, blame_on_labels
+from confusion_atlas.audit.methods.blame import LEAST_BLAME, Blame, Disagreement, blame_on_labels
 from confusion_atlas.audit.methods.label_noise import true_class_posterior
 from confusion_atlas.values.scores import Scores
 
 TRAINING = -1
 """The source of all training labels. Each held-out split has a number of its own, from 0."""
 WORTH_A_LOOK = 0.25
-"""A label is queued where ``p_wrong`` is above this. It lies below a half because ``p_wrong`` errs low."""
+"""The queue is as long as the list of labels that may be wrong with this probability, under the most blame possible."""
 QUEUED_DISAGREEMENTS = 0.385
 """The shortest queue, as a share of the labels that differ from the prediction.
 
@@ -43,23 +43,26 @@ def audit_labels(
     way, so it has its own noise. So has the part of it that lies ``in_failing_slice``.
     """
     p_wrong = np.empty(len(labels))
+    p_wrong_at_most = np.empty(len(labels))
     confidence = np.empty(len(labels))
     suggested = np.empty_like(labels)
     for rows, blame in _groups_with_blame(scores, labels, sources, in_failing_slice):
         # The counted pairs hold the model's own confusions too, so they weigh less where those are the larger part.
-        pair_weight = 0.25 + blame / 2
+        pair_weight = 0.25 + blame.least / 2
         posterior = true_class_posterior(scores.take(rows), labels[rows], classes, pair_weight)
-        p_wrong[rows] = blame * (1 - posterior.of_label)
-        confidence[rows] = blame * posterior.of_rival
+        p_wrong[rows] = blame.least * (1 - posterior.of_label)
+        p_wrong_at_most[rows] = blame.most * (1 - posterior.of_label)
+        confidence[rows] = blame.least * posterior.of_rival
         suggested[rows] = posterior.rival
     disagreements = np.count_nonzero(scores.top[:, 0] != labels)
-    queue_length = max(np.count_nonzero(p_wrong > WORTH_A_LOOK), np.ceil(QUEUED_DISAGREEMENTS * disagreements))
+    worth_a_look = np.count_nonzero(p_wrong_at_most > WORTH_A_LOOK)
+    queue_length = max(worth_a_look, np.ceil(QUEUED_DISAGREEMENTS * disagreements))
     return Verdicts(p_wrong, suggested, confidence, scores.own, int(queue_length))
 
 
 def _groups_with_blame(
     scores: Scores, labels: np.ndarray, sources: np.ndarray, in_failing_slice: np.ndarray
-) -> list[tuple[np.ndarray, float]]:
+) -> list[tuple[np.ndarray, Blame]]:
     """The rows of each source, and of its failing slices, with the share that is blamed on their labels."""
     sound_rows = {source: np.flatnonzero((sources == source) & ~in_failing_slice) for source in np.unique(sources)}
     sound_rows = {source: rows for source, rows in sound_rows.items() if len(rows)}
@@ -73,16 +76,16 @@ def _groups_with_blame(
         # What the slice disagrees by beyond the rest may all be the model's failure.
         outside = rates[source].overall if source in rates else 0
         as_elsewhere = outside / inside if inside > outside else 1
-        groups.append((rows, max(blames.get(source, 0) * as_elsewhere, LEAST_BLAME)))
+        groups.append((rows, blames.get(source, Blame(0, 0)).times(as_elsewhere)))
     return groups
 
 
-def _blame_of_sources(rates: dict[int, Disagreement]) -> dict[int, float]:
-    """For each source, the most blame that any source has shown, unless its own surest samples rule that out."""
+def _blame_of_sources(rates: dict[int, Disagreement]) -> dict[int, Blame]:
+    """For each source, the highest blame that any source has shown, unless its own surest samples rule that out."""
     bounds = {}
     for source, rate in rates.items():
         # A model errs no more on its training samples than on held-out ones, whose labels may be cleaner.
         error_rate = min(other.overall for other in rates.values()) if source == TRAINING else rate.overall
         bounds[source] = blame_on_labels(rate, error_rate)
-    shown = max((least for least, _ in bounds.values()), default=LEAST_BLAME)
-    return {source: min(shown, most) for source, (_, most) in bounds.items()}
+    shown = max((blame.least for blame in bounds.values()), default=LEAST_BLAME)
+    return {source: Blame(min(shown, blame.most), blame.most) for source, blame in bounds.items()}
