@@ -85,7 +85,7 @@ def report(trainings: pd.DataFrame, steps: pd.DataFrame) -> None:
     print(pd.DataFrame({"mean gain": rules.mean(), "plan's lead": lead.mean(), "±": 1.96 * lead.sem()}).round(2))
 
     steps = steps.assign(covers=steps["real"].between(steps["low"], steps["high"]), width=steps["high"] - steps["low"])
-    bounds = steps[steps["basis"] == "bound"]
+    bounds = steps[steps["basis"].isin(["bound", "ceiling"])]
     intervals = steps[steps["basis"].isin(["estimate", "trial"])]
     covered = int(intervals["covers"].sum())
     real = np.sort(intervals["real"])
@@ -96,7 +96,8 @@ def report(trainings: pd.DataFrame, steps: pd.DataFrame) -> None:
     figures = {"steps": ("covers", "size"), "covered": ("covers", "sum")}
     figures |= {name: (name, "mean") for name in ("width", "value", "real")}
     print(intervals.groupby("action").agg(**figures).round(1).to_string())
-    print(f"Bounds hold for {(bounds['real'] <= bounds['high']).sum()} of {len(bounds)}.")
+    holds = bounds.assign(covers=bounds["real"] <= bounds["high"]).groupby(["action", "basis"])
+    print("\nUpper bounds:", holds.agg(**figures).round(1).to_string(), sep="\n")
 
 
 def causes(part: str, sources: Sources) -> None:

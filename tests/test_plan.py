@@ -48,7 +48,8 @@ def test_a_model_that_is_still_learning_is_told_to_train_longer(tmp_path):
     rows = table(training(tmp_path / "run", train=[0.42, 0.62], val=[0.4, 0.6]), "plan")
     assert list(rows.columns[:6]) == ["action", "where", "points", "low", "high", "text"]
     assert rows["action"][0] == "train_longer" and "from 40.0% to 60.0%" in rows["text"][0]
-    assert rows["points"].is_monotonic_decreasing and rows["points"].between(rows["low"], rows["high"]).all()
+    assert rows["points"].is_monotonic_decreasing and (rows["points"] <= rows["high"]).all()
+    assert rows["basis"].tolist() == ["ceiling"] and rows["low"].isna().all()
 
 
 def test_a_model_that_has_overfitted_is_told_to_collect_data_and_not_to_train_longer(tmp_path):

@@ -44,7 +44,7 @@ def more_data(subject: Subject) -> Plan:
 
 
 def fill_classes(subject: Subject) -> Plan:
-    """The usual number of samples for the classes that are short of them, estimated from their excess errors."""
+    """The usual number of samples for the classes that are short of them, with their excess errors as the bound."""
     run, cells = subject.run, subject.cells
     if run.train_counts is None:
         return Plan()
@@ -63,6 +63,7 @@ def fill_classes(subject: Subject) -> Plan:
     excess_by_class = (of_others - recall) * class_weights
     starved = sorted(np.flatnonzero(is_starved).tolist(), key=lambda index: -excess_by_class[index])
     names = named([run.labels[index] for index in starved])
+    excess = float(excess_by_class[starved].sum())
     held = int(run.train_counts[starved].sum())
     step = Step(
         action="more_data",
@@ -71,9 +72,9 @@ def fill_classes(subject: Subject) -> Plan:
         text=(
             f"Training has {held:,} samples of {'this class' if len(starved) == 1 else 'these classes'}, where "
             f"{usual * class_weights[starved].sum():,.0f} would be in line with the others. The recall is "
-            f"{of_starved:.0%}, against {of_others:.0%} for the rest. The gain is that of making up the difference."
+            f"{of_starved:.0%}, against {of_others:.0%} for the rest. The bound is for doing as well as those."
         ),
-        gain=estimates.FILL_CLASSES(float(excess_by_class[starved].sum()), subject.error),
+        gain=estimates.bound(excess, estimates.EXCESS_GAINED * excess),
         measure="Recall",
         bars={**{run.labels[index]: float(recall[index]) for index in starved[:MOST_NAMED]}, "the rest": of_others},
         link=f"Open the mistakes in {run.labels[starved[0]]}",

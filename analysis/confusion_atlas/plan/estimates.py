@@ -37,11 +37,12 @@ class Estimator:
 
 TRAIN_LONGER = Estimator(factor=1.09, spread=0.6)
 MORE_DATA = Estimator(factor=0.13, spread=0.75)
-FILL_CLASSES = Estimator(factor=0.57, spread=0.2)
 FIX_LABELS = Estimator(factor=2.4, spread=1)
 MERGE = Estimator(factor=1.09, spread=0.15)
 COVER_SLICE = Estimator(factor=0.92, spread=0.55)
 
+EXCESS_GAINED = 0.57
+"""The share of starved classes' excess errors that filling them up removed. It ranks that step's bound."""
 UNFITTED_GAINED = 0.16
 """The share of ``unfitted_error`` that twice the epochs gained, whatever the curve. It ranks that step's bound."""
 
@@ -70,6 +71,11 @@ def room_in_labels(doubt: float, training_error: float, error: float) -> float:
 def room_in_slice(excess: float, accuracy: float, accuracy_elsewhere: float) -> float:
     """The sign for covering a slice: its excess errors, discounted by their share of all its errors."""
     return excess * (accuracy_elsewhere - accuracy) / (1 - accuracy)
+
+
+def ceiling(estimate: Gain) -> Gain:
+    """The estimate's upper end alone. For training longer only that end held on trainings that it was not fitted to."""
+    return Gain(basis="ceiling", value=estimate.value, high=estimate.high)
 
 
 def bound(most: float, value: float | None = None) -> Gain:

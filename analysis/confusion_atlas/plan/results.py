@@ -8,7 +8,7 @@ from confusion_atlas.values.frames import FrameKey
 from confusion_atlas.views.stakes import Metric
 
 Action = Literal["train_longer", "more_data", "fix_labels", "merge", "cover_slice", "refit_head"]
-Basis = Literal["estimate", "trial", "bound", "rank"]
+Basis = Literal["estimate", "trial", "bound", "ceiling", "rank"]
 
 METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
 
@@ -18,9 +18,9 @@ class _Value(BaseModel):
 
 
 class Gain(_Value):
-    """An estimate or a trial has a 90% interval. Of a bound only ``high`` is counted, and ``value`` merely ranks it.
+    """An estimate or a trial has a 90% interval. The others have a ``value`` that merely ranks them.
 
-    A rank has nothing but that ``value``, which is not shown.
+    A bound also has a ``high`` that was counted, and a ceiling one that was estimated.
     """
 
     basis: Basis
@@ -28,10 +28,16 @@ class Gain(_Value):
     low: float = 0
     high: float = 0
 
+    @property
+    def has_interval(self) -> bool:
+        return self.basis in ("estimate", "trial")
+
     def in_words(self) -> tuple[str, str]:
         """The figure and its range, such as "+3.1 points" and "90% interval +1.0 to +5.2"."""
         if self.basis == "rank":
             return "an unknown gain", "ranked by the rise so far"
+        if self.basis == "ceiling":
+            return f"up to +{points(self.high)} points", "an upper estimate; it is often far less"
         if self.basis == "bound":
             return f"up to +{points(self.high)} points", "a counted bound, not an estimate"
         how = "estimated" if self.basis == "estimate" else "tried"

@@ -1,5 +1,6 @@
 """The table ``plan``."""
 
+import math
 import warnings
 
 import pandas as pd
@@ -32,7 +33,7 @@ def plan(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
         figure, reach = gain.in_words()
         text = f"{step.title}: {figure} of {METRIC_NAMES[metric]} ({reach}). {step.text}"
         row = {"action": step.action, "where": step.where, "text": text, "basis": gain.basis, "metric": metric}
-        figures = {"points": gain.value, "low": gain.low, "high": gain.high}
+        figures = {"points": gain.value, "low": gain.low if gain.has_interval else math.nan, "high": gain.high}
         for column, other in zip(_BY_METRIC, METRIC_NAMES, strict=True):
             for same in plan_of(run, other).steps:
                 if (same.action, same.where) == (step.action, step.where):

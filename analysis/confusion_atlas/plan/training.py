@@ -16,7 +16,7 @@ NEEDS_HALFWAY = "What training longer would gain cannot be told. Add a checkpoin
 
 
 def train_longer(subject: Subject) -> Plan:
-    """Twice the epochs: an estimate from the curve and the training error, or with one of them a rank or a bound."""
+    """Twice the epochs: a ceiling from the curve and the training error, or with one of them a rank or a bound."""
     run, key, fit = subject.run, subject.key, subject.fit
     curve = _curve(subject)
     halfway = accuracy_halfway(curve.epochs, curve.held_out)
@@ -41,7 +41,8 @@ def train_longer(subject: Subject) -> Plan:
         if halfway is None:
             gain = estimates.bound(min(training_error, subject.error), estimates.UNFITTED_GAINED * unfitted)
         else:
-            gain = estimates.TRAIN_LONGER(estimates.room_to_train(unfitted, accuracy - halfway), subject.error)
+            room = estimates.room_to_train(unfitted, accuracy - halfway)
+            gain = estimates.ceiling(estimates.TRAIN_LONGER(room, subject.error))
     if halfway is None:
         sentences.append("More training, or a larger model, may fit them.")
     else:

@@ -76,7 +76,7 @@ def _step(run: ViewedRun, step: Step, scale: float, way_to_samples: Any, is_open
     low = max(gain.low, 0)
     interval = html.I(style={"left": f"{low / scale:.1%}", "width": f"{(gain.high - low) / scale:.1%}"})
     mark = html.U(style={"left": f"{gain.value / scale:.1%}"})
-    gauge = html.Span([interval, mark] if gain.basis in ("estimate", "trial") else [interval], className="gauge")
+    gauge = html.Span([interval, mark] if gain.has_interval else [interval], className="gauge")
     summary = html.Summary([html.B(step.title), gauge, html.Strong(figure), html.Small(reach)])
     picture = _curve(run, step.curve) if step.curve else _bars(step)
     return html.Details(
