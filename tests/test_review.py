@@ -48,8 +48,8 @@ def test_a_complete_analysis_is_audited_unasked_and_a_table_waits_only_for_what_
     assert len(open_run(spec.out).table("causes")) and open_run(spec.out).table("samples")["p_wrong"].count() == 600
     shutil.rmtree(spec.out / "audit")
     analyses.queue_after(queue.Job(spec=spec.model_copy(update={"complete": False})))
-    assert len(queue.all_jobs()) == 3
-    assert open_run(spec.out).table("samples")["p_wrong"].count() == 600 and len(queue.all_jobs()) == 4
+    assert len(queue.all_jobs()) == 4
+    assert open_run(spec.out).table("samples")["p_wrong"].count() == 600 and len(queue.all_jobs()) == 5
 
 
 def test_the_log_only_grows_names_no_id_and_an_undo_takes_back_only_its_own_step(noisy):
