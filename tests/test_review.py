@@ -46,6 +46,7 @@ def test_a_complete_analysis_is_audited_unasked_and_a_table_waits_only_for_what_
     client.wait(client.submit(spec))
     assert [job.spec.kind for job in queue.all_jobs()] == ["analyze", "audit", "causes", "plan"]
     assert len(open_run(spec.out).table("causes")) and open_run(spec.out).table("samples")["p_wrong"].count() == 600
+    client.wait(queue.all_jobs()[-1])  # the plan, which would audit the run again
     shutil.rmtree(spec.out / "audit")
     analyses.queue_after(queue.Job(spec=spec.model_copy(update={"complete": False})))
     assert len(queue.all_jobs()) == 4
