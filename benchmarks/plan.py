@@ -1,9 +1,12 @@
 """Whether the plan is right, by doing what it says.
 
-    python benchmarks/plan.py --shared FOLDER --cifar FOLDER --fashion FOLDER --work FOLDER plan imports causes speed
+    python benchmarks/plan.py --data FOLDER --smallnet FOLDER --cifar FOLDER --fashion FOLDER --work FOLDER MEASURE…
 
---shared has data/banking77, data/cifar10-crowd-labels.csv and models/smallnet, --cifar has cifar10/ and cifar100/ as
-image folders, and --fashion has Fashion-MNIST's original files. All results are kept, so it can be resumed.
+The measures are plan, imports, causes and speed.
+
+--data has banking77/ and cifar10-crowd-labels.csv, and --smallnet has smallnet.py and its epoch_12.pth. --cifar has
+cifar10/ and cifar100/ as image folders, and --fashion has Fashion-MNIST's original files. All results are kept, so it
+can be resumed.
 """
 
 import argparse
@@ -157,12 +160,12 @@ def speed(work: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=("plan", "imports", "causes", "speed"))
-    for option in ("--shared", "--cifar", "--fashion", "--work"):
+    for option in ("--data", "--smallnet", "--cifar", "--fashion", "--work"):
         parser.add_argument(option, type=Path, required=True)
     parser.add_argument("--part", choices=PARTS, default="test")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
-    folders = Sources(given.shared, given.cifar, given.fashion, given.work)
+    folders = Sources(given.data, given.smallnet, given.cifar, given.fashion, given.work)
     for measure in given.measures:
         if measure == "causes":
             causes(given.part, folders)

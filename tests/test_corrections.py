@@ -167,6 +167,8 @@ def tokenizer(texts, **options):
     return {"input_ids": torch.ones(len(texts), 1)}
 
 
+tokenizer.pad_token_id = tokenizer.pad_token_type_id = 0
+tokenizer.padding_side = "right"
 tokenizer.model_max_length = 8
 ROWS = TensorDataset(torch.arange(40.0)[:, None], torch.arange(40) % 2)
 TRAIN_IDS, VAL_IDS = ([f"{letter}{row}" for row in range(40)] for letter in "tv")

@@ -25,7 +25,8 @@ LARGEST_SLICE = 0.35
 class Sources:
     """The folders of the data, and ``work``, in which results are kept."""
 
-    shared: Path
+    data: Path
+    smallnet: Path
     cifar: Path
     fashion: Path
     work: Path
@@ -64,7 +65,7 @@ def load(name: str, sources: Sources) -> Dataset:
 
 def _banking77(sources: Sources) -> Dataset:
     """Components of TF-IDF."""
-    table = pd.concat(pd.read_csv(sources.shared / "data" / "banking77" / f"{name}.csv") for name in ("train", "test"))
+    table = pd.concat(pd.read_csv(sources.data / "banking77" / f"{name}.csv") for name in ("train", "test"))
     without_vowels = [re.sub(r"\B[aeiou]", "", text) for text in table["text"]]
     words = TfidfVectorizer(sublinear_tf=True, dtype=np.float32).fit_transform([*table["text"], *without_vowels])
     labels = pd.factorize(table["category"], sort=True)[0]
@@ -83,12 +84,11 @@ def _fashion(sources: Sources) -> Dataset:
 @torch.no_grad()
 def _cifar10(sources: Sources) -> Dataset:
     """The last hidden layer of a residual network that was trained on CIFAR-100."""
-    table = pd.read_csv(sources.shared / "data" / "cifar10-crowd-labels.csv")[:POOL]
+    table = pd.read_csv(sources.data / "cifar10-crowd-labels.csv")[:POOL]
     labels = table[["clean", "one_rater", "worst"]].apply(pd.Index(sorted(set(table["clean"]))).get_indexer).to_numpy()
     images = _images([sources.cifar / "cifar10" / path for path in table["path"]])
-    folder = sources.shared / "models" / "smallnet"
-    encoder = runpy.run_path(str(folder / "smallnet.py"))["SmallNet"]().eval()
-    encoder.load_state_dict(torch.load(folder / "epoch_12.pth"))
+    encoder = runpy.run_path(str(sources.smallnet / "smallnet.py"))["SmallNet"]().eval()
+    encoder.load_state_dict(torch.load(sources.smallnet / "epoch_12.pth"))
     encoder.fc = nn.Identity()
     encoder.to(memory_format=torch.channels_last)
     can_be_sliced = slice_draws(POOL) < LARGEST_SLICE
