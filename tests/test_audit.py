@@ -13,7 +13,7 @@ from confusion_atlas import AtlasError, AtlasWarning, from_activations, from_pre
 from confusion_atlas.audit.methods import neighbours, spot_check
 from confusion_atlas.audit.methods.discriminant import Block, OutOfFoldDiscriminant
 from confusion_atlas.audit.methods.ensemble import Evidence, class_probabilities
-from confusion_atlas.audit.methods.label_audit import audit_labels
+from confusion_atlas.audit.methods.label_audit import TRAINING, audit_labels
 from confusion_atlas.audit.methods.label_noise import true_class_posterior
 from confusion_atlas.values.scores import Scores
 from worlds import fashion, frauds
@@ -96,6 +96,21 @@ def test_an_accurate_model_s_few_disagreements_are_all_queued(samples, share):
     verdicts = verdicts_on(exact, given)
     queue = np.argsort(-verdicts.p_wrong)[: verdicts.queue_length]
     assert np.sum((given != true)[queue]) >= 0.9 * np.sum(given != true) > 5
+
+
+@pytest.mark.parametrize("held_out", ["one right sample", "one class"])
+def test_a_held_out_split_that_shows_nothing_puts_no_blame_on_the_labels(held_out):
+    _, true, exact = blobs(6000, 10, apart=2.2)
+    is_held_out = true == 0 if held_out == "one class" else np.arange(6000) == np.argmax(exact.argmax(1) == true)
+    sources = np.where(is_held_out, 0, TRAINING)
+    verdicts = audit_labels(Scores.of(exact, true), true, 10, sources, np.zeros(6000, bool))
+    assert not np.any(verdicts.p_wrong > 0.5)
+
+
+def test_classes_too_small_for_a_surest_tenth_put_no_blame_on_the_labels():
+    _, true, exact = blobs(1000, 400, width=400, apart=5.5)
+    assert np.bincount(exact.argmax(1)).max() < 10 and np.any(exact.argmax(1) != true)
+    assert verdicts_on(exact, true).p_wrong.max() <= 0.1
 
 
 def test_a_rare_class_that_the_model_misses_is_not_mislabelled():

@@ -60,10 +60,22 @@ def test_a_model_that_has_overfitted_is_told_to_collect_data_and_not_to_train_lo
 
 
 def test_one_checkpoint_gives_the_training_error_as_a_bound_and_says_what_would_tell_more(tmp_path):
-    plan = plan_of(training(tmp_path / "run", train=[0.6], val=[0.6]), "accuracy")
-    (step,) = plan.steps
-    assert (step.action, step.gain.basis, step.gain.high) == ("train_longer", "bound", pytest.approx(0.4))
+    plan = plan_of(training(tmp_path / "run", train=[0.66], val=[0.6]), "accuracy")
+    step = plan.steps[0]
+    assert (step.action, step.gain.basis, step.gain.high) == ("train_longer", "bound", pytest.approx(0.34))
     assert "a checkpoint from halfway" in plan.lacks[0]
+
+
+def test_training_predictions_that_may_be_out_of_fold_are_not_taken_for_an_underfitted_model(tmp_path):
+    plan = plan_of(training(tmp_path / "run", train=[0.59], val=[0.6]), "accuracy")
+    assert plan.steps == plan.dismissed == [] and "as if they were out-of-fold" in plan.lacks[0]
+
+
+def test_a_class_without_held_out_samples_is_not_ruled_out_for_a_gain(tmp_path):
+    true = np.tile([0, 1], 500)
+    scores = np.where(np.arange(1000)[:, None] < 200, [0, 0, 0.6], 0) + 0.4 * np.eye(3)[true] + 0.01
+    run = from_predictions(true, scores / scores.sum(1, keepdims=True), tmp_path / "run", classes=list("abc"))
+    assert plan_of(ViewedRun(run.path), "balanced_accuracy").steps == []
 
 
 def test_a_rising_curve_without_training_predictions_is_ranked_and_given_no_figure(tmp_path):

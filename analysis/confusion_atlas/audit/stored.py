@@ -55,7 +55,7 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return fingerprints.of_samples(run) | fingerprints.of_frames(run, outputs) | fingerprints.of_features(run)
 
 
-AUDIT = Derived(name="audit", version=7, reads=_reads, file=ArrayFile(Audit), obstacle=_obstacle)
+AUDIT = Derived(name="audit", version=8, reads=_reads, file=ArrayFile(Audit), obstacle=_obstacle)
 
 
 def why_unjudged(run: RunFolder, audit: Audit | None) -> str:

@@ -19,6 +19,10 @@ EXAMPLES_SEARCHED = 20
 """A rarer confusion would make a poor example."""
 NEEDS_TRAINING = "Record or import the predictions for some training samples too, as a split called train."
 NEEDS_HELD_OUT = "Record or import the predictions for held-out samples too, as a split called val."
+MAY_BE_OUT_OF_FOLD = (
+    "The imported training predictions are not clearly better than the held-out ones, as if they were out-of-fold. "
+    "Import the trained model's own, or if these are its own, an earlier epoch as well."
+)
 _TEXTS: dict[Cause, str] = {
     "not_fitted": "The model makes such errors on its training samples too.",
     "not_generalised": "The model has fitted its training samples, and that does not carry over to new ones.",
@@ -31,7 +35,16 @@ _ADVICE: dict[Cause, str] = {
 
 @lru_cache(maxsize=64)
 def fit_of(run: RunFolder, key: FrameKey) -> Fit | None:
-    """The frame beside the same model's predictions for its training samples, if the run has counts of both."""
+    """The frame beside the same model's predictions for its training samples, if the run has counts of both.
+
+    One imported epoch without a gap gives ``None``: an underfitted model and out-of-fold predictions look the same.
+    """
+    fit = _counted_fit(run, key)
+    is_ambiguous = fit is not None and run.kind_of_input == "predictions" and len(run.headers) == 1 and not fit.has_gap
+    return None if is_ambiguous else fit
+
+
+def _counted_fit(run: RunFolder, key: FrameKey) -> Fit | None:
     if is_trained_on(run.roles[key.split]):
         return None
     # A probe is trained on the fitting rows alone.
@@ -48,7 +61,9 @@ def fit_of(run: RunFolder, key: FrameKey) -> Fit | None:
 
 def lack_for_a_reading(run: RunFolder, key: FrameKey) -> str:
     """What to record, where ``fit_of`` has nothing."""
-    return NEEDS_HELD_OUT if is_trained_on(run.roles[key.split]) else NEEDS_TRAINING
+    if is_trained_on(run.roles[key.split]):
+        return NEEDS_HELD_OUT
+    return MAY_BE_OUT_OF_FOLD if _counted_fit(run, key) else NEEDS_TRAINING
 
 
 class Account:

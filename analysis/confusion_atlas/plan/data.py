@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confusion_atlas.causes.readings import NEEDS_TRAINING
+from confusion_atlas.causes.readings import lack_for_a_reading
 from confusion_atlas.plan import estimates
 from confusion_atlas.plan.results import Plan, Step
 from confusion_atlas.plan.subject import MISTAKES, MOST_NAMED, Subject, named
@@ -15,7 +15,7 @@ def more_data(subject: Subject) -> Plan:
     """Twice the samples, estimated from the gap between training and held-out accuracy."""
     fit = subject.fit
     if fit is None:
-        return Plan(lacks=[f"Whether more data would help cannot be told. {NEEDS_TRAINING}"])
+        return Plan(lacks=[f"Whether more data would help cannot be told. {lack_for_a_reading(subject.run, subject.key)}"])
     training_error, held_out_error = fit.error_rates(subject.weights)
     scores = f"The model scores {1 - training_error:.1%} on its training samples and {1 - held_out_error:.1%} held out."
     if held_out_error <= training_error:
@@ -70,8 +70,8 @@ def fill_classes(subject: Subject) -> Plan:
         where="; ".join(run.classes[index] for index in starved),
         title=f"Collect more of {names}",
         text=(
-            f"Training has {held:,} samples of {'this class' if len(starved) == 1 else 'these classes'}, where "
-            f"{usual * class_weights[starved].sum():,.0f} would be in line with the others. The recall is "
+            f"The run counts {held:,} training samples of {'this class' if len(starved) == 1 else 'these classes'}, "
+            f"where {usual * class_weights[starved].sum():,.0f} would be in line with the others. The recall is "
             f"{of_starved:.0%}, against {of_others:.0%} for the rest. The bound is for doing as well as those."
         ),
         gain=estimates.bound(excess, estimates.EXCESS_GAINED * excess),

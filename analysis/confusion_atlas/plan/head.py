@@ -68,5 +68,7 @@ def _with_priors_of_metric(subject: Subject) -> np.ndarray | None:
     support = subject.cells.support
     train_counts = support if subject.run.train_counts is None else subject.run.train_counts
     prior_ratio = subject.weights * support / np.maximum(train_counts, 1)
+    # A class without held-out samples would get a prior of 0, and never predicting it would count as a gain.
+    prior_ratio[support == 0] = np.median(prior_ratio[support > 0])
     best = (scores.probability * prior_ratio[scores.top]).argmax(1)
     return scores.top[np.arange(len(best)), best] if best.any() else None

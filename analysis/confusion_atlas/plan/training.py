@@ -27,7 +27,8 @@ def train_longer(subject: Subject) -> Plan:
     sentences = []
     if halfway is not None:
         name = METRIC_NAMES[subject.metric]
-        sentences.append(f"Held-out {name} went from {halfway:.1%} to {accuracy:.1%} in the second half of training.")
+        start = f"{halfway:.1%}" if halfway in curve.held_out else f"an estimated {halfway:.0%}"
+        sentences.append(f"Held-out {name} went from {start} to {accuracy:.1%} in the second half of training.")
         if accuracy <= halfway:
             return Plan(dismissed=[f"Training longer is not advised. {sentences[0]}"])
     bars = {"held out": accuracy}

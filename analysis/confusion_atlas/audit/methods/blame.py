@@ -22,10 +22,12 @@ LEAST_BLAME = 0.1
 class Disagreement:
     """How often predictions differ from the labels: ``overall``, ``by_guessing``, and among the ``surest``.
 
-    ``surest_low`` and ``surest_high`` are the ends of Jeffreys's interval for the last.
+    The ``_low`` and ``_high`` rates are the ends of their intervals. Where the classes are too small to have a surest
+    tenth, ``surest`` is the overall rate, and its interval is from 0 to 1.
     """
 
     overall: float
+    overall_high: float
     by_guessing: float
     surest: float
     surest_low: float
@@ -35,16 +37,24 @@ class Disagreement:
     def of(cls, scores: Scores, labels: np.ndarray) -> "Disagreement":
         differs = scores.top[:, 0] != labels
         among_surest = differs[surest(scores, SUREST_SHARE)]
-        differing = among_surest.sum()
-        low, high = beta.interval(CONFIDENCE, differing + 0.5, len(among_surest) - differing + 0.5)
+        low, high = _jeffreys_interval(among_surest)
         class_shares = np.bincount(labels) / len(labels)
         return cls(
             overall=float(differs.mean()),
+            overall_high=_jeffreys_interval(differs)[1],
             by_guessing=float(1 - class_shares @ class_shares),
-            surest=float(differing / max(len(among_surest), 1)),
-            surest_low=float(low),
-            surest_high=float(high),
+            surest=float(among_surest.mean() if len(among_surest) else differs.mean()),
+            surest_low=low,
+            surest_high=high,
         )
+
+
+def _jeffreys_interval(differs: np.ndarray) -> tuple[float, float]:
+    """The interval for the share that differs. It starts at 0 if none does, and ends at 1 if all do."""
+    differing = int(differs.sum())
+    agreeing = len(differs) - differing
+    low, high = beta.interval(CONFIDENCE, differing + 0.5, agreeing + 0.5)
+    return float(low) if differing else 0, float(high) if agreeing else 1
 
 
 @dataclass(frozen=True)
@@ -64,13 +74,21 @@ def own_errors_among_surest(error_rate: float, by_guessing: float) -> float:
     For two overlapping Gaussian classes, that share falls about as the cube of the error rate, when both are taken
     relative to guessing. Accurate models have heavier tails than that, so a tenth of the error rate is the least.
     """
-    relative_error_rate = error_rate / by_guessing if by_guessing else 1
+    if not by_guessing:
+        return 1  # among labels of one class, every other prediction differs, however sure it is
+    relative_error_rate = error_rate / by_guessing
     return max(by_guessing * relative_error_rate**3, error_rate / 10)
 
 
-def blame_on_labels(disagreement: Disagreement, error_rate: float) -> Blame:
-    """The share of the surest disagreements that a model with that ``error_rate`` does not explain."""
-    own_errors = own_errors_among_surest(error_rate, disagreement.by_guessing)
-    least = 1 - own_errors / disagreement.surest_low
-    most = 1 - own_errors / disagreement.surest_high
-    return Blame(max(least, LEAST_BLAME), max(most, LEAST_BLAME))
+def blame_on_labels(disagreement: Disagreement, error_rate: float, error_rate_high: float) -> Blame:
+    """The share of the surest disagreements that the model's own errors do not explain.
+
+    The model errs at most as often as ``error_rate``, which was counted. ``error_rate_high`` is its interval's end.
+    """
+    least = _unexplained(disagreement.surest_low, own_errors_among_surest(error_rate_high, disagreement.by_guessing))
+    most = _unexplained(disagreement.surest_high, own_errors_among_surest(error_rate, disagreement.by_guessing))
+    return Blame(least, most)
+
+
+def _unexplained(disagreement: float, own_errors: float) -> float:
+    return max(1 - own_errors / disagreement, LEAST_BLAME) if disagreement else LEAST_BLAME

@@ -85,7 +85,7 @@ def _blame_of_sources(rates: dict[int, Disagreement]) -> dict[int, Blame]:
     bounds = {}
     for source, rate in rates.items():
         # A model errs no more on its training samples than on held-out ones, whose labels may be cleaner.
-        error_rate = min(other.overall for other in rates.values()) if source == TRAINING else rate.overall
-        bounds[source] = blame_on_labels(rate, error_rate)
+        cleanest = min(rates.values(), key=lambda other: other.overall_high) if source == TRAINING else rate
+        bounds[source] = blame_on_labels(rate, cleanest.overall, cleanest.overall_high)
     shown = max((blame.least for blame in bounds.values()), default=LEAST_BLAME)
     return {source: Blame(min(shown, blame.most), blame.most) for source, blame in bounds.items()}

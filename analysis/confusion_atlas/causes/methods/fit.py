@@ -40,6 +40,14 @@ class Fit:
         """The error rates with every held-out sample counting alike."""
         return self.error_rates(np.ones(self.held_out.classes))
 
+    @property
+    def has_gap(self) -> bool:
+        """Whether significantly more of the errors are held-out ones than the two splits' sizes explain."""
+        held_out_errors = _misses(self.held_out).sum()
+        errors = held_out_errors + _misses(self.training).sum()
+        held_out_share = self.held_out.support.sum() / (self.held_out.support.sum() + self.training.support.sum())
+        return bool(at_least(held_out_errors, errors, held_out_share) <= LEVEL)
+
     def training_errors(self, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The number of training samples in each of those confusions."""
         cells = self.training
