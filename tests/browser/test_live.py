@@ -1,5 +1,6 @@
 """The page while the worker runs, behind a proxy, and the demo from a wheel."""
 
+import io
 import os
 import re
 import shutil
@@ -12,30 +13,12 @@ from PIL import Image
 
 from confusion_atlas import from_predictions
 from confusion_atlas.jobs import client
-from confusion_atlas.jobs.launcher import BACKGROUND, worker_lock
-from confusion_atlas.jobs.queue import all_jobs
-from inline_jobs import run_queued_jobs
 from worlds import ROOT, TINY, serving, until
 
 pytestmark = [pytest.mark.usefixtures("own_home"), pytest.mark.slow]  # each starts servers and workers of its own
 
 
-@pytest.fixture
-def carry_out():
-    """Waits for a job of that kind, and runs the queue in this process, which has torch already.
-
-    The server starts no worker meanwhile. The two tests further down have real ones.
-    """
-
-    def carried_out(kind):
-        until(lambda: any(job.active and job.spec.kind == kind for job in all_jobs()))
-        run_queued_jobs()
-
-    with worker_lock("cpu"), worker_lock(BACKGROUND):
-        yield carried_out
-
-
-def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, tmp_path, carry_out):
+def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, tmp_path):
     page, runs = viewer.page, tmp_path / "runs"
     (checkpoints / "epoch_3.pth").rename(tmp_path / "later.pth")
     with serving(runs) as server:
@@ -45,46 +28,37 @@ def test_a_run_fills_in_and_the_page_asks_for_more(viewer, world, checkpoints, t
         page.click("#export-page-html")
         assert viewer.text("#toast") == "There is nothing to export until a run is open."
         client.submit(world.spec(runs / "live", TINY, checkpoints, tmp_path / "data"))
-        carry_out("analyze")
         assert "data does not exist" in viewer.text("#notice", "The job failed")
         shutil.copytree(world.data, tmp_path / "data")
         page.click("#jobs-title")
         page.click("#job-list >> text=Retry")
-        carry_out("analyze")
         viewer.rest("2|output")
-        page.wait_for_selector("#job-list >> text=Retry", state="detached")
+        assert page.locator("#job-list >> text=Retry").count() == 0
 
         (tmp_path / "later.pth").rename(checkpoints / "epoch_3.pth")
         viewer.pick("form-layer", "second.0")
         page.click("#extend")
         assert viewer.text("#job-list", "Adding the layer second.0")
-        carry_out("analyze")
         viewer.rest("3|output")
         assert page.input_value("[name=layer]") == page.input_value("[name=lam]") == ""
         viewer.pick("form-lam", "0.5")
         page.click("#extend")
-        carry_out("analyze")
         page.wait_for_function("atlas.outline.series.filter((each) => each.lam === 0.5 && each.epochs[2]).length === 8")
         assert viewer.text("#layer-slider", "second.0") and viewer.choose("lam", "50% true labels")
 
         edge = max(viewer.rest().edges(), key=lambda edge: edge["count"])
         viewer.click_on(edge["id"]).choose("change", "Keep only the border")
         page.click("#try-change")
-        carry_out("experiment")
         assert "points (95%, 20 images)" in viewer.text(".effect") and page.locator(".samples.large img").count() == 12
         assert viewer.text(".outcome .frame") == "epoch 3, the model's output, val"
         chosen = page.locator(".to-edit img").last.get_attribute("title")
         viewer.click(".to-edit button:last-child")
-        with page.expect_download() as download:
-            page.click("#download-original")
-            carry_out("experiment")
-        original = Image.open(download.value.path())
+        original = Image.open(io.BytesIO(viewer.download("#download-original")))
         assert original.tobytes() == Image.open(tmp_path / "data" / chosen).tobytes()
         Image.new("RGBA", (50, 50)).save(tmp_path / "edited.png")
         with page.expect_file_chooser() as chooser:
             page.click("#upload-edit")
         chooser.value.set_files(tmp_path / "edited.png")
-        carry_out("experiment")
         assert "transparent parts in grey" in viewer.text(".outcome[open]", f"Your edit of {chosen}")
         assert page.locator(".outcome").count() == page.locator(".outcome[open] img").count() == 2
         page.goto("about:blank")
