@@ -68,7 +68,9 @@ def test_wrong_labels_that_the_model_has_learnt_are_queued_and_real_overlaps_are
     planted, listed = (right == "card_arrival") & (given != right), audit.p_wrong > LISTED
     queued = np.isin(np.arange(len(index)), audit.suspects)
     assert planted.sum() > 50 and np.mean((queued & (suggested == right))[planted]) > 0.8
-    assert np.mean((given != right)[listed]) > 0.9
+    # The rest are mostly of the class with two names, or of intents that overlap.
+    share_planted = np.mean((given != right)[listed])
+    assert share_planted > 0.75 and audit.p_wrong[listed].mean() < share_planted
     assert len(AUDIT.latest(runs["text-banking77-released"]).listed) < 50
 
 

@@ -15,7 +15,9 @@ def more_data(subject: Subject) -> Plan:
     """Twice the samples, estimated from the gap between training and held-out accuracy."""
     fit = subject.fit
     if fit is None:
-        return Plan(lacks=[f"Whether more data would help cannot be told. {lack_for_a_reading(subject.run, subject.key)}"])
+        return Plan(
+            lacks=[f"Whether more data would help cannot be told. {lack_for_a_reading(subject.run, subject.key)}"]
+        )
     training_error, held_out_error = fit.error_rates(subject.weights)
     scores = f"The model scores {1 - training_error:.1%} on its training samples and {1 - held_out_error:.1%} held out."
     if held_out_error <= training_error:
