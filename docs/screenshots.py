@@ -113,9 +113,9 @@ def review(camera: Camera) -> None:
     page.wait_for_selector('#review[aria-busy="false"] .subject')
     page.fill("#review-name", "reviewer 1")
     page.keyboard.press("Enter")
-    for key in "rr":
+    for key in "rk":
         page.keyboard.press(key)
-    page.wait_for_selector('#review-tally:has-text("2 relabelled")')
+    page.wait_for_selector('#review-tally:has-text("1 kept · 1 relabelled")')
     page.wait_for_selector('[data-saving="saved"]')
 
 
