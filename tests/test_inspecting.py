@@ -116,6 +116,7 @@ def test_a_table_of_texts_is_embedded_by_the_mean_of_its_tokens(tmp_path, monkey
     pd.DataFrame(rows, columns=["text", "label"]).to_csv(tmp_path / "texts.csv", index=False)
     written = []
     monkeypatch.setattr(inspection, "TEXT_MODEL", f"hf:{tmp_path}")
+    monkeypatch.setattr("confusion_atlas.inspecting.embedding.gains_from_bfloat16", lambda device: False)
     write_run = inspection.write_run
     monkeypatch.setattr(inspection, "write_run", lambda *given: (written.extend(given), write_run(*given)))
 
