@@ -4,6 +4,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from confusion_atlas.probing.adam import AdamSettings, fit_adam
+from confusion_atlas.probing.products import inner_products
 from confusion_atlas.probing.solver import Solver, choose_penalty, standardise
 from worlds import tensors
 
@@ -100,3 +101,13 @@ def test_the_paper_s_adam_stops_early_and_depends_on_its_seed(problem):
     assert torch.equal(fits[0].weights, fits[1].weights) and not torch.equal(fits[0].weights, fits[2].weights)
     assert fits[0].converged and np.argmin(fits[0].losses) == len(fits[0].losses) - 6
     assert (fits[0].predict(features[FITTING:])[0] == true[FITTING:]).float().mean() > 0.76
+
+
+@pytest.mark.parametrize(("rows", "width", "columns"), [(100, 512, 2048), (1, 1, 1), (1, 7, 3), (3, 1, 7), (5, 9, 1)])
+def test_inner_products_equal_numpy_s_in_every_layout(rows, width, columns):
+    random = np.random.default_rng(0)
+    left = random.normal(size=(rows, width)).astype(np.float32)
+    right = random.normal(size=(columns, width)).astype(np.float32)
+    for layout in (np.ascontiguousarray, np.asfortranarray, lambda matrix: np.tile(matrix, 2)[:, :width]):
+        product = inner_products(torch.from_numpy(layout(left)), torch.from_numpy(layout(right)))
+        np.testing.assert_allclose(product, left.astype(float) @ right.T, atol=2e-4)

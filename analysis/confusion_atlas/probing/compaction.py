@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
+from confusion_atlas.probing.products import inner_products
 from confusion_atlas.probing.solver import chunks, inverse_deviation
 from confusion_atlas.values.features import CompactFeatures
 
@@ -29,16 +30,16 @@ def compact(
     sample = features[:basis_rows].to(device, torch.float32)
     mean = sample.mean(0)
     factor = inverse_deviation(mean, sample.std(0))
-    basis = _principal_axes((sample - mean) * factor, components) * factor[:, None]
+    axes = (_principal_axes((sample - mean) * factor, components).T * factor).contiguous()
 
     # The rows are projected twice, so that only their codes are ever held.
-    largest = torch.zeros(basis.shape[1], device=device)
+    largest = torch.zeros(len(axes), device=device)
     for _, chunk in chunks(features, device):
-        largest = torch.maximum(largest, ((chunk - mean) @ basis).abs().amax(0))
+        largest = torch.maximum(largest, inner_products(chunk - mean, axes).abs().amax(0))
     scale = largest.clamp(min=1e-6) / MAX_CODE
-    codes = torch.empty(len(features), basis.shape[1], dtype=torch.int8)
+    codes = torch.empty(len(features), len(axes), dtype=torch.int8)
     for rows, chunk in chunks(features, device):
-        codes[rows] = ((chunk - mean) @ basis).div_(scale).round_().to(torch.int8).cpu()
+        codes[rows] = inner_products(chunk - mean, axes).div_(scale).round_().to(torch.int8).cpu()
     return CompactFeatures({split: codes[rows].numpy() for split, rows in splits.items()}, scale.cpu().numpy())
 
 

@@ -13,6 +13,7 @@ import torch
 from confusion_atlas.probing import curvature
 from confusion_atlas.probing.lbfgs import minimise
 from confusion_atlas.probing.paging import release
+from confusion_atlas.probing.products import inner_products
 
 TOLERANCE = 1e-4
 """In the loss. At this, the tests find the accuracy within 0.3 points of scikit-learn's solution."""
@@ -164,14 +165,14 @@ class Solver:
         probability_sums = torch.zeros_like(bias)
         for _, chunk in chunks(self.features, self.device, weights.shape[1]):
             # Shaped (classes, rows), which makes the two products a fifth faster on a CPU. All else is done in place.
-            logits = torch.addmm(bias, slopes, chunk.T)
+            logits = inner_products(slopes, chunk).add_(bias)
             largest = logits.amax(0)
             # The floor keeps the product below clear of denormal numbers, which are a hundred times slower.
             exponentials = logits.sub_(largest).clamp_(min=-40).exp_()
             totals = exponentials.sum(0)
             probabilities = exponentials.mul_(totals.reciprocal())
             log_sum_exp += (largest + totals.log()).sum()
-            feature_sums.addmm_(probabilities, chunk)
+            feature_sums += inner_products(probabilities, chunk.T)
             probability_sums += probabilities.sum(1, keepdim=True)
         cross_entropy = log_sum_exp / len(self.features) - (weights * moments).sum()
         loss = cross_entropy + self.penalty / 2 * weights[:-1].square().sum()
