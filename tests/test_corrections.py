@@ -37,6 +37,10 @@ def data(world):
     return prepare_images(find_images(str(world.data)), Preprocessing())
 
 
+def dropped(data):
+    return {sample.id: sample.split for sample in data.left_out if sample.decision == "drop"}
+
+
 def table(folder, text, encoding="utf-8"):
     (folder / "labels.csv").write_text(text, encoding=encoding)
     return folder / "labels.csv"
@@ -54,7 +58,7 @@ def test_an_analysis_takes_the_corrected_labels_and_leaves_the_dataset_alone(wor
         0,
         6,
     ]
-    assert "labels.csv changes 2 labels and drops 1 samples." in said.notes
+    assert "labels.csv changes 2 labels and drops 1 sample." in said.notes
     assert files_of(world.data) == before
     with pytest.raises(AtlasError, match="another dataset"):
         world.analyze(tmp_path / "run", **quick)
@@ -124,7 +128,7 @@ def test_a_mistake_in_the_table_is_named(data, tmp_path, text, message):
 def test_confirmed_samples_are_counted_through_both_splits_after_the_drops(data, tmp_path):
     undecided = "train,train0003.png,a_top,disputed\ntrain,train0004.png,i_bag,\ntrain,gone.png,a_top,disputed\n"
     corrected = relabelled(data, table(tmp_path, TABLE.replace("keep", "Keep") + undecided))
-    assert corrected.confirmed == [0, 1, 399] and corrected.dropped == {"train/a_top/train0001.png": "train"}
+    assert corrected.confirmed == [0, 1, 399] and dropped(corrected) == {"train/a_top/train0001.png": "train"}
     assert corrected.train.labels[:5].tolist() == [8, 0, 0, 8, 0]
     assert relabelled(data, table(tmp_path, "sample,label\ntrain0000.png,i_bag\n")).confirmed == []
 
@@ -152,7 +156,7 @@ def test_ids_match_in_the_form_that_a_table_gives_them_back(tmp_path):
     ids = ["cafe\u0301", " padded ", "back\\slash", "d", "e", "f"]
     text = "sample,label,decision\n" + "".join(f"{id_},,drop\n" for id_ in ids[:3])
     corrected = relabelled(read(items(ids), items("vw")), table(tmp_path, text))
-    assert corrected.train.ids == ids[3:] and list(corrected.dropped) == ids[:3]
+    assert corrected.train.ids == ids[3:] and list(dropped(corrected)) == ids[:3]
 
 
 class Stream(IterableDataset):
@@ -217,10 +221,10 @@ def test_a_review_of_the_whole_dataset_applies_to_a_part_of_it(kind, world, tmp_
     labels = np.concatenate([corrected.train.labels, corrected.val.labels])
     assert set(labels) == {len(whole.classes) - 1} and corrected.confirmed == list(range(len(labels)))
     assert len(labels) < len(part.train.ids + part.val.ids) < len(ids)
-    assert len(corrected.dropped) == len(ids[::3])
-    assert not set(corrected.dropped) & {*corrected.train.ids, *corrected.val.ids}
+    assert len(dropped(corrected)) == len(ids[::3])
+    assert not set(dropped(corrected)) & {*corrected.train.ids, *corrected.val.ids}
     if kind != "an id that comes twice":  # which the part may not have twice, so that it goes by the items' ids
-        assert set(corrected.dropped) == set(ids[::3])
+        assert set(dropped(corrected)) == set(ids[::3])
 
     with pytest.raises(AtlasError, match=f"1 of the {len(ids) + 1} decisions .* such as train/999"):
         relabelled(part, table(tmp_path, text + "train/999,,drop\n"), tables)
@@ -232,7 +236,7 @@ def test_a_table_may_name_only_samples_that_are_not_in_use(tmp_path):
     corrected = relabelled(
         part, table(tmp_path, "sample,label,decision\n" + "".join(f"{id_},,drop\n" for id_ in unused))
     )
-    assert corrected.dropped == {id_: id_.partition("/")[0] for id_ in unused} and len(unused) == 3
+    assert dropped(corrected) == {id_: id_.partition("/")[0] for id_ in unused} and len(unused) == 3
     assert corrected.fingerprint == part.fingerprint and "3 further decisions" in corrected.notes[-1]
 
 

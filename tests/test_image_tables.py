@@ -149,4 +149,4 @@ def test_analyze_and_train_read_it_and_the_further_columns_are_metadata(world, t
     trainer = Trainer(TrainingSpec(out=tmp_path / "out", data=str(tmp_path / "data"), width=4, options=options))
     trained_on = trainer._loop.images
     assert trained_on.labels.tolist() == [9, *(labels[int(id_[-7:-4])] for id_ in trained_on.ids[1:])]
-    assert len(trained_on.ids) == 40 and "labels.csv changes 1 labels and drops 0 samples." in trainer.notes
+    assert len(trained_on.ids) == 40 and "labels.csv changes 1 label and drops 0 samples." in trainer.notes

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas_app.library import Library
 from confusion_atlas_app.server.dashboard import create_app
-from worlds import files_of
+from worlds import ROOT, files_of
 
 _, TRUE, EXACT = blobs(1000, 4)
 GIVEN, IDS = flipped(TRUE, 4, 0.1), np.array([f"patient-{row:04d}" for row in range(1000)])
@@ -180,6 +181,26 @@ def test_the_next_round_takes_the_corrected_labels_and_asks_about_none_of_them_a
     assert labels["label"].count() == 599 and labels["label"][relabelled] == "i_bag"
     assert labels["decision"].dropna().to_dict() == {relabelled: "keep", kept: "keep", dropped: "drop"}
     assert len(open_run(tmp_path / "next").table("decisions")) == 2
+
+
+def test_a_round_on_fewer_samples_loses_no_label_of_the_earlier_one(world, run, tmp_path):
+    decide(run, {sample: 8 if sample % 2 else "keep" for sample in range(0, 600, 7)} | {1: "drop", 2: "drop"})
+    first = open_run(run).table("labels")
+    (tmp_path / "labels.csv").write_bytes(table_bytes(first, ".csv"))
+    checkpoint = world.checkpoints / "epoch_3.pth"
+    world.analyze(tmp_path / "next", labels=tmp_path / "labels.csv", checkpoints=checkpoint, max_samples=100)
+    second = open_run(tmp_path / "next").table("labels")
+    first, second = (table.set_index("sample").sort_index() for table in (first, second))
+    assert second["original"].count() <= 200 and second["label"].equals(first["label"])
+    assert second["decision"].equals(first["decision"].replace("relabel", "keep"))
+
+
+def test_the_manual_s_snippet_changes_only_the_samples_that_the_table_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("labels.csv").write_text("sample,label,decision\na,None,keep\nb,cat,relabel\nc,,drop\n")
+    names = {"pd": pd, "data": pd.DataFrame({"label": ["None", "dog", "dog", "dog"]}, index=list("abcd"))}
+    exec(re.search(r"```py\n(.*?)```", (ROOT / "docs" / "labels.md").read_text(), re.DOTALL)[1], names)
+    assert names["data"]["label"].to_dict() == {"a": "None", "b": "cat", "d": "dog"}
 
 
 def test_a_server_stores_a_step_once_unless_it_is_read_only(noisy, own_home):

@@ -6,10 +6,10 @@ from confusion_atlas.comparing.changes import Changes
 from confusion_atlas.comparing.check import Rule
 from confusion_atlas.comparing.mapping import mapping_in_words
 from confusion_atlas.comparing.policy import METRICS
-from confusion_atlas.comparing.wording import capitalised, counted, figures
+from confusion_atlas.comparing.wording import capitalised, figures
 from confusion_atlas.graphs.significance import LEVEL
 from confusion_atlas.importers.labels import NO_CLASS
-from confusion_atlas.values.errors import listing
+from confusion_atlas.values.errors import counted, listing
 
 
 def caveats(changes: Changes, rules: list[Rule]) -> list[str]:

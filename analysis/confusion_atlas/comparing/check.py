@@ -8,8 +8,8 @@ import pandas as pd
 
 from confusion_atlas.comparing.changes import Changes
 from confusion_atlas.comparing.policy import METRICS
-from confusion_atlas.comparing.wording import capitalised, counted, figures, in_points, missing_in_words, row_name
-from confusion_atlas.values.errors import listing
+from confusion_atlas.comparing.wording import capitalised, figures, in_points, missing_in_words, row_name
+from confusion_atlas.values.errors import counted, listing
 
 RuleKind = Literal["counts", "missing", "overall", "classes", "slices", "confusions", "floor", "column", "groups"]
 
@@ -97,7 +97,10 @@ def _table_rule(changes: Changes, kind: RuleKind, table: pd.DataFrame, requireme
     name = row_name(kind, row, changes.aligned.labels, "taken for")
     passed = not table["regression"].any()
     finding = f"{'the nearest to failing' if passed else 'the clearest'} is {name} ({figures(row)})"
-    numbers = row["change"], row["low"], row["high"], changes.policy.tolerance.part
+    tolerance = changes.policy.tolerance.part
+    if passed and kind != "confusions" and -row["change"] > tolerance:
+        finding += f", which chance may explain among {len(table):,} {kind}"
+    numbers = row["change"], row["low"], row["high"], tolerance
     return Rule(kind, requirement, finding, passed, name, *numbers)
 
 

@@ -9,9 +9,9 @@ from confusion_atlas.comparing.changes import Changes
 from confusion_atlas.comparing.check import Rule, apply_rules
 from confusion_atlas.comparing.concerns import REGRESSION, TOLERATED, UNCLEAR, Concern, find_concerns
 from confusion_atlas.comparing.policy import METRICS
-from confusion_atlas.comparing.wording import capitalised, counted, figures, missing_in_words, tolerance_in_words
+from confusion_atlas.comparing.wording import capitalised, figures, missing_in_words, tolerance_in_words
 from confusion_atlas.graphs.significance import LEVEL
-from confusion_atlas.values.errors import listing
+from confusion_atlas.values.errors import counted, listing
 
 MAX_WITH_FIGURES = 3
 MAX_FURTHER_CLASSES = 20

@@ -10,7 +10,7 @@ from confusion_atlas.comparing.changes import Changes
 from confusion_atlas.comparing.missing import Missing
 from confusion_atlas.comparing.policy import METRICS
 from confusion_atlas.slices.search import ALL_CLASSES
-from confusion_atlas.values.errors import listing
+from confusion_atlas.values.errors import counted, listing
 
 TABLE_HEAD = ["Samples", "Before", "After", "Points", "95% interval", "Fixed", "Broken", "q"]
 
@@ -18,11 +18,6 @@ TABLE_HEAD = ["Samples", "Before", "After", "Points", "95% interval", "Fixed", "
 def capitalised(text: str) -> str:
     """The text as the start of a sentence. Unlike ``str.capitalize``, this leaves the F of F1 alone."""
     return text[:1].upper() + text[1:]
-
-
-def counted(count: int, singular: str, plural: str | None = None) -> str:
-    """``1 class`` or ``1,200 classes``."""
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def points(change: float, digits: int = 1) -> str:

@@ -12,9 +12,10 @@ from confusion_atlas.datasets.label_tables import DROPPED, read_label_table
 from confusion_atlas.datasets.mismatches import likely_cause
 from confusion_atlas.datasets.samples import NOT_IN_USE, Data, Samples
 from confusion_atlas.importers.metadata import Tables, match_ids
+from confusion_atlas.runs.left_out import LeftOut
 from confusion_atlas.values.digests import digest
-from confusion_atlas.values.errors import AtlasError, listing
-from confusion_atlas.values.names import composed
+from confusion_atlas.values.errors import AtlasError, counted, listing
+from confusion_atlas.values.names import composed, distinct
 
 NO_ROW = -1
 
@@ -46,9 +47,9 @@ def relabelled(data: Data, path: Path | None, tables: Tables | None = None) -> D
     is_changed = labels != old_labels
     is_confirmed = np.zeros(len(labels), bool)
     is_confirmed[named_in_use["position"]] = named_in_use["is_confirmed"]
-    drops = named[named["label"] == DROPPED]
 
-    notes = [f"{path.name} changes {(is_changed & ~is_dropped).sum():,} labels and drops {is_dropped.sum():,} samples."]
+    changes = counted((is_changed & ~is_dropped).sum(), "label")
+    notes = [f"{path.name} changes {changes} and drops {counted(is_dropped.sum(), 'sample')}."]
     if unused := named["is_decision"].sum() - named_in_use["is_decision"].sum():
         notes.append(f"{unused:,} further decisions of {path.name} are on samples of the dataset that are not in use.")
     if len(unmatched := table.index[~is_matched]):
@@ -62,9 +63,19 @@ def relabelled(data: Data, path: Path | None, tables: Tables | None = None) -> D
         val=val,
         fingerprint=digest(data.fingerprint, labels) if is_changed.any() else data.fingerprint,
         notes=data.notes + notes,
-        dropped=dict(zip(drops["id"], drops["split"], strict=True)),
+        left_out=_left_out(named, data.classes),
         confirmed=np.flatnonzero(is_confirmed[~is_dropped]).tolist(),
     )
+
+
+def _left_out(named: pd.DataFrame, classes: list[str]) -> list[LeftOut]:
+    """Those of the samples that the table names which are dropped or not in use."""
+    names = distinct(classes)
+    rows = named[(named["label"] == DROPPED) | (named["position"] == NOT_IN_USE)]
+    return [
+        LeftOut(split=split, id=id_, label=None if label == DROPPED else names[label], confirmed=is_confirmed)
+        for split, id_, label, is_confirmed in rows[["split", "id", "label", "is_confirmed"]].itertuples(index=False)
+    ]
 
 
 def _with_table_rows(data: Data, table_ids: list[str], tables: Tables | None) -> pd.DataFrame:

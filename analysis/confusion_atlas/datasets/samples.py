@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from confusion_atlas.runs.left_out import LeftOut
+
 Inputs = torch.Tensor | Mapping[str, torch.Tensor]
 
 SOURCE = "_source"
@@ -75,8 +77,8 @@ class Data:
     """Each class's number of training samples, where ``train`` is only a part of them."""
     sizes: tuple[float, ...] = ()
     """The number of samples in each loader or folder before ``max_samples``, train first. A stream may have ``inf``."""
-    dropped: dict[str, str] = field(default_factory=dict)
-    """The split of each id that a corrected label table drops, whether or not it would have been in use."""
+    left_out: list[LeftOut] = field(default_factory=list)
+    """The samples that a corrected label table drops, and those that it labels but that are not in use."""
     confirmed: list[int] = field(default_factory=list)
     """The positions of the samples whose decision in that table is ``keep`` or ``relabel``."""
     held_bytes: int = 0

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from confusion_atlas.importers.answers import match_answers
 from confusion_atlas.importers.class_files import encode_labels, is_number, label_key, natural_order
-from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.errors import AtlasError, counted, listing
 from confusion_atlas.values.names import composed, distinct
 from confusion_atlas.values.scores import Scores
 
@@ -142,11 +142,6 @@ def without_ignored(labels: Iterable[object], minus_one_is_scored: bool = False)
     if len(set(map(label_key, names))) > 2 and not minus_one_is_scored:
         return [name for name in names if label_key(name) != PERHAPS_IGNORED]
     return names
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun: ``1 row``, ``1,200 rows``."""
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _with_predictions(

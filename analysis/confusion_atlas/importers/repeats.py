@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from confusion_atlas.importers.columns import column_option
-from confusion_atlas.importers.labels import ScoreColumns, counted
+from confusion_atlas.importers.labels import ScoreColumns
 from confusion_atlas.importers.predictions import KEYS
 from confusion_atlas.runs.samples import METADATA
-from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.errors import AtlasError, counted, listing
 
 
 def without_repeats(table: pd.DataFrame, scores: ScoreColumns | None) -> tuple[np.ndarray | None, list[str]]:

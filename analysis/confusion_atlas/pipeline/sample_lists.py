@@ -15,7 +15,7 @@ from confusion_atlas.pipeline.thumbnail_budget import Thumbnails
 from confusion_atlas.review.rounds import confirm_labels
 from confusion_atlas.runs.folder import RunFolder, is_run
 from confusion_atlas.runs.identity import IDENTITY
-from confusion_atlas.runs.left_out import LeftOut, write_left_out
+from confusion_atlas.runs.left_out import write_left_out
 from confusion_atlas.runs.sample_updates import held_samples
 from confusion_atlas.runs.samples import METADATA, sample_table
 from confusion_atlas.runs.writer import RunWriter
@@ -71,18 +71,20 @@ class SampleLists:
             yield from itertools.islice(jpegs_or_none, len(rows))
 
     def write(self, writer: RunWriter) -> None:
-        """Store the samples, with what a corrected label table dropped and confirmed."""
+        """Store the samples, with what a corrected label table confirmed, and its rows on other samples."""
         data, targets = self.subject.data, self.subject.targets
         if self._thumbnails is not None:
             self._thumbnails.write(RunFolder(writer.path), self._new_splits)
-        if data.dropped:
-            write_left_out(writer.path, [LeftOut(split=split, id=id_) for id_, split in data.dropped.items()])
+        # With another target, the run's labels are not the table's.
+        has_labels_of_table = targets.name is None
+        if left_out := [sample for sample in data.left_out if has_labels_of_table or sample.label is None]:
+            write_left_out(writer.path, left_out)
         tables = {
             split: sample_table(targets.labels[part], self.details.iloc[targets.order[part]], self.own_ids)
             for split, part in targets.parts.items()
         }
         writer.add_samples(tables, self.dropped)
-        if data.confirmed and targets.name is None:  # with another target, the run's labels are not the table's
+        if data.confirmed and has_labels_of_table:
             confirmed_rows = {
                 split: np.flatnonzero(np.isin(samples, data.confirmed)).tolist()
                 for split, samples in self._samples_of_split.items()

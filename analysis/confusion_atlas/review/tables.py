@@ -15,7 +15,10 @@ from confusion_atlas.views.declarations import Table
 
 
 def labels(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
-    """Every sample's label after the review. A dropped sample has none, nor has one that an earlier round dropped."""
+    """Every sample's label after the review. A dropped sample has none.
+
+    After the run's own samples come those that it lacks, but that the table of an earlier round named.
+    """
     decided = decisions_of(run)
     index = decided.index
     if not len(index):
@@ -33,10 +36,9 @@ def labels(run: RunFolder, keys: list[FrameKey]) -> pd.DataFrame:
         }
     )
     left_out = dict.fromkeys([*read_left_out(run.path), *read_old_decisions(run).left_out])
-    dropped_earlier = pd.DataFrame(
-        [(sample.split, sample.id, None, None, "drop") for sample in left_out], columns=table.columns
-    )
-    return pd.concat([table, dropped_earlier.astype(table.dtypes)], ignore_index=True)
+    earlier_rows = [(sample.split, sample.id, sample.label, None, sample.decision) for sample in left_out]
+    earlier = pd.DataFrame(earlier_rows, columns=table.columns)
+    return pd.concat([table, earlier.astype(table.dtypes)], ignore_index=True)
 
 
 def open_questions(decided: Decisions) -> list[str]:

@@ -1,4 +1,4 @@
-"""The samples that a corrected label table dropped before a run was made. The next table must drop them again."""
+"""The rows of a corrected label table whose samples are not in the run. The next table must hold them again."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +14,19 @@ LEFT_OUT_FILE = Path(REVIEW_FOLDER, "left_out.json")
 
 
 class LeftOut(Record):
-    """A sample that is not in the run, and so is known only by its id."""
+    """A sample that is not in the run, and so is known only by its id. It has no ``label`` if it was dropped."""
 
     split: str
     id: str
+    label: str | None = None
+    confirmed: bool = False
+
+    @property
+    def decision(self) -> str | None:
+        """As the table ``labels`` has it."""
+        if self.label is None:
+            return "drop"
+        return "keep" if self.confirmed else None
 
 
 _FILE = TypeAdapter(list[LeftOut])
@@ -39,4 +48,4 @@ def write_left_out(run: Path, samples: Sequence[LeftOut]) -> None:
         (run / LEFT_OUT_FILE).unlink(missing_ok=True)
         return
     with replacing(run / LEFT_OUT_FILE) as file:
-        file.write(_FILE.dump_json(list(samples), indent=0))
+        file.write(_FILE.dump_json(list(samples), indent=0, exclude_defaults=True))

@@ -21,6 +21,11 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """``1 class`` or ``1,200 classes``."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
 def without_examples(note: str) -> str:
     """A note about samples without the ids that it quotes. Every such note ends in ``, such as`` and the ids."""
     start, examples, _ = note.partition(", such as ")

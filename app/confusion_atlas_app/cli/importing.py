@@ -30,8 +30,8 @@ def import_(
     """Make a run from predictions or confusion matrices."""
     from confusion_atlas.importers.columns import named_columns
     from confusion_atlas.importers.files import import_files
-    from confusion_atlas.importers.labels import counted
     from confusion_atlas.runs.folder import RunFolder
+    from confusion_atlas.values.errors import counted
 
     def say(line: str) -> None:
         print(line, file=sys.stderr)
