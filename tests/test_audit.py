@@ -150,7 +150,11 @@ def test_one_embedding_is_audited_whole_and_each_split_has_its_own_noise(tmp_pat
     assert table["p_wrong"].is_monotonic_decreasing and table["p_wrong"].min() > 0.5
     assert len(samples) == 4000 and set(samples.query("p_wrong > 0.5")["sample"]) == set(table["sample"])
     (text,) = texts_of(run, "relabel")
-    assert "most often f that the model takes for c" in text and "covered all 4,000 samples" in text and "%" not in text
+    assert (
+        "most often f that the model takes for c" in text
+        and "covered all 4,000 samples of the run." in text
+        and "%" not in text
+    )
 
 
 def test_wrong_labels_are_found_among_real_images(tmp_path):

@@ -21,7 +21,7 @@ from confusion_atlas.views.declarations import Work
 from confusion_atlas.views.viewed_run import ViewedRun
 from confusion_atlas_app.offline import parts
 from planted import PAIRS
-from worlds import Listener
+from worlds import Listener, atlas
 
 TRUE = np.tile(np.arange(4), 250)
 
@@ -84,7 +84,9 @@ def test_a_rising_curve_without_training_predictions_is_ranked_and_given_no_figu
     assert rows[["points", "low", "high"]].isna().all(axis=None)
 
 
-@pytest.mark.parametrize(("split", "said"), [("val", "no step.*a split called train"), ("train", "training samples")])
+@pytest.mark.parametrize(
+    ("split", "said"), [("val", "(?s)no step.*a split called train"), ("train", "training samples")]
+)
 def test_one_split_of_bare_predictions_gives_no_step_and_says_why(tmp_path, split, said):
     run = from_predictions(TRUE, with_accuracy(0.8), tmp_path / "run", split=split)
     with pytest.warns(AtlasWarning, match=said):
@@ -146,3 +148,19 @@ def test_the_demo_s_first_network_is_told_to_train_longer_and_to_collect_data():
     plan = plan_of(ViewedRun(bundled("runs", "cifar100-convnet")), "accuracy")
     assert [step.action for step in plan.steps] == ["train_longer", "more_data"]
     assert any(reason.startswith("Refitting the head is not advised") for reason in plan.dismissed)
+
+
+def test_a_leak_says_when_only_a_part_of_the_training_samples_was_searched(world, tmp_path):
+    data = shutil.copytree(world.data, tmp_path / "data")
+    for image in list(data.glob("val/*/*.png")):
+        shutil.copyfile(image, data / "train" / image.parent.name / image.name)
+    for samples, said in ((300, True), (None, False)):
+        path = tmp_path / f"run-{samples}"
+        world.analyze(path, data=data, checkpoints=world.checkpoints / "epoch_3.pth", max_samples=samples)
+        caveat = plan_of(planned(path), "accuracy").caveats[0]
+        assert "near-duplicate" in caveat and ("Only 300 of the 600 training samples were searched" in caveat) == said
+
+
+def test_the_command_gives_the_plan_s_remarks_as_plain_lines(tmp_path):
+    done = atlas("export", planned(training(tmp_path / "run", val=[0.7]).path).path, "--table", "plan")
+    assert done.stderr.startswith("Warning: The plan has no step.\n  ") and ".py" not in done.stderr

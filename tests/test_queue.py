@@ -18,8 +18,8 @@ from confusion_atlas.runs.caches import keep
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.specs import DerivedSpec
 from confusion_atlas_app.library import Library
-from inline_jobs import command, in_place_of_workers, python_that_waits, run_queued_jobs, store_as_it_is
-from worlds import ATLAS, ROOT, files_of, until, workers
+from inline_jobs import in_place_of_workers, python_that_waits, run_queued_jobs, store_as_it_is
+from worlds import ATLAS, ROOT, atlas, files_of, until, workers
 
 pytestmark = pytest.mark.usefixtures("own_home")
 MISBEHAVING = ROOT / "tests" / "misbehaving_nets.py"
@@ -142,10 +142,10 @@ def test_jobs_that_this_version_cannot_read_are_reported_once_and_dropped_with_t
     for job_id, job in unreadable.items():
         store_as_it_is(f"job:{job_id}", {**job, "id": job_id})
         environments.keep(job_id)
-    listed = command("jobs")
-    assert listed.stderr.startswith("Warning: ") and "were dropped: kind, option, state. " in listed.stderr
+    listed = atlas("jobs")
     assert [line.split()[0] for line in listed.stdout.splitlines()] == [readable.id]
-    assert command("jobs").stderr == "" and not any(map(environments.kept, unreadable))
+    assert listed.stderr.startswith("Warning: ") and "were dropped: kind, option, state. " in listed.stderr
+    assert atlas("jobs").stderr == "" and not any(map(environments.kept, unreadable))
 
     store_as_it_is("job:other", {})
     with pytest.warns(AtlasWarning, match="were dropped: other"):

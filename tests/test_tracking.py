@@ -168,12 +168,15 @@ def test_each_tracker_gets_the_scores_the_graph_the_plan_and_a_page_without_samp
     first_picture = Image.open(artifacts / "graph" / "epoch_1.png").tobytes()
     assert len({first_picture, *(Image.open(picture).tobytes() for picture in pictures)}) == 2
 
-    plan = run.table("plan")["text"].tolist() + atlas_warnings(recwarn)
+    plan = run.table("plan")["text"].tolist()
+    steps = len(plan)
+    plan += atlas_warnings(recwarn)
     assert plan and pd.read_csv(artifacts / "plan.csv")["text"].tolist() == plan
     table = json.loads((files / last_row["atlas/plan.path"]).read_text())
     assert pd.DataFrame(table["data"], columns=table["columns"])["text"].tolist() == plan
     listed = events.Tensors("atlas/plan/text_summary")[0].tensor_proto.string_val[0].decode()
-    assert html.unescape(listed).splitlines() == [f"1. {text}" for text in plan]
+    numbered = [f"1. {text}" for text in plan[:steps]]
+    assert html.unescape(listed).split("\n\n") == plan[steps:] + numbered
 
     pages = [tmp_path / "events" / "confusion-atlas.html", artifacts / "confusion-atlas.html"]
     [page] = {file.read_text("utf-8") for file in (*pages, files / last_row["atlas/page.path"])}

@@ -14,7 +14,7 @@ from confusion_atlas.runs.decisions import DROPPED, RELABELLED, UNDECIDED, decis
 from confusion_atlas.runs.sample_index import index_samples
 from confusion_atlas.slices.frames import search_frame
 from confusion_atlas.slices.search import ALL_CLASSES
-from confusion_atlas.values.errors import AtlasError
+from confusion_atlas.values.errors import AtlasError, counted
 from confusion_atlas.views.finder import Finding, Survey, finder
 from confusion_atlas.views.viewed_run import Slice, ViewedRun
 
@@ -25,15 +25,11 @@ def _audit_and_review(run: ViewedRun) -> object:
     return AUDIT.stamp(run), label_obstacle(run), review_stamp(run.path)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def _review_of(name: str) -> dict[str, str]:
     return {"tab": "review", "review": name}
 
 
-@finder(version=7, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
+@finder(version=8, reads=_audit_and_review, relabel="Labels to check", audited="Label audit")
 def wrong_labels(survey: Survey) -> Iterator[Finding]:
     """The queue of suspects, and what people have found in it. To a model, its own mistakes look the same."""
     run = survey.run
@@ -55,7 +51,7 @@ def wrong_labels(survey: Survey) -> Iterator[Finding]:
         f"{run.labels[given]} that the model takes for {run.labels[suggested]} ({count:,})"
         for (given, suggested), count in commonest
     )
-    text = f"Worth a look: {_count(len(waiting), 'label')}, most often {named}."
+    text = f"Worth a look: {counted(len(waiting), 'label')}, most often {named}."
     given, suggested = commonest[0][0]
     score = float(np.isin(waiting, audit.listed).sum() / len(audit.ranking))
     yield Finding(
@@ -64,14 +60,13 @@ def wrong_labels(survey: Survey) -> Iterator[Finding]:
 
 
 def _coverage(run: ViewedRun, audit: Audit) -> str:
-    """How many of the dataset's labels were audited. A run may list only a part of the training samples."""
+    """How many of the run's labels were audited, and how much of the training set the run holds."""
     index = index_samples(run)
-    unlisted = 0 if run.train_counts is None else max(int(run.train_counts.sum() - index.training.sum()), 0)
-    samples = len(index) + unlisted
     covered = len(audit.ranking)
-    part = "all" if covered == samples else f"{covered:,} ({covered / samples:.0%}) of the"
+    part = "all" if covered == len(index) else f"{covered:,} ({covered / len(index):.0%}) of the"
     when = "" if audit.epoch == max(run.headers) else f", as of {run.time_axis} {audit.epoch}"
-    return f"The audit covered {part} {samples:,} samples{when}."
+    sentence = f"The audit covered {part} {len(index):,} samples of the run{when}."
+    return f"{sentence} Those include only {index.training_part}." if index.training_part else sentence
 
 
 @finder(most=1, cost="search", version=2, reads=AUDIT.stamp, suspects_in_slice="Suspects in a failing slice")
@@ -118,13 +113,13 @@ def corrected_accuracy(survey: Survey) -> Iterator[Finding]:
     corrected = np.mean((frame.predicted == decisions.label[span])[kept])
     text = (
         f"The accuracy on {main.split} is {original:.2%} on the original labels, and {corrected:.2%} with the review's "
-        f"{_count(relabelled, 'correction')} and {_count(int(np.count_nonzero(~kept)), 'drop')}. A review looks mostly "
-        "where the model disagrees with a label, so the second figure favours the model."
+        f"{counted(relabelled, 'correction')} and {counted(int(np.count_nonzero(~kept)), 'drop')}. A review looks "
+        "mostly where the model disagrees with a label, so the second figure favours the model."
     )
     yield Finding("corrected", main, float(abs(corrected - original)), text, view=_review_of("labels"))
 
 
-@finder(version=3, reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", repeats="Repeats", outliers="Outliers")
+@finder(version=4, reads=AUDIT.stamp, leak="Leak", conflict="Duplicates", repeats="Repeats", outliers="Outliers")
 def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
     """What leaks add to the accuracy, the duplicates with two labels or within a split, and the outliers."""
     run, main = survey.run, survey.main
@@ -132,22 +127,23 @@ def duplicates_and_outliers(survey: Survey) -> Iterator[Finding]:
     if audit is None:
         return
     if leak := leaks.leak(run, audit, main):
-        text = f"A near-duplicate in the training set was found for {_count(leak.leaked, f'{main.split} sample')}."
+        text = f"A near-duplicate in the training set was found for {counted(leak.leaked, f'{main.split} sample')}."
         if leak.without is not None:
             points = 100 * (leak.accuracy - leak.without)
             text += (
                 f" They {'add' if points >= 0 else 'cost'} {abs(points):.2f} points of accuracy: it is"
                 f" {leak.accuracy:.2%} with them and {leak.without:.2%} without."
             )
+        text += leaks.search_caveat(run)
         stake = leak.accuracy if leak.without is None else abs(leak.accuracy - leak.without)
         yield Finding("leak", main, stake, text, view=_review_of("leaks"))
     samples = len(audit.p_wrong)
     if conflicts := int((leaks.conflicting(run, audit) & (audit.similarity >= CLEAR)).sum()):
-        text = f"The two labels differ in {_count(conflicts, 'pair')} of near-duplicates."
+        text = f"The two labels differ in {counted(conflicts, 'pair')} of near-duplicates."
         yield Finding("conflict", main, conflicts / samples, text, view=_review_of("conflicts"))
     if repeats := leaks.repeat_count(run, audit):
-        text = f"Near-duplicates of another in the same split: {_count(repeats, 'sample')}, in the table duplicates."
+        text = f"Near-duplicates of another in the same split: {counted(repeats, 'sample')}, in the table duplicates."
         yield Finding("repeats", main, 0, text)
     if outliers := len(audit.outliers):
-        text = f"Far from every class, and perhaps of none: {_count(outliers, 'sample')}."
+        text = f"Far from every class, and perhaps of none: {counted(outliers, 'sample')}."
         yield Finding("outliers", main, outliers / samples, text, view=_review_of("outliers"))

@@ -50,6 +50,12 @@ def repeat_count(run: RunFolder, audit: Audit) -> int:
     return len(np.unique(audit.pairs[(first_split == second_split) & (audit.similarity >= CLEAR), 1]))
 
 
+def search_caveat(run: RunFolder) -> str:
+    """A sentence that follows a count of leaks, with its space. It is empty if all training samples were searched."""
+    searched = index_samples(run).training_part
+    return f" Only {searched} were searched, so there are probably more." if searched else ""
+
+
 def leak(run: RunFolder, audit: Audit, key: FrameKey) -> Leak | None:
     """The accuracy of the frame ``key`` with and without its samples that have a duplicate in training.
 

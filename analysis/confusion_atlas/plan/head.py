@@ -6,6 +6,7 @@ from confusion_atlas.causes.stored import true_probes
 from confusion_atlas.plan import estimates
 from confusion_atlas.plan.results import Plan, Step
 from confusion_atlas.plan.subject import MISTAKES, Subject
+from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.frames import OUTPUT
 
 PRIORS = "class priors"
@@ -29,7 +30,10 @@ def refit_head(subject: Subject) -> Plan:
     }
     best = max(gains, key=lambda name: gains[name].value)
     accuracy = 1 - subject.error
-    tried = "With its class priors corrected, the model" if best == PRIORS else f"A linear head on {best}"
+    layer = f"layer {best}" if best[0].isdigit() else best  # the modules of a Sequential have only numbers
+    tried = "With its class priors corrected, the model"
+    if best != PRIORS:
+        tried = f"A linear head on {layer}, fitted to the true labels{_of_fitting_samples(run)},"
     outcome = f"{tried} scores {accuracy + gains[best].value:.1%} held out, against {accuracy:.1%} now."
     if gains[best].low <= 0:
         return Plan(
@@ -40,8 +44,8 @@ def refit_head(subject: Subject) -> Plan:
         wanted = "" if subject.metric == "balanced_accuracy" else ", multiply it by its share of the held-out samples"
         advice = f"Divide each class's probability by its share of the training samples{wanted}, and take the highest."
     else:
-        title = f"Refit the head on {best}"
-        advice = f"Freeze the network, and fit a softmax regression to the pooled output of {best}."
+        title = f"Refit the head on {layer}"
+        advice = f"Freeze the network, and fit a softmax regression to the pooled output of {layer}."
     step = Step(
         action="refit_head",
         where=best,
@@ -55,6 +59,12 @@ def refit_head(subject: Subject) -> Plan:
         view=MISTAKES,
     )
     return Plan(steps=[step], lacks=lacks)
+
+
+def _of_fitting_samples(run: RunFolder) -> str:
+    """Such as `` of 2,400 samples``. A head that saw fewer than the model did is at a disadvantage."""
+    fitting = [split for split in run.listed_splits if run.roles[split] == "fitting"]
+    return f" of {len(run.samples(fitting[0])):,} samples" if fitting else ""
 
 
 def _with_priors_of_metric(subject: Subject) -> np.ndarray | None:

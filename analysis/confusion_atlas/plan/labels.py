@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confusion_atlas.audit.leaks import leak
+from confusion_atlas.audit.leaks import leak, search_caveat
 from confusion_atlas.audit.results import Audit
 from confusion_atlas.audit.stored import AUDIT, why_unjudged
 from confusion_atlas.causes.stored import CAUSES
@@ -23,7 +23,7 @@ def leaks(subject: Subject) -> Plan:
     text = f"{leaked.leaked:,} of the {leaked.samples:,} held-out samples have a near-duplicate in training."
     if leaked.without is not None:
         text += f" Without them the accuracy is {leaked.without:.1%}, and not {leaked.accuracy:.1%}."
-    return Plan(caveats=[text])
+    return Plan(caveats=[text + search_caveat(subject.run)])
 
 
 def fix_labels(subject: Subject) -> Plan:

@@ -24,4 +24,4 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return {"causes": str(CAUSES.version), **CAUSES.reads(run)}
 
 
-CHECKS = Derived(name="plan", version=2, reads=_reads, file=JsonFile(Checks), obstacle=_obstacle)
+CHECKS = Derived(name="plan", version=3, reads=_reads, file=JsonFile(Checks), obstacle=_obstacle)

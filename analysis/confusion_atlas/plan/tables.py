@@ -24,7 +24,7 @@ def plan(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
     ranked = plan_of(run, metric)
     remarks = [*ranked.caveats, *([NOT_YET] if CHECKS.is_due(run) else [])]
     if not ranked.steps and (reasons := ranked.dismissed + ranked.lacks):
-        remarks.append(" ".join(["The plan has no step.", *reasons]))
+        remarks.append("\n  ".join(["The plan has no step.", *reasons]))
     for remark in remarks:
         warnings.warn(remark, AtlasWarning, stacklevel=4)
     rows = []
@@ -39,4 +39,5 @@ def plan(run: ViewedRun, keys: list[FrameKey]) -> pd.DataFrame:
                 if (same.action, same.where) == (step.action, step.where):
                     figures[column] = same.gain.value
         rows.append(row if gain.basis == "rank" else row | {name: 100 * share for name, share in figures.items()})
-    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(["points", "low", "high", *_BY_METRIC], float))
+    table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(["points", "low", "high", *_BY_METRIC], float))
+    return table.round(2)

@@ -58,6 +58,14 @@ class SampleIndex:
         """Which samples the model was trained on."""
         return np.array([is_trained_on(self.run.roles[split]) for split in self.splits], dtype=bool)[self.part]
 
+    @property
+    def training_part(self) -> str | None:
+        """Such as ``3,000 of the 50,000 training samples``, if the run lists only a part of them."""
+        listed = self.training.sum()
+        if self.run.train_counts is None or self.run.train_counts.sum() <= listed:
+            return None
+        return f"{listed:,} of the {self.run.train_counts.sum():,} training samples"
+
     @cached_property
     def ids(self) -> np.ndarray:
         """Each sample's id, as tables show it."""

@@ -47,7 +47,10 @@ class TensorBoard(Tracker):
         self._writer.flush()
 
     def send_plan(self, plan: pd.DataFrame) -> None:
-        self._send_text("atlas/plan", "\n".join(f"1. {_markdown(text)}" for text in plan["text"]))
+        is_step = plan["action"].notna()
+        remarks = [_markdown(text) for text in plan["text"][~is_step]]
+        steps = [f"1. {_markdown(text)}" for text in plan["text"][is_step]]
+        self._send_text("atlas/plan", "\n\n".join([*remarks, *steps]))
 
     def send_page(self, page: str) -> None:
         """TensorBoard shows no pages, so it goes beside the event files."""

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated
 
@@ -40,7 +41,13 @@ def _about(
     """See what a classifier confuses, in which layer, and when in training."""
 
 
+def _plain_warning(message: Warning | str, *_: object) -> str:
+    """A warning without its place in the source, which means nothing to a command's user."""
+    return f"Warning: {message}\n"
+
+
 def main() -> None:
+    warnings.formatwarning = _plain_warning  # type: ignore[assignment]
     gc.set_threshold(100_000)  # importing makes millions of objects, and collecting among them takes a third of it
     try:
         app(prog_name="confusion-atlas")

@@ -1,7 +1,6 @@
 """The commands for the queue and its worker."""
 
 import sys
-import warnings
 from typing import Annotated
 
 from typer import Option
@@ -37,17 +36,15 @@ def jobs(
     """List your jobs, oldest first."""
     from confusion_atlas.jobs import client, launcher, queue
 
-    with warnings.catch_warnings(record=True) as caught:
-        if cancel:
-            queue.cancel(cancel)
-        if retry:
-            client.retry(retry)
-        all_jobs = queue.all_jobs()
-    for warning in caught:
-        print(f"Warning: {warning.message}", file=sys.stderr)
+    if cancel:
+        queue.cancel(cancel)
+    if retry:
+        client.retry(retry)
+    all_jobs = queue.all_jobs()
     launcher.ensure_workers()
     for job in all_jobs:
-        print(f"{job.id}  {job.state:9}  {job.share:4.0%}  {job.spec.kind:10}  {job.target}  {job.message}")
+        message = job.message.replace("\n", "\n          ")
+        print(f"{job.id}  {job.state:9}  {job.share:4.0%}  {job.spec.kind:10}  {job.target}  {message}")
         for problem in job.problems:
             print(f"          Warning: {problem}")
     if not all_jobs:
