@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from confusion_atlas.audit.analysis import AUDIT_ANALYSIS
 from confusion_atlas.jobs import analyses, client, queue, records
 from confusion_atlas.jobs.launcher import ensure_workers, worker_lock
 from confusion_atlas.runs.folder import RunFolder
+from confusion_atlas.values.reporter import Reporter
 from confusion_atlas.values.specs import DerivedSpec
 from inline_jobs import in_place_of_workers, python_that_waits
 from worlds import until, workers
@@ -74,6 +76,16 @@ def test_what_follows_a_job_is_background_work_until_someone_asks_for_it(world, 
     asked = analyses.ask_for(RunFolder(run), "causes")
     assert not asked.background and len(queue.all_jobs()) == len(following)
     assert records.claim("cpu", lambda job: True).id == asked.id
+
+
+def test_a_queued_job_is_closed_once_another_has_done_its_work(world, run, monkeypatch):
+    in_place_of_workers(monkeypatch, lambda: None)
+    job = queue.Job(spec=world.spec(run))
+    analyses.queue_after(job)
+    AUDIT_ANALYSIS.carry_out(DerivedSpec(kind="audit", out=run), Reporter())
+    analyses.close_needless(job)
+    states = {job.spec.kind: job.state for job in queue.all_jobs()}
+    assert states == {"audit": "done", "causes": "queued", "plan": "queued"}
 
 
 def jobs_and_lock(tmp_path):

@@ -71,7 +71,7 @@ def test_the_command_and_the_function_make_the_same_run_and_leave_no_process(
 ):
     done = atlas(*world.command(tmp_path / "run"))
     assert done.stdout == "" and "Estimate:" in done.stderr and "Analysed 3 of 3" in done.stderr
-    assert re.search("The audit and .* will follow in the background", done.stderr)
+    assert "will follow in the background, at the lowest priority: audit, causes" in done.stderr
     until(lambda: not any(job.active for job in queue.all_jobs()) and not workers(own_home))  # the audit follows
     before = files_of(tmp_path / "run")
     in_place_of_workers(monkeypatch, run_queued_jobs)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from confusion_atlas.analyses.registry import automatic_analyses
-from confusion_atlas.jobs import client, queue
+from confusion_atlas.jobs import client, queue, records
 from confusion_atlas.jobs.queue import Job
 from confusion_atlas.runs.folder import RunFolder
 from confusion_atlas.values.errors import AtlasError, AtlasWarning
@@ -43,6 +43,17 @@ def queue_after(job: Job) -> list[str]:
                 ask_for(run, analysis.name, background=True)
                 queued.append(analysis.name)
     return queued
+
+
+def close_needless(job: Job) -> None:
+    """Mark as done the run's queued background jobs whose analyses this job has brought up to date on its way."""
+    with suppress(AtlasError):
+        run = RunFolder(job.target)
+        current = [analysis.name for analysis in automatic_analyses() if not analysis.derived.is_due(run)]
+        done: records.Changes = {"state": "done", "share": 1, "message": "Another job has done this."}
+        for other in jobs_of(run):
+            if other.background and other.spec.kind in current:
+                records.change(other.id, lambda record: done if record.state == "queued" else {})
 
 
 def queue_unasked(run: RunFolder) -> None:

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 
 from confusion_atlas.jobs import queue, records
-from confusion_atlas.jobs.analyses import queue_after
+from confusion_atlas.jobs.analyses import close_needless, queue_after
 from confusion_atlas.jobs.environments import fingerprint_named_variables
 from confusion_atlas.jobs.lifetimes import WORKER_PID_VARIABLE, when_gone
 from confusion_atlas.runs.folder import read_manifest
@@ -93,8 +93,9 @@ def run(job_id: str, device: str) -> None:
         if job.kind.device:
             _prepare_for_a_model(job, device, reporter)
         summary = job.kind.carry_out(job.spec, reporter)
+        close_needless(job)
         if following := queue_after(job):
-            summary += f" The {' and the '.join(following)} will follow in the background, at the lowest priority."
+            summary += f" These will follow in the background, at the lowest priority: {', '.join(following)}."
         reporter.succeed(summary)
     except AtlasError as error:
         reporter.fail(str(error))
