@@ -386,3 +386,8 @@ def test_a_language_model_s_answers_count_as_the_labels_that_they_spell(save, tm
         result.table("slices")
     result.save(tmp_path / "r.html")
     assert "Smith" not in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_checkpoints_in_the_place_of_predictions_are_answered_with_the_way_to_compare_them(world):
+    with pytest.raises(AtlasError, match=r"epoch_1\.pth is a checkpoint.*analyze.*@6"):
+        compare(world.checkpoints / "epoch_1.pth", world.checkpoints / "epoch_3.pth")

@@ -52,7 +52,7 @@ export function unusedBy(view) {
   const isNarrowed = view.community !== null || view.only.length > 0 || view.around !== null;
   const isPruned = view.prune !== DEFAULTS.prune || view.top !== DEFAULTS.top || view.collapsed === true;
   const parts = [
-    !uses("layer") && (uses("epoch") ? "does not depend on the layer" : "does not depend on the frame"),
+    !uses("layer") && (uses("epoch") ? "does not depend on the layer" : "does not depend on the epoch or the layer"),
     view.slice !== null && !uses("slice") && "is of all samples, not only the slice",
     isNarrowed && !uses("only") && "shows all classes",
     isPruned && !uses("prune") && "is not pruned or collapsed as the graph is",

@@ -6,6 +6,7 @@ import { element, goButton } from "#assets/shell/dom.mjs";
 /** @import { Shown } from "#assets/shell/review-screen.mjs" */
 
 const TYPICAL_TEXTS = 4;
+const HELD_OUT_IN_BULK = "Only training samples are relabelled in bulk. Decide on the others one by one.";
 /** Most runs have nothing for these lists, so they are offered only when they have entries. */
 const RARE_LISTS = ["overlaps", "disputes"];
 
@@ -97,7 +98,13 @@ function subject({ classes }, card, heading, standing) {
     { class: "subject", "data-id": card.id, "data-decision": outcome },
     element("h2", {}, heading),
     content(card),
-    element("p", {}, "Labelled ", element("b", {}, classes[card.label]), ` in ${card.splitName}`),
+    element(
+      "p",
+      {},
+      "Labelled ",
+      element("b", {}, classes[card.label]),
+      card.splitName !== "all" && ` in ${card.splitName}`,
+    ),
     element("small", {}, card.id),
     element("div", { class: "outcome" }, disputed + decisions.join(" · ")),
   );
@@ -206,7 +213,7 @@ export function pageBar(listing, { page: status, pair, standing }) {
     spacer(),
     element("span", { class: "muted" }, untouched.length ? `All ${untouched.length} undecided here:` : "All decided"),
     forAll("keep", "Keep", untouched.length > 0),
-    forAll("relabel", "Relabel", suggests),
+    element("span", { title: HELD_OUT_IN_BULK }, forAll("relabel", "Relabel", suggests)),
     forAll("drop", listing.entries[0].other ? "Drop the left" : "Drop", untouched.length > 0),
   ];
 }

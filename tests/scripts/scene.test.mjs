@@ -87,7 +87,7 @@ test("a tab says which of the choices in force it does not use", () => {
   assert.equal(unusedBy(view), "");
   assert.equal(unusedBy({ ...view, tab: "matrix" }), "This tab is not pruned or collapsed as the graph is.");
   assert.match(unusedBy({ ...view, tab: "slices" }), /is of all samples, not only the slice, shows all classes/);
-  assert.match(unusedBy({ ...view, tab: "review" }), /does not depend on the frame, is of all samples/);
+  assert.match(unusedBy({ ...view, tab: "review" }), /does not depend on the epoch or the layer, is of all samples/);
   assert.equal(unusedBy({ ...DEFAULTS, tab: "matrix" }), "");
 });
 

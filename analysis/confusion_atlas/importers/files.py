@@ -18,6 +18,7 @@ from confusion_atlas.runs.resolver import FrameResolver
 from confusion_atlas.runs.splits import guess_roles
 from confusion_atlas.values.errors import AtlasError, listing
 from confusion_atlas.values.frames import OUTPUT, Frame, FrameKey
+from confusion_atlas.values.specs import CHECKPOINT_SUFFIXES
 
 _FORMATS = (*SUFFIXES, ".npy", ".json")
 _EPOCH_IN_NAME = (re.compile(r"epoch[ _=-]?(\d{1,15})", re.IGNORECASE), re.compile(r"(?:^|[_-])(\d{1,15})$"))
@@ -74,6 +75,11 @@ def read_files(
     tables = {}
     matrices = {}
     for file, epoch in epochs.items():
+        if file.name.lower().endswith(CHECKPOINT_SUFFIXES):
+            raise AtlasError(
+                f"{file.name} is a checkpoint, and holds no predictions. Make a run of it with `analyze`. "
+                "Two epochs of a run are compared as in: confusion-atlas compare runs/mine@6 runs/mine@12"
+            )
         given = identify(file, columns or {})
         if given.kind == "predictions":
             tables[file] = read_predictions(given.content, file, epoch or 0, classes, columns or {}, dropped)

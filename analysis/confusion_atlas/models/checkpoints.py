@@ -14,8 +14,8 @@ from confusion_atlas.models.weights import UnreadableCheckpoint, read_weights, w
 from confusion_atlas.runs.caches import derived
 from confusion_atlas.runs.records import TimeAxis
 from confusion_atlas.values.errors import AtlasError, listing
+from confusion_atlas.values.specs import CHECKPOINT_SUFFIXES
 
-SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")
 _NOT_WEIGHTS = re.compile(r"^\.|^(optimi[sz]er|optim|scheduler|scaler|rng_state)(?![a-z])", re.IGNORECASE)
 _NAME_OF_A_COPY = re.compile(r"(?<![a-z])(best|last|latest|final)(?![a-z])", re.IGNORECASE)
 _EPOCH = re.compile(r"(?<![a-z])ep(?:och)?[ _=-]?(\d+)|(\d+)[_-]?epochs?(?![s _=-]?\d)", re.IGNORECASE)
@@ -39,7 +39,7 @@ def find_checkpoints(path: Path, model: nn.Module) -> Checkpoints:
         raise AtlasError(f"The checkpoints {path} do not exist. Give a checkpoint file or a folder of them.")
     candidates = _candidates(path)
     if not candidates:
-        raise AtlasError(f"{path} holds no checkpoints (files ending in {listing(SUFFIXES)}).")
+        raise AtlasError(f"{path} holds no checkpoints (files ending in {listing(CHECKPOINT_SUFFIXES)}).")
 
     numbers, time_axis = _numbers_in_names(candidates)
     by_epoch = defaultdict(list)
@@ -126,7 +126,7 @@ def _candidates(path: Path) -> list[Path]:
 def _may_hold_weights(path: Path) -> bool:
     if _NOT_WEIGHTS.search(path.name):
         return False
-    return bool(weight_files(path)) if path.is_dir() else path.name.lower().endswith(SUFFIXES)
+    return bool(weight_files(path)) if path.is_dir() else path.name.lower().endswith(CHECKPOINT_SUFFIXES)
 
 
 def _is_trainer_checkpoint(path: Path) -> bool:
@@ -135,7 +135,7 @@ def _is_trainer_checkpoint(path: Path) -> bool:
 
 
 def _stem(path: Path) -> str:
-    for suffix in SUFFIXES:
+    for suffix in CHECKPOINT_SUFFIXES:
         if path.name.lower().endswith(suffix):
             return path.name[: -len(suffix)]
     return path.name

@@ -43,8 +43,8 @@ def refusal(mistake: Mistake, subject: Subject, out: Path, spec: AnalysisSpec | 
 
 def _accuracies(comparison: Comparison) -> str:
     return (
-        f"the model is right on {comparison.alternative:.1%} of {comparison.samples:,} held-out samples, against "
-        f"{comparison.given:.1%} as given"
+        f"the model is right on {comparison.alternative:.1%} of {comparison.samples:,} held-out samples that had no "
+        f"part in this choice, against {comparison.given:.1%} as given"
     )
 
 

@@ -12,6 +12,8 @@ from confusion_atlas.values.errors import AtlasError, listing
 THUMBNAILS_MB = 500
 """Thumbnails are the only part of a run that grows by kilobytes with each sample, so they have a bound."""
 
+CHECKPOINT_SUFFIXES = (".pth.tar", ".pt", ".pth", ".ckpt", ".safetensors")
+
 _LIST_OPTIONS = ("layers", "lambdas", "mean", "std", "drop_columns")
 _TEXT_OPTIONS = ("device", "target")
 
