@@ -11,8 +11,11 @@ from confusion_atlas.audit.methods.repeats import RANK, Neighbourhoods
 
 TYPICAL = 8
 FEWEST_SAMPLES = 50
-FAR, VERY_FAR = 2.5, 6.0
+FAR = 2.5
+VERY_FAR = 6.0
+"""Both in robust standard deviations. A normal variable exceeds the first once in 160, and the second hardly ever."""
 LEAST_SPREAD = 0.05
+"""Of a logarithm, so about 5%. Where distances differ by less, a few standard deviations mean nothing."""
 MIXED = 0.3
 """The share of the usual support for a label, beyond chance, below which it lacks support."""
 MOST_STEPS = 20
@@ -67,7 +70,9 @@ def _walk_to_cores(neighbours: np.ndarray, is_core: np.ndarray) -> np.ndarray:
 
 
 def _remoteness(block: Block, labels: np.ndarray) -> np.ndarray:
-    rows, sizes = np.arange(len(labels)), np.bincount(labels)
+    """The log distance to the nearest class's centre, in robust standard deviations."""
+    rows = np.arange(len(labels))
+    sizes = np.bincount(labels)
     sums = sum(class_sums(values, labels[part], len(sizes)) for part, values in chunks([block], rows))
     centres = (sums / sizes[:, None]).astype(np.float32)
     squares = [
