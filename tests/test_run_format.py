@@ -66,6 +66,23 @@ def test_the_labels_that_0_2_was_sure_of_head_the_queue_with_their_decisions(run
     assert sorted(head.fillna("").values.tolist()) == sorted(expected.fillna("").values.tolist())
 
 
+@pytest.mark.filterwarnings("ignore:Reviewers differ on 1 of")
+@pytest.mark.parametrize("name", ["confusions", "labels", "decisions"])
+def test_release_0_3_opens_whole(name):
+    """Its log has two reviewers, an open and a settled dispute, an undone step and an earlier round."""
+    expected = pd.read_csv(FROZEN / f"v0.3-{name}.csv")
+    table = pd.read_csv(io.StringIO(open_run(FROZEN / "v0.3").table(name).to_csv(index=False)))
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
+
+
+def test_release_0_3_keeps_its_images_and_neurons_and_gives_its_plan(tmp_path):
+    run = ViewedRun(shutil.copytree(FROZEN / "v0.3", tmp_path / "run"))
+    assert run.problems == [] and coactivation_of(run, 2).layers == {"third": 16, "output": 10}
+    assert any(sample.jpeg for sample in samples_in(run, run.find(), [(1, 1, 12)])[0])
+    with pytest.warns(AtlasWarning, match="held-out samples have a near-duplicate"):
+        assert len(table_of(run.path, "plan"))
+
+
 def test_the_decisions_of_0_2_move_into_the_log_and_only_then_their_file_goes(tmp_path, monkeypatch):
     path = shutil.copytree(FROZEN / "v0.2", tmp_path / "run")
     before, labels = files_of(path), open_run(path).table("labels")
