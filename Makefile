@@ -14,7 +14,7 @@ test: .venv/installed-dev browser lint
 test-slow: .venv/installed-dev browser
 	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
 
-test-installs: .venv/installed-dev browser
+test-installs: .venv/installed-dev node_modules browser
 	$(BIN)/pytest -m installs $(ARGS)
 
 QUICK := graphs statistics score_curves changes cause_power metadata tables arrays figures

@@ -53,7 +53,7 @@ def read_label_table(path: Path, classes: list[str]) -> pd.DataFrame:
 
 def _unescaped(cells: pd.Series) -> pd.Series:
     """The cells without the apostrophe that an export puts before whatever a spreadsheet would take for a formula."""
-    return cells.str.replace(r"^'(?=[=+\-@])", "", regex=True)
+    return cells.str.replace(r"^'([=+\-@])", r"\1", regex=True)
 
 
 def _class_indices(path: Path, labels: pd.Series, is_dropped: pd.Series, classes: list[str]) -> np.ndarray:
