@@ -77,7 +77,7 @@ def make_runs(folder: Path) -> None:
     )
     last = source.deepest_probe()
     probes = [(layer, lam) for layer in layers for lam in (0.0, 1.0)] + [("output", None)]
-    keys = [last._replace(layer=layer, lam=lam, split=split) for layer, lam in probes for split in splits]
+    keys = [last._replace(epoch=1, layer=layer, lam=lam, split=split) for layer, lam in probes for split in splits]
     frame, view = source.frame(last), source.views[last]
     archives.write_frames(
         long / "epochs" / "000001.npz",

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import torch
 
 from confusion_atlas.pipeline.measurer import Measurer
-from confusion_atlas.probing import folding, tuning
+from confusion_atlas.probing import solver, tuning
 from confusion_atlas.probing.capture import evaluating
 from confusion_atlas.values.specs import AnalysisSpec, options_of
 from contenders import subject_of
@@ -51,21 +51,25 @@ def main() -> None:
     bare = copy.deepcopy(subject.model.module).to(memory_format=torch.channels_last).eval()
     bare_batches = torch.cat(batches).contiguous(memory_format=torch.channels_last).split(64)
 
-    left_out = {
-        "without Winograd": patch.object(folding, "suits_winograd", lambda *_: False),
-        "without packing": patch.object(folding, "PackedConvolution", lambda fused, *_: fused),
-        "folding alone": patch.object(tuning, "gains_from_packing", lambda: False),
-    }
     with evaluating(subject.model.module):
-        captures = {"with all": measurer._capture(measurer.layers)}
-        for name, leaving_out in left_out.items():
-            with leaving_out:
-                captures[name] = measurer._capture(measurer.layers)
-        kinds = [type(module).__name__ for module in captures["with all"].model.modules()]
-        report("convolutions", {kind: kinds.count(kind) for kind in sorted(set(kinds)) if "Conv" in kind})
+        captures = {"with folding": measurer._capture(measurer.layers)}
+        with patch.object(tuning, "folded", lambda model, *_: model):
+            captures["without"] = measurer._capture(measurer.layers)
         passes = {name: lambda capture=capture: list(map(capture, batches)) for name, capture in captures.items()}
         passes["bare"] = lambda: list(map(bare, bare_batches))
         report(f"a pass over {sum(map(len, batches))} images", in_turns(passes, given.turns))
+
+    features = torch.randn(20_000, measurer.layers[-1].features)
+    labels = torch.randint(len(subject.targets.classes), [len(features)])
+
+    def probe() -> None:
+        solver.Solver(features, labels, solver.choose_penalty(*features.shape)).fit(1, None, int(labels.max()) + 1)
+
+    def probe_with_mkl() -> None:
+        with patch.object(solver, "inner_products", lambda left, right: left @ right.T):
+            probe()
+
+    report("a probe of random features", in_turns({"with oneDNN": probe, "without": probe_with_mkl}, given.turns))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,7 @@ from torch import nn
 
 from confusion_atlas.models.layers import trace_layers
 from confusion_atlas.probing.capture import Capture, evaluating
-from confusion_atlas.probing.packing import PackedConvolution, gains_from_packing
 from confusion_atlas.probing.tuning import tuned
-from confusion_atlas.probing.winograd import WinogradConvolution
 from confusion_atlas.training.networks import resnet10
 
 
@@ -66,8 +64,7 @@ def test_batch_norms_are_folded_only_where_the_results_stay(between, probed, nor
     torch.testing.assert_close(net.state_dict(), before.state_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.skipif(not gains_from_packing(), reason="needs an x86 processor")
-def test_a_resnet_s_convolutions_take_over_each_relu_but_that_after_the_shortcut():
+def test_all_of_a_resnet_s_batch_norms_are_folded():
     torch.manual_seed(0)
     net, trial, images = resnet10(width=8), torch.randn(7, 3, 16, 16), torch.randn(3, 3, 24, 20)
     layers = [layer for layer in trace_layers(net, trial)[0] if layer.name in ("layer1", "layer4")]
@@ -75,29 +72,7 @@ def test_a_resnet_s_convolutions_take_over_each_relu_but_that_after_the_shortcut
         exact = Capture(net, layers, torch.device("cpu"))
         faster = tuned(exact, trial, False)
         torch.testing.assert_close(faster(images), exact(images))
-    packed = {
-        name: module.rectifies for name, module in faster.model.named_modules() if isinstance(module, PackedConvolution)
-    }
-    assert len(packed) == 12 and all(rectifies == name.endswith("conv1") for name, rectifies in packed.items())
-
-
-@pytest.mark.parametrize("sides", [(4, 4), (8, 8), (7, 14), (5, 1)])
-def test_winograd_s_convolution_is_torch_s(sides):
-    convolution, maps = nn.Conv2d(6, 10, 3, padding=1), torch.randn(3, 6, *sides)
-    with torch.no_grad():
-        torch.testing.assert_close(WinogradConvolution(convolution)(maps), convolution(maps))
-
-
-@pytest.mark.skipif(not gains_from_packing(), reason="needs an x86 processor")
-def test_only_wide_convolutions_of_stride_one_take_winograd_s_way():
-    torch.manual_seed(0)
-    net, (trial, images) = resnet10(width=32), torch.randn(2, 4, 3, 32, 32)
-    with evaluating(net):
-        exact = Capture(net, [], torch.device("cpu"))
-        faster = tuned(exact, trial, False)
-        torch.testing.assert_close(faster(images), exact(images))
-    taken = [name for name, module in faster.model.named_modules() if isinstance(module, WinogradConvolution)]
-    assert taken == ["layer3.0.conv2", "layer4.0.conv2"]
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in faster.model.modules())
 
 
 def test_the_private_copy_goes_with_its_last_user_and_waits_for_no_collection():

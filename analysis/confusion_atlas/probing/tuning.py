@@ -7,7 +7,6 @@ import torch
 
 from confusion_atlas.probing.capture import Capture, Inputs
 from confusion_atlas.probing.folding import folded
-from confusion_atlas.probing.packing import gains_from_packing
 
 # An error is the norm of the change in an output, over the norm of that output's variation between the samples.
 MAX_ROUNDING_ERROR = 0.03
@@ -32,8 +31,7 @@ def tuned(capture: Capture, inputs: Inputs, try_bfloat16: bool) -> Capture:
     if isinstance(inputs, torch.Tensor) and inputs.ndim == 4:
         capture = trial.first_passing([replace(capture, channels_last=True)]) or capture
     if capture.channels_last:
-        try_packing = capture.device.type == "cpu" and gains_from_packing() and not try_bfloat16
-        capture = _with_folded_norms(capture, trial, try_packing)
+        capture = _with_folded_norms(capture, trial)
     if try_bfloat16:
         candidates = [replace(capture, precision="bfloat16")]
         if capture.device.type == "cuda":  # every GPU with bfloat16 has TF32, which keeps three bits more
@@ -69,15 +67,12 @@ class _Trial:
         return features if scores is None else [scores, *features]
 
 
-def _with_folded_norms(capture: Capture, trial: _Trial, try_packing: bool) -> Capture:
-    """``capture`` with a folded and packed model, or else a folded one, or else as it is."""
+def _with_folded_norms(capture: Capture, trial: _Trial) -> Capture:
+    """``capture`` with a folded model, or else as it is."""
     probed = {layer.module for layer in capture.layers}
-    for packed in [True, False] if try_packing else [False]:
-        with suppress(Exception):  # the model's own code may ask anything of the modules that were replaced
-            model = folded(capture.model, lambda: capture(trial.inputs), probed, packed)
-            if model is capture.model:
-                return capture
-            candidate = replace(capture, model=model)
-            if trial.agrees(candidate, MAX_FOLDING_ERROR):
-                return candidate
+    with suppress(Exception):  # the model's own code may ask anything of the modules that were replaced
+        model = folded(capture.model, lambda: capture(trial.inputs), probed)
+        candidate = replace(capture, model=model)
+        if model is not capture.model and trial.agrees(candidate, MAX_FOLDING_ERROR):
+            return candidate
     return capture
