@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
 from confusion_atlas import AtlasWarning, from_predictions
@@ -12,6 +13,7 @@ from confusion_atlas.exporters.tables import table
 from confusion_atlas.plan import estimates
 from confusion_atlas.plan.analysis import PLAN_ANALYSIS
 from confusion_atlas.plan.data import fill_classes
+from confusion_atlas.plan.head import refit_head
 from confusion_atlas.plan.ranking import metric_of, plan_of
 from confusion_atlas.plan.subject import Subject
 from confusion_atlas.plan.training import accuracy_halfway
@@ -108,6 +110,15 @@ def test_uneven_classes_are_planned_by_balanced_accuracy_and_their_priors_are_tr
     gain = balanced_accuracy_score(true, fraud > 0.05) - balanced_accuracy_score(true, fraud > 0.5)
     assert (metric_of(run), step.action, step.gain.value) == ("balanced_accuracy", "refit_head", pytest.approx(gain))
     assert plan_of(run, "accuracy").steps == []
+
+
+def test_the_chance_sizes_of_small_held_out_classes_promise_no_gain_from_their_priors(tmp_path):
+    random = np.random.default_rng(0)
+    for split, samples in (("train", 30_000), ("val", 1500)):
+        true = np.arange(samples) % 300 if split == "train" else random.integers(300, size=samples)
+        evidence = random.normal(size=(samples, 300)) + 2.5 * np.eye(300)[true]
+        path = from_predictions(true, softmax(2.5 * evidence, axis=1), tmp_path / "run", split=split).path
+    assert refit_head(Subject(ViewedRun(path), "accuracy")).steps == []
 
 
 def test_a_trial_s_interval_covers_the_true_change_nine_times_in_ten():

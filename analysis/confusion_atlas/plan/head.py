@@ -63,8 +63,9 @@ def refit_head(subject: Subject) -> Plan:
 
 def _of_fitting_samples(run: RunFolder) -> str:
     """Such as `` of 2,400 samples``. A head that saw fewer than the model did is at a disadvantage."""
-    fitting = [split for split in run.listed_splits if run.roles[split] == "fitting"]
-    return f" of {len(run.samples(fitting[0])):,} samples" if fitting else ""
+    tables = [run.samples(split) for split in run.listed_splits if run.roles[split] == "fitting"]
+    samples = sum(len(table) for table in tables if table is not None)
+    return f" of {samples:,} samples" if samples else ""
 
 
 def _with_priors_of_metric(subject: Subject) -> np.ndarray | None:
@@ -73,12 +74,21 @@ def _with_priors_of_metric(subject: Subject) -> np.ndarray | None:
     Without the training split's sizes, the classes are taken to be as common there as they are held out.
     """
     scores = subject.run.scores(subject.key)
-    if scores is None:
+    true = subject.frame.true
+    train_counts = subject.run.train_counts
+    if scores is None or true is None or (train_counts is None and subject.metric == "accuracy"):
         return None
     support = subject.cells.support
-    train_counts = support if subject.run.train_counts is None else subject.run.train_counts
-    prior_ratio = subject.weights * support / np.maximum(train_counts, 1)
+    prior_in_training = np.maximum(support if train_counts is None else train_counts, 1)[scores.top]
+    prior_of_metric = np.minimum(support, 1)[scores.top]
+    if subject.metric == "accuracy":
+        # Counted without the sample itself, whose label would otherwise vote for its own prediction.
+        prior_of_metric = support[scores.top] - (scores.top == true[:, None])
+    prior_ratio = prior_of_metric / prior_in_training
     # A class without held-out samples would get a prior of 0, and never predicting it would count as a gain.
-    prior_ratio[support == 0] = np.median(prior_ratio[support > 0])
-    best = (scores.probability * prior_ratio[scores.top]).argmax(1)
+    is_counted = prior_of_metric > 0
+    if not is_counted.any():
+        return None
+    prior_ratio[~is_counted] = np.median(prior_ratio[is_counted])
+    best = (scores.probability * prior_ratio).argmax(1)
     return scores.top[np.arange(len(best)), best] if best.any() else None
