@@ -72,7 +72,14 @@ export class ReviewScreen {
       "pictured",
       entries.some(({ jpeg }) => jpeg),
     );
-    if (this.#scrolledTo !== entry) all("[aria-current=true]", this.#tiles)[0]?.scrollIntoView({ block: "nearest" });
+    if (this.#scrolledTo !== entry) this.#showCurrentTile();
     this.#scrolledTo = entry;
+  }
+
+  /** Only the tiles scroll. In a low window, scrollIntoView would also move the sample in hand out of sight. */
+  #showCurrentTile() {
+    const tile = all("[aria-current=true]", this.#tiles)[0]?.getBoundingClientRect();
+    const list = this.#tiles.getBoundingClientRect();
+    if (tile) this.#tiles.scrollTop += Math.min(tile.top - list.top, 0) + Math.max(tile.bottom - list.bottom, 0);
   }
 }
