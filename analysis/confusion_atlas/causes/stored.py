@@ -52,7 +52,7 @@ def _reads(run: RunFolder) -> fingerprints.Fingerprints:
     return of_audit | fingerprints.of_frames(run, keys) | fingerprints.of_thumbnails(run)
 
 
-CAUSES = Derived(name="causes", version=5, reads=_reads, file=JsonFile(Causes), obstacle=obstacle)
+CAUSES = Derived(name="causes", version=6, reads=_reads, file=JsonFile(Causes), obstacle=obstacle)
 
 
 def subgroup_rows(run: RunFolder, split: str, true: int, predicted: int) -> tuple[int, ...]:

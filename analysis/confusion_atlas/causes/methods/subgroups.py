@@ -67,7 +67,10 @@ def subgroup(pair: Pair) -> Support | None:
             "of its training ones. Each was assigned by a fit that had not seen it."
         ),
         traits=" ".join(traits(facts, rows, is_member, is_tested)),
-        advice=f"Cover that part of {first} in training, or see whether it belongs to the class.",
+        advice=(
+            f"See whether that part belongs to {first}, and whether training has it under other labels, which would "
+            "look the same. If neither explains it, cover it in training."
+        ),
         chart=rates_chart(pair, "the subgroup", inside),
         inside=rows_of_split[members].tolist(),
         outside=rows_of_split[examples].tolist(),
