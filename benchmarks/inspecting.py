@@ -1,6 +1,6 @@
 """An inspection beside cleanlab's Datalab, on the same embeddings. Times are CPU seconds on one thread.
 
-python benchmarks/inspecting.py DATA CIFAR10 WORK [--images 4000] [--side 112] majority one_rater worst banking
+python benchmarks/inspecting.py DATA CIFAR10 WORK [--images 4000] [--side 224] majority one_rater worst banking
 
 DATA holds cifar10-crowd-labels.csv, cifar10-duplicates.csv and banking77/. The embeddings are kept in WORK. cleanlab is
 the extra `benchmarks`. Ten samples of no class are added under the first label, as outliers.
@@ -171,7 +171,7 @@ if __name__ == "__main__":
     parser.add_argument("folders", type=Path, nargs=3)
     parser.add_argument("parts", nargs="+", choices=[*inspecting_data.CROWD_LABELS, "banking"])
     parser.add_argument("--images", type=int, default=4000)
-    parser.add_argument("--side", type=int, default=112)
+    parser.add_argument("--side", type=int, default=224)
     given = parser.parse_intermixed_args()
     for part in given.parts:
         chosen = prepared(part, given)

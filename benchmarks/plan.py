@@ -58,7 +58,8 @@ def outcomes(listed: list[Case], sources: Sources, imported: bool) -> tuple[pd.D
             }
             for step in plan_of(run, "accuracy").steps
         ]
-        training_error, held_out_error = fit_of(run, run.find()).overall_rates
+        recorded = analysed(planted, sources)  # an import alone may not show how well the model has fitted
+        training_error, held_out_error = fit_of(recorded, recorded.find()).overall_rates
         textbook = "train_longer" if training_error > held_out_error - training_error else "more_data"
         trainings.append(
             {

@@ -10,10 +10,10 @@ from trainings.datasets import LARGEST_SLICE, Dataset, slice_draws
 FAULTS = ("early", "scarce", "labels", "starved", "split", "slice")
 PARTS = {
     "development": (0, ("banking77", "fashion", "cifar10"), 16),
-    "test": (1000, ("banking77", "fashion", "cifar10", "cifar100"), 12),
+    "test": (7000, ("banking77", "fashion", "cifar10", "cifar100"), 12),
 }
 """Each part's first seed, its datasets, and the trainings of each. The method was developed without CIFAR-100."""
-PAIR_PARTS = {"development": (2100, 4), "test": (3000, 6)}
+PAIR_PARTS = {"development": (2100, 4), "test": (6000, 6)}
 """The same for the trainings in which one class is often labelled as another."""
 VALIDATION, TEST = 2000, 3000
 """The plan sees the validation samples. The real gains are measured on the test samples, which it never sees."""
