@@ -160,3 +160,4 @@ def test_tf32_is_off_for_us_however_the_user_set_it_and_then_as_it_was(owner, na
             assert not torch.backends.cuda.matmul.allow_tf32 and not torch.backends.cudnn.allow_tf32
             raise KeyError
         assert switches() == before and getattr(owner, name) == value
+    assert torch.backends.cudnn.allow_tf32  # torch's default, and reading it raises if the newer switches disagree

@@ -30,7 +30,7 @@ def tf32(allowed: bool) -> Iterator[None]:
     matmul_precision = "high" if allowed else "highest"
     with ExitStack() as afterwards:
         for switch in newer_switches:
-            afterwards.callback(_put_back, switch, switch.fp32_precision)
+            afterwards.callback(_put_back, switch, switch.fp32_precision, _own_precision(switch))
         with suppress(RuntimeError):
             earlier_precision = torch.get_float32_matmul_precision()
             if earlier_precision != matmul_precision:
@@ -48,8 +48,18 @@ def tf32(allowed: bool) -> Iterator[None]:
         yield
 
 
-def _put_back(switch: Any, precision: str) -> None:
-    """A switch at "none" reads as the general one that it follows, and should go on following it."""
+def _own_precision(switch: Any) -> str:
+    """What the switch reads as without the general one, which it follows unless it has been set itself."""
+    backends: Any = torch.backends
+    general = backends.fp32_precision
+    backends.fp32_precision = "none"
+    own: str = switch.fp32_precision
+    backends.fp32_precision = general
+    return own
+
+
+def _put_back(switch: Any, precision: str, own_precision: str) -> None:
+    """Make it read as ``precision`` again. Where the general switch gave it that, it goes on following that one."""
     switch.fp32_precision = "none"
-    if switch.fp32_precision != precision:
+    if switch.fp32_precision != precision or own_precision == precision:
         switch.fp32_precision = precision
